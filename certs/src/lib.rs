@@ -1,0 +1,1 @@
+//! The CA and serving certificate: issue, share, rotate, reload.

@@ -1,0 +1,1 @@
+//! What both processes need: client, watches, Lease, admin port, shutdown.

@@ -1,0 +1,1 @@
+//! A real local cluster for the demo, tests and benchmarks.

@@ -1,0 +1,1 @@
+//! Observed state in, planned writes out.

@@ -1,0 +1,1 @@
+//! Keeps copies in their namespaces, and rolls changes out.

@@ -1,0 +1,1 @@
+//! Pod and Shares in, JSON patch out.
