@@ -1,0 +1,142 @@
+{{/* What the webhook's and the syncer's Pods and containers are made of. */}}
+
+{{/* A Pod template, up to its containers. Takes (list ROOT COMPONENT). */}}
+{{- define "podshare.pod" -}}
+{{- $values := (first .).Values }}
+{{- $selector := include "podshare.selector" (last .) | fromYaml -}}
+metadata:
+  labels:
+    {{- merge (dict) $selector $values.podLabels | toYaml | nindent 4 }}
+  {{- with $values.podAnnotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  serviceAccountName: podshare
+  enableServiceLinks: false
+  securityContext:
+    {{- toYaml $values.podSecurityContext | nindent 4 }}
+  {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+  {{- with get $values $field }}
+  {{- dict $field . | toYaml | nindent 2 }}
+  {{- end }}
+  {{- end }}
+  topologySpreadConstraints:
+    {{- with $values.topologySpreadConstraints }}
+    {{- toYaml . | nindent 4 }}
+    {{- else }}
+    {{- range list "kubernetes.io/hostname" "topology.kubernetes.io/zone" }}
+    - topologyKey: {{ . }}
+      maxSkew: 1
+      whenUnsatisfiable: ScheduleAnyway
+      matchLabelKeys: [pod-template-hash]
+      labelSelector:
+        matchLabels:
+          {{- toYaml $selector | nindent 10 }}
+    {{- end }}
+    {{- end }}
+{{- end }}
+
+{{/* A container, ending in the arguments that both processes take. Takes (list ROOT COMPONENT). */}}
+{{- define "podshare.container" -}}
+{{- $root := first . }}
+{{- $values := $root.Values }}
+{{- $component := last . }}
+{{- $own := get $values $component -}}
+- name: {{ $component }}
+  {{- if kindIs "string" $values.image }}
+  image: {{ quote $values.image }}
+  {{- else }}
+  image: {{ printf "%s:%s" $values.image.repository ($values.image.tag | default $root.Chart.AppVersion) | quote }}
+  imagePullPolicy: {{ $values.image.pullPolicy }}
+  {{- end }}
+  securityContext:
+    allowPrivilegeEscalation: false
+    readOnlyRootFilesystem: true
+    capabilities:
+      drop: [ALL]
+  terminationMessagePolicy: FallbackToLogsOnError
+  resources:
+    {{- toYaml $own.resources | nindent 4 }}
+  {{- with $values.extraEnv }}
+  env:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+  livenessProbe:
+    httpGet: {path: /healthz, port: {{ $component }}-admin}
+    timeoutSeconds: 5
+    failureThreshold: 6
+  {{- /* An unready sidecar would take the webhook out of its Service. */}}
+  {{- if or (eq $component "webhook") $values.syncer.standalone }}
+  readinessProbe:
+    httpGet: {path: /readyz, port: {{ $component }}-admin}
+    periodSeconds: 2
+    timeoutSeconds: 2
+    failureThreshold: 5
+  {{- end }}
+  ports:
+    - {name: {{ $component }}-admin, containerPort: {{ $own.adminPort }}}
+    {{- if eq $component "webhook" }}
+    - {name: https, containerPort: {{ include "podshare.webhookPort" $root }}}
+    {{- end }}
+  args:
+    - {{ $component }}
+    - --namespace={{ $root.Release.Namespace }}
+    - --admin-listen={{ $values.listenAddress }}:{{ $own.adminPort }}
+    - --log-format={{ $values.log.format }}
+    - --log-level={{ $values.log.level }}
+    {{- if $values.injectByDefault }}
+    - --inject-by-default
+    {{- end }}
+    {{- with $values.excludedNamespaces }}
+    - --excluded-namespaces={{ join "," . }}
+    {{- end }}
+    {{- with $values.watchNamespaces }}
+    - --watch-namespaces={{ join "," . }}
+    {{- end }}
+    {{- range $own.extraArgs }}
+    - {{ quote . }}
+    {{- end }}
+{{- end }}
+
+{{- define "podshare.webhookContainer" -}}
+{{ include "podshare.container" (list . "webhook") }}
+    - --listen={{ .Values.listenAddress }}:{{ include "podshare.webhookPort" . }}
+    - --copy-wait={{ .Values.webhook.copyWait }}
+    - --drain-delay={{ .Values.webhook.drainDelay }}
+    {{- with .Values.webhook.skipContainers }}
+    - --skip-containers={{ join "," . }}
+    {{- end }}
+    {{- if .Values.certManager.enabled }}
+    - --tls-cert=/tls/tls.crt
+    - --tls-key=/tls/tls.key
+  volumeMounts:
+    - {name: tls, mountPath: /tls, readOnly: true}
+    {{- else if .Values.webhook.certLifetime }}
+    - --cert-lifetime={{ .Values.webhook.certLifetime }}
+    {{- end }}
+{{- end }}
+
+{{- define "podshare.syncerContainer" -}}
+{{ include "podshare.container" (list . "syncer") }}
+    - --write-budget={{ .Values.syncer.writeBudget }}
+    - --prune-grace={{ .Values.syncer.pruneGrace }}
+    {{- if .Values.syncer.requireShareable }}
+    - --require-shareable
+    {{- end }}
+    {{- with .Values.syncer.prometheusUrl }}
+    - {{ printf "--prometheus-url=%s" . | quote }}
+    {{- end }}
+    {{- with .Values.syncer.leaseDuration }}
+    - --lease-duration={{ . }}
+    {{- end }}
+    {{- if .Values.fleet.enabled }}
+    - --fleet
+    {{- with .Values.fleet.clusterNamespace }}
+    - --cluster-namespace={{ . }}
+    {{- end }}
+    {{- if .Values.fleet.allowExecCredentials }}
+    - --allow-exec-credentials
+    {{- end }}
+    {{- end }}
+{{- end }}

@@ -1,0 +1,11 @@
+{{- /* Templates, because Helm never upgrades a chart's crds/ folder. Deleting them would delete every Share and copy. */}}
+{{- if .Values.crds.enabled }}
+{{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
+{{- range $path, $_ := .Files.Glob "files/*shares.yaml" }}
+{{- $crd := $.Files.Get $path | fromYaml }}
+{{- $_ := set $crd.metadata "annotations" $keep }}
+{{- $_ := set $crd.metadata "labels" (include "podshare.labels" . | fromYaml) }}
+---
+{{ toYaml $crd }}
+{{- end }}
+{{- end }}

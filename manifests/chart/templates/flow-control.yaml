@@ -1,0 +1,28 @@
+{{- if .Values.flowControl.enabled -}}
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+{{ include "podshare.metadata" (list "podshare") }}
+spec:
+  type: Limited
+  limited:
+    nominalConcurrencyShares: 30
+    lendablePercent: 0
+    limitResponse:
+      type: Queue
+      queuing: {queues: 16, handSize: 4, queueLengthLimit: 100}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+{{ include "podshare.metadata" (list "podshare") }}
+spec:
+  priorityLevelConfiguration: {name: podshare}
+  # Ahead of the built-in schema for all ServiceAccounts, at 9000.
+  matchingPrecedence: 1000
+  distinguisherMethod: {type: ByNamespace}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: podshare, namespace: {{ quote .Release.Namespace }}}
+      resourceRules:
+        - {apiGroups: ["*"], resources: ["*"], verbs: ["*"], namespaces: ["*"], clusterScope: true}
+{{- end }}
