@@ -1,1 +1,43 @@
-//! The custom resources and their pure rules.
+//! The custom resources and their pure rules: targets, overlays, digests and label names.
+//!
+//! Nothing here has a client, a clock or an `await`, so the webhook, the syncer and the user commands cannot disagree.
+
+mod content;
+mod digest;
+mod fleet;
+mod inject;
+pub mod names;
+mod object;
+mod recipe;
+mod record;
+mod rollout;
+mod schema;
+mod scope;
+mod selector;
+mod share;
+mod status;
+mod targets;
+mod template;
+
+pub use content::{Content, ContentError, Entry};
+pub use digest::{Digest, DigestKey, Fingerprint};
+pub use fleet::{ClusterStatus, FleetShare, FleetShareSpec, FleetShareStatus};
+pub use inject::{EnvFrom, Inject, PullSecret, Volume};
+pub use object::{Kind, Object, ObjectRef, StringMap};
+pub use recipe::{Layer, Overlay, OverlaySource, Recipe};
+pub use record::{Injected, Skipped, Use};
+pub use rollout::{Approval, OnFailure, Rollout, Wave, WavePolicy};
+pub use scope::{Namespace, Scope};
+pub use selector::{Labels, Operator, Requirement, Selector};
+pub use share::{CopySpec, InlineMetadata, InlineObject, KeyMapping, OnConflict, Prune, Share, ShareSpec};
+pub use status::{Condition, Failure, Phase, Progress, RestartStatus, Revision, RolloutStatus, ShareStatus};
+pub use targets::{CreateNamespaces, NamespaceList, NamespaceName, Targets};
+pub use template::{Subject, Template, TemplateError};
+
+/// The instant type of Kubernetes' own fields.
+pub use k8s_openapi::jiff::Timestamp;
+
+/// Keeps defaults out of stored objects, and out of the schema, where the API server would write them back in.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,183 @@
+//! What a Secret or ConfigMap holds, apart from its name and metadata.
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+
+use crate::{Kind, Object, ObjectRef, TemplateError};
+
+/// Why content cannot be made. No variant holds a value, only keys.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ContentError {
+    #[error("the spec needs exactly one of resource and source")]
+    NoObject,
+    #[error("{0} does not exist; create it, or correct the name")]
+    SourceMissing(ObjectRef),
+    #[error("Secrets of type {0} grant access to the cluster and cannot be shared")]
+    RefusedType(String),
+    #[error("the value of key {0:?} is not base64; encode it, or give plain text under stringData (Secret) or data")]
+    NotBase64(String),
+    #[error("key {0:?} would be written twice; give each key one value")]
+    DuplicateKey(String),
+    #[error("copy.keys names {0:?}, which the object does not have; correct it, or add the key")]
+    KeyMissing(String),
+    #[error("overlays[{overlay}].template.{key}: {error}")]
+    Template { overlay: usize, key: String, error: TemplateError },
+    #[error("the content is {0} bytes, and Kubernetes allows 1048576; share fewer keys")]
+    TooLarge(usize),
+}
+
+impl ContentError {
+    /// The reason that a condition or failure gives.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::SourceMissing(_) => "SourceMissing",
+            Self::RefusedType(_) => "SourceRefused",
+            Self::KeyMissing(_) => "KeyMissing",
+            Self::Template { error: TemplateError::LabelMissing { .. }, .. } => "LabelMissing",
+            Self::Template { .. } => "InvalidTemplate",
+            Self::TooLarge(_) => "TooLarge",
+            Self::NoObject | Self::NotBase64(_) | Self::DuplicateKey(_) => "InvalidContent",
+        }
+    }
+}
+
+/// One value, kept as it travels so that writing a thousand copies encodes nothing.
+#[derive(Clone, PartialEq, Eq)]
+pub enum Entry {
+    /// In a ConfigMap's `data`.
+    Text(Arc<str>),
+    /// In a ConfigMap's `binaryData` or a Secret's `data`; always canonical.
+    Base64(Arc<str>),
+}
+
+impl Entry {
+    /// Holds any bytes.
+    pub fn binary(bytes: &[u8]) -> Self {
+        Self::Base64(STANDARD.encode(bytes).into())
+    }
+
+    /// Holds text, in the way that `kind` stores it.
+    pub fn text(kind: Kind, text: &str) -> Self {
+        match kind {
+            Kind::ConfigMap => Self::Text(text.into()),
+            Kind::Secret => Self::binary(text.as_bytes()),
+        }
+    }
+
+    /// The value as JSON carries it.
+    pub fn wire(&self) -> &Arc<str> {
+        let (Self::Text(value) | Self::Base64(value)) = self;
+        value
+    }
+
+    /// The value itself.
+    pub fn bytes(&self) -> Vec<u8> {
+        match self {
+            Self::Text(text) => text.as_bytes().to_vec(),
+            Self::Base64(encoded) => STANDARD.decode(encoded.as_bytes()).unwrap_or_default(),
+        }
+    }
+
+    fn size(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Base64(encoded) => encoded.trim_end_matches('=').len() * 3 / 4,
+        }
+    }
+}
+
+/// The keys and values of one object. Its `Debug` shows keys only.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Content {
+    pub kind: Kind,
+    /// Set for every Secret, and for no ConfigMap.
+    pub secret_type: Option<String>,
+    pub entries: BTreeMap<String, Entry>,
+}
+
+impl Content {
+    /// The most that Kubernetes lets one object hold, in bytes.
+    pub const MAX_SIZE: usize = 1 << 20;
+
+    /// The content of an object that the API server sent, which has already checked and normalised it.
+    pub fn stored(kind: Kind, object: &Object) -> Self {
+        let data = if kind == Kind::Secret { Entry::Base64 } else { Entry::Text };
+        let data = object.data.iter().flatten().map(|(key, value)| (key.clone(), data(value.clone())));
+        let binary =
+            object.binary_data.iter().flatten().map(|(key, value)| (key.clone(), Entry::Base64(value.clone())));
+        let secret_type = object.secret_type.as_deref().filter(|name| !name.is_empty()).unwrap_or("Opaque");
+        Self {
+            kind,
+            secret_type: (kind == Kind::Secret).then(|| secret_type.to_owned()),
+            entries: data.chain(binary).collect(),
+        }
+    }
+
+    /// The content of an object that a person wrote, as the API server would store it.
+    pub fn written(kind: Kind, object: &Object) -> Result<Self, ContentError> {
+        let mut content = Self::stored(kind, object);
+        let in_data = |key: &&String| object.data.as_ref().is_some_and(|data| data.contains_key(*key));
+        if let Some(key) = object.binary_data.iter().flat_map(BTreeMap::keys).find(in_data) {
+            return Err(ContentError::DuplicateKey(key.clone()));
+        }
+        for (key, entry) in &mut content.entries {
+            if let Entry::Base64(encoded) = entry {
+                // The API server ignores line breaks, which `base64` adds by default.
+                let bytes = STANDARD.decode(encoded.replace(['\r', '\n'], ""));
+                *entry = Entry::binary(&bytes.map_err(|_| ContentError::NotBase64(key.clone()))?);
+            }
+        }
+        for (key, text) in object.string_data.iter().flatten() {
+            content.entries.insert(key.clone(), Entry::text(kind, text));
+        }
+        Ok(content)
+    }
+
+    /// An object that holds exactly this.
+    pub fn to_object(&self, metadata: ObjectMeta) -> Object {
+        let mut object = Object {
+            api_version: "v1".into(),
+            kind: self.kind.to_string(),
+            metadata,
+            secret_type: self.secret_type.clone(),
+            ..Object::default()
+        };
+        for (key, entry) in &self.entries {
+            let field = match (self.kind, entry) {
+                (Kind::ConfigMap, Entry::Base64(_)) => &mut object.binary_data,
+                _ => &mut object.data,
+            };
+            field.get_or_insert_default().insert(key.clone(), entry.wire().clone());
+        }
+        object
+    }
+
+    /// The bytes in all values, which is what Kubernetes limits.
+    pub fn size(&self) -> usize {
+        self.entries.values().map(Entry::size).sum()
+    }
+
+    /// Whether this is a Secret that a kubelet can pull images with.
+    pub fn is_pull_secret(&self) -> bool {
+        matches!(self.secret_type.as_deref(), Some("kubernetes.io/dockerconfigjson" | "kubernetes.io/dockercfg"))
+    }
+
+    /// Takes this Secret's values out of a message from elsewhere, such as a policy's refusal that quotes the object.
+    pub fn redact(&self, message: &str) -> String {
+        // Shorter values would blank out ordinary words and numbers.
+        const SHORTEST: usize = 4;
+        let secrets = self.entries.values().filter(|entry| self.kind == Kind::Secret && entry.size() >= SHORTEST);
+        secrets.fold(message.to_owned(), |message, entry| {
+            let plain = entry.bytes();
+            message.replace(&**entry.wire(), "[hidden]").replace(&*String::from_utf8_lossy(&plain), "[hidden]")
+        })
+    }
+}
+
+impl fmt::Debug for Content {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple(self.kind.as_str()).field(&self.entries.keys()).finish()
+    }
+}

@@ -1,0 +1,59 @@
+//! Every label, annotation and fixed name that podshare reads or writes. All are public interface.
+
+/// The `apiVersion` of Share and FleetShare.
+pub const API_VERSION: &str = "podshare.dev/v1alpha1";
+
+/// Label on a copy: its Share. It serves watches; ownership is decided by [`COPY`].
+pub const SHARE: &str = "podshare.dev/share";
+/// Annotation on a copy: `SHARE/NAMESPACE/NAME`. An object is ours only if this matches where it stands.
+pub const COPY: &str = "podshare.dev/copy";
+/// Annotation on a copy: the [`Digest`](crate::Digest) of its content.
+pub const DIGEST: &str = "podshare.dev/digest";
+/// Annotation on a copy: which other labels and annotations came from the Share, so that they can be taken off again.
+pub const MANAGED: &str = "podshare.dev/managed";
+/// Label on a source, demanded by `--require-shareable`.
+pub const SHAREABLE: &str = "podshare.dev/shareable";
+/// Label on the Secrets that store revisions: the UID of their Share or FleetShare.
+pub const REVISION_OF: &str = "podshare.dev/revision-of";
+
+/// Label on a namespace or Pod: [`ENABLED`] or [`DISABLED`].
+pub const INJECT: &str = "podshare.dev/inject";
+/// Turns [`INJECT`] on.
+pub const ENABLED: &str = "enabled";
+/// Turns [`INJECT`] or [`RESTART`] off.
+pub const DISABLED: &str = "disabled";
+/// Annotation on a Pod: comma-separated Shares that it does not want.
+pub const SKIP_SHARES: &str = "podshare.dev/skip-shares";
+/// Annotation on a Pod: comma-separated containers to leave alone.
+pub const SKIP_CONTAINERS: &str = "podshare.dev/skip-containers";
+/// Label on a Pod that uses, or had to skip, a Share: `"true"`.
+pub const INJECTED: &str = "podshare.dev/injected";
+/// Annotation on a Pod: [`Injected`](crate::Injected) as JSON.
+pub const INJECTED_SHARES: &str = "podshare.dev/injected-shares";
+/// Annotation on a Pod: [`Skipped`](crate::Skipped) as JSON.
+pub const SKIPPED: &str = "podshare.dev/skipped";
+
+/// Annotation on a workload or its Pod template: [`DISABLED`] keeps podshare from restarting it.
+pub const RESTART: &str = "podshare.dev/restart";
+/// Annotation on a Pod template: podshare's last restart. Changing it is what rolls the workload.
+pub const RESTARTED: &str = "podshare.dev/restarted";
+/// Annotation on a Share or FleetShare: `REVISION/WAVE` or `REVISION/all`.
+pub const APPROVE: &str = "podshare.dev/approve";
+/// The wave of the targets that no named wave selects.
+pub const REST_WAVE: &str = "rest";
+/// In an approval, stands for every wave at once.
+pub const ALL_WAVES: &str = "all";
+
+/// The Secret in podshare's namespace that keys the digests of Secrets.
+pub const DIGEST_KEY_SECRET: &str = "podshare-digest-key";
+
+/// The value of [`COPY`] for a Share's copy at this place.
+pub fn copy_marker(share: &str, namespace: &str, name: &str) -> String {
+    format!("{share}/{namespace}/{name}")
+}
+
+/// The Share that an object belongs to, given its [`COPY`] annotation and where it stands.
+pub fn copy_owner<'a>(marker: &'a str, namespace: &str, name: &str) -> Option<&'a str> {
+    let (share, place) = marker.split_once('/')?;
+    (place.split_once('/') == Some((namespace, name))).then_some(share)
+}

@@ -1,0 +1,89 @@
+//! Secrets and ConfigMaps as they travel, in one shape, and how to point at one.
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{is_default, schema};
+
+/// Labels or annotations, as Kubernetes writes them.
+pub type StringMap = BTreeMap<String, String>;
+
+/// The two kinds that can be shared.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub enum Kind {
+    #[default]
+    ConfigMap,
+    Secret,
+}
+
+impl Kind {
+    /// Both kinds.
+    pub const ALL: [Self; 2] = [Self::ConfigMap, Self::Secret];
+
+    /// The kind as a manifest spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::ConfigMap => "ConfigMap",
+            Self::Secret => "Secret",
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// An existing Secret or ConfigMap.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct ObjectRef {
+    /// Secret or ConfigMap.
+    pub kind: Kind,
+    /// Its namespace.
+    #[schemars(transform = schema::dns_label)]
+    pub namespace: String,
+    /// Its name.
+    #[schemars(transform = schema::object_name)]
+    pub name: String,
+}
+
+impl fmt::Display for ObjectRef {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
+    }
+}
+
+/// A Secret or ConfigMap in its wire form. It has no `Debug`, so that no value can be logged.
+///
+/// The items of a list carry no `kind`, so whoever asked for one says what it is.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Object {
+    pub api_version: String,
+    pub kind: String,
+    pub metadata: ObjectMeta,
+    #[serde(rename = "type")]
+    pub secret_type: Option<String>,
+    pub immutable: Option<bool>,
+    /// Text in a ConfigMap, base64 in a Secret.
+    pub data: Option<BTreeMap<String, Arc<str>>>,
+    pub binary_data: Option<BTreeMap<String, Arc<str>>>,
+    pub string_data: Option<BTreeMap<String, Arc<str>>>,
+}
+
+impl Object {
+    /// The value of one label.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.metadata.labels.as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// The value of one annotation.
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+}

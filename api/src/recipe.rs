@@ -1,0 +1,197 @@
+//! Overlays, and the [`Recipe`] that turns an object and its overlays into the content for one target.
+
+use std::{collections::BTreeSet, fmt};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Content, ContentError, Entry, KeyMapping, Kind, Labels, ObjectRef, Selector, ShareSpec, StringMap, Subject,
+    Template, is_default, schema,
+};
+
+/// Copying one of these would hand out the identity that it proves.
+const REFUSED_TYPES: [&str; 2] = ["kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"];
+
+/// A change for some targets, applied as from, data, template, remove.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Overlay {
+    /// The targets that it applies to, by label. Absent: all. It may not be empty.
+    #[schemars(transform = schema::not_empty_selector)]
+    pub selector: Option<Selector>,
+    /// An object of the same kind, whose keys are merged in.
+    pub from: Option<OverlaySource>,
+    /// Keys to set. The values are plain text, for a Secret too, and are never interpreted.
+    #[schemars(transform = schema::data::<1024>)]
+    pub data: StringMap,
+    /// Keys to set, in which {{namespace.name}} and {{namespace.labels.KEY}} are filled in; over clusters, {{cluster.name}} and {{cluster.labels.KEY}}.
+    #[schemars(transform = schema::data::<1024>)]
+    pub template: StringMap,
+    /// Keys to take out.
+    pub remove: Vec<String>,
+}
+
+/// An existing object of the Share's kind.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct OverlaySource {
+    /// Its namespace.
+    #[schemars(transform = schema::dns_label)]
+    pub namespace: String,
+    /// Its name.
+    #[schemars(transform = schema::object_name)]
+    pub name: String,
+}
+
+impl Overlay {
+    /// The object that `from` names in a Share of this kind.
+    pub fn source(&self, kind: Kind) -> Option<ObjectRef> {
+        self.from.as_ref().map(|from| ObjectRef { kind, namespace: from.namespace.clone(), name: from.name.clone() })
+    }
+
+    /// Whether it applies to a target with these labels.
+    pub fn applies_to(&self, labels: &Labels) -> bool {
+        self.selector.as_ref().is_none_or(|selector| selector.matches(labels))
+    }
+}
+
+impl fmt::Debug for Overlay {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Overlay").field("selector", &self.selector).field("from", &self.from).finish_non_exhaustive()
+    }
+}
+
+/// An overlay, with what its `from` held.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Layer {
+    pub overlay: Overlay,
+    pub from: Option<Content>,
+}
+
+/// Everything that copies are made from: the content of one revision.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Recipe {
+    /// Where `base` came from, unless it was inline.
+    pub source: Option<ObjectRef>,
+    /// The object, after `copy.keys` and `copy.type`.
+    pub base: Content,
+    pub layers: Vec<Layer>,
+}
+
+impl Recipe {
+    /// The recipe that a spec describes, with `read` giving what each of its sources holds now.
+    pub fn new(spec: &ShareSpec, read: impl Fn(&ObjectRef) -> Option<Content>) -> Result<Self, ContentError> {
+        let object = match (&spec.resource, &spec.source) {
+            (Some(inline), None) => shareable(inline.content()?)?,
+            (None, Some(source)) => input(source, &read)?,
+            _ => return Err(ContentError::NoObject),
+        };
+        if let Some(missing) = spec.copy.keys.iter().find(|mapping| !object.entries.contains_key(&mapping.key)) {
+            return Err(ContentError::KeyMissing(missing.key.clone()));
+        }
+        let mut base = select_keys(object, &spec.copy.keys)?;
+        if base.kind == Kind::Secret && spec.copy.secret_type.is_some() {
+            base.secret_type.clone_from(&spec.copy.secret_type);
+        }
+        let layers = Layer::resolve(&spec.overlays, Template::NAMESPACE, spec, read)?;
+        Ok(Self { source: spec.source.clone(), base: within_limit(shareable(base)?)?, layers })
+    }
+
+    /// The objects that it was made from, in the order of [`ShareSpec::sources`].
+    pub fn sources(&self) -> impl Iterator<Item = ObjectRef> {
+        self.source.iter().cloned().chain(self.layers.iter().filter_map(|layer| layer.overlay.source(self.base.kind)))
+    }
+
+    /// The content for one namespace.
+    pub fn render(&self, subject: Subject<'_>) -> Result<Content, ContentError> {
+        Layer::apply(&self.layers, Template::NAMESPACE, self.base.clone(), subject)
+    }
+
+    /// A number that two targets share only if they get the same content, or `None` if a template makes it their own.
+    pub fn variant(&self, labels: &Labels) -> Option<u64> {
+        self.layers.iter().try_fold(0u64, |variant, Layer { overlay, .. }| match overlay.applies_to(labels) {
+            true if !overlay.template.is_empty() => None,
+            applies => Some(variant.checked_mul(2)? + u64::from(applies)),
+        })
+    }
+}
+
+impl Layer {
+    /// Checks overlays whose placeholders start with `root`, and reads their sources.
+    pub fn resolve(
+        overlays: &[Overlay],
+        root: &'static str,
+        spec: &ShareSpec,
+        read: impl Fn(&ObjectRef) -> Option<Content>,
+    ) -> Result<Vec<Self>, ContentError> {
+        let resolve = |(index, overlay): (usize, &Overlay)| {
+            for (key, text) in &overlay.template {
+                Template::parse(text, root).map_err(in_template(index, key))?;
+            }
+            // `keys` filters here too, or an overlay would bring back the private key that it keeps out.
+            let from = overlay.source(spec.kind()).map(|from| select_keys(input(&from, &read)?, &spec.copy.keys));
+            Ok(Self { overlay: overlay.clone(), from: from.transpose()? })
+        };
+        overlays.iter().enumerate().map(resolve).collect()
+    }
+
+    /// Applies, in order, the layers that select `subject`.
+    pub fn apply(
+        layers: &[Self],
+        root: &'static str,
+        mut content: Content,
+        subject: Subject<'_>,
+    ) -> Result<Content, ContentError> {
+        let (kind, entries) = (content.kind, &mut content.entries);
+        for (index, Self { overlay, from }) in layers.iter().enumerate() {
+            if !overlay.applies_to(subject.labels) {
+                continue;
+            }
+            entries.extend(from.iter().flat_map(|from| from.entries.clone()));
+            entries.extend(overlay.data.iter().map(|(key, text)| (key.clone(), Entry::text(kind, text))));
+            for (key, text) in &overlay.template {
+                let text = Template::parse(text, root).and_then(|template| template.render(subject));
+                entries.insert(key.clone(), Entry::text(kind, &text.map_err(in_template(index, key))?));
+            }
+            entries.retain(|key, _| !overlay.remove.contains(key));
+        }
+        within_limit(content)
+    }
+}
+
+fn in_template(overlay: usize, key: &str) -> impl FnOnce(crate::TemplateError) -> ContentError {
+    move |error| ContentError::Template { overlay, key: key.to_owned(), error }
+}
+
+fn input(source: &ObjectRef, read: impl Fn(&ObjectRef) -> Option<Content>) -> Result<Content, ContentError> {
+    shareable(read(source).ok_or_else(|| ContentError::SourceMissing(source.clone()))?)
+}
+
+fn shareable(content: Content) -> Result<Content, ContentError> {
+    match &content.secret_type {
+        Some(name) if REFUSED_TYPES.contains(&name.as_str()) => Err(ContentError::RefusedType(name.clone())),
+        _ => Ok(content),
+    }
+}
+
+fn within_limit(content: Content) -> Result<Content, ContentError> {
+    match content.size() {
+        size if size > Content::MAX_SIZE => Err(ContentError::TooLarge(size)),
+        _ => Ok(content),
+    }
+}
+
+fn select_keys(mut content: Content, keys: &[KeyMapping]) -> Result<Content, ContentError> {
+    if keys.is_empty() {
+        return Ok(content);
+    }
+    let (all, mut taken) = (std::mem::take(&mut content.entries), BTreeSet::new());
+    for KeyMapping { key, rename } in keys {
+        let name = rename.as_ref().unwrap_or(key);
+        if !taken.insert(name) {
+            return Err(ContentError::DuplicateKey(name.clone()));
+        }
+        content.entries.extend(all.get(key).map(|entry| (name.clone(), entry.clone())));
+    }
+    Ok(content)
+}

@@ -1,0 +1,24 @@
+//! What the webhook records on a Pod, and the syncer and user commands read back.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Digest, Kind};
+
+/// The annotation `podshare.dev/injected-shares`: what the Pod uses, by Share.
+pub type Injected = BTreeMap<String, Use>;
+
+/// The annotation `podshare.dev/skipped`: why the Pod lacks what it should have got, by Share.
+pub type Skipped = BTreeMap<String, String>;
+
+/// The object through which a Pod uses one Share.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Use {
+    pub kind: Kind,
+    /// The name that the Pod refers to: the versioned one, if there is one.
+    pub name: String,
+    /// Absent if the object was no copy at admission: the namespace's own, or not there yet.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub digest: Option<Digest>,
+}

@@ -1,0 +1,221 @@
+//! What the API server refuses at apply. Each rule is CEL where its cost allows, because CEL can name the cure.
+//!
+//! The length and count limits are what lets the API server bound that cost.
+
+use schemars::Schema;
+use serde_json::{Value, json};
+
+pub const LABEL_VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$";
+const LABEL_KEY: &str = "^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
+const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+const KEY_CURE: &str = "may hold letters, digits, '-', '_' and '.', at most 253, and may not be '.' or start with '..'";
+
+fn rule(schema: &mut Schema, rule: &str, message: &str) {
+    let rules = schema.ensure_object().entry("x-kubernetes-validations").or_insert_with(|| json!([]));
+    if let Value::Array(rules) = rules {
+        rules.push(json!({"rule": rule, "message": message}));
+    }
+}
+
+fn set(schema: &mut Schema, keyword: &str, value: impl Into<Value>) {
+    schema.insert(keyword.into(), value.into());
+}
+
+fn text(schema: &mut Schema, max: usize, pattern: &str, message: &str) {
+    set(schema, "maxLength", max);
+    rule(schema, &format!("self.matches('^{pattern}$')"), message);
+}
+
+fn within(schema: &mut Schema, pointer: &str, change: impl FnOnce(&mut Schema)) {
+    if let Some(Ok(inner)) = schema.pointer_mut(pointer).map(<&mut Schema>::try_from) {
+        change(inner);
+    }
+}
+
+pub fn short_name() -> kube::core::Rule {
+    kube::core::Rule::new("size(self.metadata.name) <= 63")
+        .message("metadata.name becomes a label on each copy; use at most 63 characters")
+}
+
+pub fn dns_label(schema: &mut Schema) {
+    text(schema, 63, DNS_LABEL, "use lower-case letters, digits and '-', with no '-' at either end");
+}
+
+pub fn object_name(schema: &mut Schema) {
+    let message = "use lower-case letters, digits, '-' and '.', with a letter or digit at each end and around each '.'";
+    text(schema, 253, &format!("{DNS_LABEL}([.]{DNS_LABEL})*"), message);
+}
+
+pub fn namespace_pattern(schema: &mut Schema) {
+    text(schema, 63, "[-a-z0-9*]+", "use one namespace name: lower-case letters, digits and '-', with '*' as wildcard");
+}
+
+pub fn label_key(schema: &mut Schema) {
+    set(schema, "pattern", LABEL_KEY);
+}
+
+pub fn annotations(schema: &mut Schema) {
+    set(schema, "maxProperties", 64);
+    let message = "a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-', '_' and '.'";
+    rule(schema, &format!("self.all(key, key.matches('{LABEL_KEY}'))"), message);
+}
+
+pub fn labels(schema: &mut Schema) {
+    annotations(schema);
+    let message = "a label value may hold letters, digits, '-', '_' and '.', with a letter or digit at each end";
+    within(schema, "/additionalProperties", |value| {
+        set(value, "maxLength", 63);
+        rule(value, &format!("self.matches('{LABEL_VALUE}')"), message);
+    });
+}
+
+fn is_data_key(variable: &str) -> String {
+    format!("{variable}.matches('^[-._a-zA-Z0-9]{{1,253}}$') && {variable} != '.' && !{variable}.startsWith('..')")
+}
+
+pub fn data_key(schema: &mut Schema) {
+    set(schema, "maxLength", 253);
+    rule(schema, &is_data_key("self"), &format!("a key {KEY_CURE}"));
+}
+
+pub fn data<const MAX_KEYS: usize>(schema: &mut Schema) {
+    set(schema, "maxProperties", MAX_KEYS);
+    rule(schema, &format!("self.all(key, {})", is_data_key("key")), &format!("each key {KEY_CURE}"));
+}
+
+pub fn secret_type(schema: &mut Schema) {
+    set(schema, "minLength", 1);
+    set(schema, "maxLength", 253);
+    rule(
+        schema,
+        "self != 'kubernetes.io/service-account-token' && self != 'bootstrap.kubernetes.io/token'",
+        "token Secrets grant access to the cluster and cannot be shared; give each namespace a ServiceAccount",
+    );
+}
+
+pub fn duration(schema: &mut Schema) {
+    *schema = schemars::json_schema!({"type": "string", "description": schema.get("description")});
+    text(schema, 32, "([0-9]{1,5}([.][0-9]{1,9})?(ns|us|ms|s|m|h))+", "write a duration such as 30s, 15m or 1h30m");
+}
+
+pub fn requirement(schema: &mut Schema) {
+    rule(
+        schema,
+        "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)",
+        "In and NotIn need values; Exists and DoesNotExist take none",
+    );
+}
+
+/// A client without strict validation turns a misspelt `matchLabel` into an empty selector, which matches everything.
+pub fn not_empty_selector(schema: &mut Schema) {
+    rule(
+        schema,
+        "(has(self.matchLabels) && size(self.matchLabels) > 0) \
+         || (has(self.matchExpressions) && size(self.matchExpressions) > 0)",
+        "an empty selector would match everything; give matchLabels or matchExpressions, and check their spelling",
+    );
+}
+
+/// Unknown fields may be dropped silently, and dropping this misspelling would leak a Secret, so it has to be known.
+pub fn targets(schema: &mut Schema) {
+    let misspelling = json!({
+        "description": "Refused: a misspelling of excludedNamespaces.",
+        "type": "object",
+        "x-kubernetes-preserve-unknown-fields": true,
+    });
+    within(schema, "/properties", |properties| set(properties, "excludeNamespaces", misspelling));
+    rule(schema, "!has(self.excludeNamespaces)", "excludeNamespaces is misspelt; write excludedNamespaces");
+}
+
+pub fn inject(schema: &mut Schema) {
+    rule(
+        schema,
+        "has(self.imagePullSecret) || has(self.envFrom) || has(self.volume)",
+        "give imagePullSecret, envFrom or volume; write 'envFrom: {}', since a bare 'envFrom:' is dropped",
+    );
+}
+
+pub fn registries(schema: &mut Schema) {
+    set(schema, "maxItems", 64);
+    let message = "give a host such as harbor.example.com or localhost:5000, with no scheme or path";
+    within(schema, "/items", |host| text(host, 253, "[-A-Za-z0-9.]+(:[0-9]+)?", message));
+}
+
+pub fn env_prefix(schema: &mut Schema) {
+    text(schema, 253, "[ -<>-~]*", "a variable's name may hold printable ASCII, but no '='");
+}
+
+pub fn mount_path(schema: &mut Schema) {
+    text(schema, 4096, "(/|[A-Za-z]:).+", "give an absolute path below the root, such as /etc/app");
+}
+
+pub fn sub_path(schema: &mut Schema) {
+    text(
+        schema,
+        253,
+        "(([.]?[-_a-zA-Z0-9])[-._a-zA-Z0-9]*)?",
+        "give one key of the object, with no '/' and no leading '..'",
+    );
+}
+
+pub fn wave_name(schema: &mut Schema) {
+    dns_label(schema);
+    rule(schema, "self != 'rest' && self != 'all'", "rest and all are reserved; give the wave another name");
+}
+
+pub fn waves(schema: &mut Schema) {
+    set(schema, "maxItems", 16);
+    rule(schema, "self.all(a, self.exists_one(b, a.name == b.name))", "give each wave a name of its own");
+}
+
+pub fn inline_object(schema: &mut Schema) {
+    rule(schema, "!has(self.apiVersion) || self.apiVersion == 'v1'", "apiVersion must be v1");
+    rule(
+        schema,
+        "self.kind == 'Secret' || !(has(self.stringData) || has(self.type))",
+        "a ConfigMap has no stringData or type; use data, or kind Secret",
+    );
+    rule(schema, "self.kind == 'ConfigMap' || !has(self.binaryData)", "a Secret has no binaryData; use data");
+}
+
+pub fn share(schema: &mut Schema) {
+    let is_secret = |spec: &str| {
+        format!(
+            "(has({spec}.resource) ? {spec}.resource.kind == 'Secret' : has({spec}.source) && {spec}.source.kind == 'Secret')"
+        )
+    };
+    let (secret, pulls) = (is_secret("self"), "has(self.inject) && has(self.inject.imagePullSecret)");
+    rule(schema, "has(self.resource) != has(self.source)", "give exactly one of resource and source");
+    rule(schema, &format!("{secret} == {}", is_secret("oldSelf")), "the kind cannot change; make a new Share");
+    rule(schema, &format!("{secret} || !({pulls})"), "inject.imagePullSecret needs a Secret; use envFrom or volume");
+    rule(
+        schema,
+        &format!("{secret} || !has(self.copy) || !has(self.copy.type)"),
+        "copy.type is for Secrets; remove it",
+    );
+    rule(
+        schema,
+        &format!("!({pulls} && has(self.copy) && has(self.copy.versioned) && self.copy.versioned)"),
+        "running Pods must get a pull secret's new password; remove copy.versioned",
+    );
+}
+
+pub fn member_share(schema: &mut Schema) {
+    rule(
+        schema,
+        "!has(self.rollout) || !has(self.rollout.pinnedRevision)",
+        "members number their revisions themselves; move pinnedRevision to the FleetShare's own rollout",
+    );
+    // These may hold cluster templates; each member checks the result.
+    within(schema, "/properties/copy/properties/labels/additionalProperties", |value| {
+        *value = schemars::json_schema!({"type": "string"});
+    });
+}
+
+pub fn fleet_share(schema: &mut Schema) {
+    rule(
+        schema,
+        "has(self.clusterSelector) != (has(self.allClusters) && self.allClusters)",
+        "give exactly one of clusterSelector and 'allClusters: true'",
+    );
+}

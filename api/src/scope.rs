@@ -1,0 +1,87 @@
+//! Namespaces, and which of them an installation serves and injects into.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, de::IgnoredAny};
+
+use crate::{Labels, names};
+
+/// What podshare needs to know of a namespace. It deserialises from the object, or from its metadata alone.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(from = "WireNamespace")]
+pub struct Namespace {
+    pub name: Arc<str>,
+    pub labels: Labels,
+    pub terminating: bool,
+}
+
+impl Namespace {
+    /// A live namespace.
+    pub fn new(name: &str, labels: Labels) -> Self {
+        Self { name: name.into(), labels, terminating: false }
+    }
+}
+
+#[derive(Deserialize)]
+struct WireNamespace {
+    metadata: WireMetadata,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct WireMetadata {
+    name: Arc<str>,
+    #[serde(default)]
+    labels: Labels,
+    deletion_timestamp: Option<IgnoredAny>,
+}
+
+impl From<WireNamespace> for Namespace {
+    fn from(WireNamespace { metadata }: WireNamespace) -> Self {
+        Self { name: metadata.name, labels: metadata.labels, terminating: metadata.deletion_timestamp.is_some() }
+    }
+}
+
+/// The install-wide settings on which both processes must agree.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Scope {
+    /// `--namespace`.
+    pub own_namespace: String,
+    /// `--inject-by-default`.
+    pub inject_by_default: bool,
+    /// `--excluded-namespaces`: injection is never on there.
+    pub excluded: Vec<String>,
+    /// `--watch-namespaces`; empty means the whole cluster.
+    pub watched: Vec<String>,
+}
+
+impl Default for Scope {
+    fn default() -> Self {
+        Self { own_namespace: "podshare-system".into(), inject_by_default: false, excluded: vec![], watched: vec![] }
+    }
+}
+
+impl Scope {
+    /// Whether podshare may read and write in this namespace.
+    pub fn watches(&self, name: &str) -> bool {
+        self.watched.is_empty() || name == self.own_namespace || self.watched.iter().any(|watched| watched == name)
+    }
+
+    /// Whether no label can turn injection on for this namespace.
+    pub fn never_injects(&self, name: &str) -> bool {
+        name == "kube-system"
+            || name == self.own_namespace
+            || self.excluded.iter().any(|excluded| excluded == name)
+            || !self.watches(name)
+    }
+
+    /// Whether injection is on for this namespace.
+    pub fn injects(&self, namespace: &Namespace) -> bool {
+        let asked = match namespace.labels.get(names::INJECT) {
+            Some(names::ENABLED) => true,
+            Some(names::DISABLED) => false,
+            _ => self.inject_by_default,
+        };
+        asked && !self.never_injects(&namespace.name)
+    }
+}

@@ -1,0 +1,189 @@
+//! What podshare reports on a Share, which is also all that a new leader needs to go on.
+
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Kind, is_default};
+
+/// Counts a Share's changes of content, from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Revision(#[schemars(with = "i64")] pub u64);
+
+impl fmt::Display for Revision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Where a Share stands.
+#[serde_with::apply(
+    Option => #[serde(default, skip_serializing_if = "is_default")],
+    Vec => #[serde(default, skip_serializing_if = "is_default")],
+    u32 => #[serde(default)],
+)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ShareStatus {
+    /// The generation that this status describes.
+    pub observed_generation: Option<i64>,
+    /// The kind of the copies.
+    pub kind: Option<Kind>,
+    /// The newest revision. Absent until the content could be read once.
+    pub revision: Option<Revision>,
+    /// The resourceVersion of the source that the newest revision was made from.
+    pub source_version: Option<String>,
+    /// How many targets there are.
+    pub desired: u32,
+    /// How many hold the newest, or the pinned, revision.
+    pub succeeded: u32,
+    /// How many cannot be served.
+    pub failed: u32,
+    /// The first 50 of those, sorted.
+    pub failures: Vec<Failure>,
+    /// How far the newest revision has spread.
+    pub rollout: Option<RolloutStatus>,
+    /// With rollout.restart, the workloads that do not run the current content yet.
+    pub restarts: Option<RestartStatus>,
+    /// Ready, Reconciling and Stalled.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+}
+
+impl ShareStatus {
+    /// The condition of this type.
+    pub fn condition(&self, name: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.name == name)
+    }
+
+    /// Whether every target holds the newest, or the pinned, revision.
+    pub fn is_ready(&self) -> bool {
+        self.condition(Condition::READY).is_some_and(Condition::holds)
+    }
+}
+
+/// A target that cannot be served.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct Failure {
+    /// The namespace; in a FleetShare, the cluster.
+    pub namespace: String,
+    /// The kind of failure, in one word.
+    pub reason: String,
+    /// The cause and the cure.
+    pub message: String,
+}
+
+/// A standard Kubernetes condition.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    /// Ready, Reconciling or Stalled.
+    #[serde(rename = "type")]
+    pub name: String,
+    /// True or False.
+    pub status: String,
+    /// Why, in one word.
+    #[serde(default)]
+    pub reason: String,
+    /// Why, in full.
+    #[serde(default)]
+    pub message: String,
+    /// The generation that it describes.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub observed_generation: Option<i64>,
+    /// When status last changed.
+    #[schemars(with = "String", extend("format" = "date-time"))]
+    pub last_transition_time: Time,
+}
+
+impl Condition {
+    /// Every target holds the newest, or the pinned, revision.
+    pub const READY: &str = "Ready";
+    /// podshare is working towards that.
+    pub const RECONCILING: &str = "Reconciling";
+    /// It cannot get there until somebody acts.
+    pub const STALLED: &str = "Stalled";
+
+    /// Whether its status is `True`.
+    pub fn holds(&self) -> bool {
+        self.status == "True"
+    }
+}
+
+/// How far a revision has spread.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct RolloutStatus {
+    /// Progressing, AwaitingApproval, Paused, Halted, RolledBack or Complete.
+    #[serde_with(skip_apply)]
+    pub phase: Phase,
+    /// The revision that is, or was last, rolled out.
+    pub revision: Revision,
+    /// The revision that targets keep until their wave.
+    pub stable_revision: Revision,
+    /// The wave that it has reached.
+    pub wave: String,
+    /// The waves that it has passed.
+    pub passed_waves: Vec<String>,
+    /// Why it waits or stopped, in one word.
+    pub reason: String,
+    /// The same in full.
+    pub message: String,
+    /// The clocks of the current wave.
+    pub progress: Progress,
+}
+
+/// The clocks of one wave.
+#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Progress {
+    /// When the wave began.
+    #[schemars(with = "Option<String>")]
+    pub started_at: Option<MicroTime>,
+    /// Since when it has been healthy, if it is.
+    #[schemars(with = "Option<String>")]
+    pub healthy_since: Option<MicroTime>,
+    /// Since when it has been unhealthy without progress, if it is.
+    #[schemars(with = "Option<String>")]
+    pub unhealthy_since: Option<MicroTime>,
+    /// Earlier unhealthy spells since the last progress, which also count towards the deadline.
+    #[schemars(with = "i64")]
+    pub unhealthy_millis: u64,
+    /// The most copies and workloads that were done at one time. A new high is progress.
+    pub most_done: u32,
+}
+
+/// The state of a rollout.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Phase {
+    #[default]
+    Progressing,
+    AwaitingApproval,
+    Paused,
+    Halted,
+    RolledBack,
+    Complete,
+}
+
+impl fmt::Display for Phase {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+/// The workloads that do not run the current content yet.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RestartStatus {
+    /// Waiting for their turn.
+    pub pending: u32,
+    /// Rolling now.
+    pub in_progress: u32,
+    /// Jobs, bare Pods and workloads that podshare may not restart.
+    pub left_alone: u32,
+}
