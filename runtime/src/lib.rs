@@ -1,1 +1,28 @@
-//! What both processes need: client, watches, Lease, admin port, shutdown.
+//! What both processes need: client, watches, Lease, Events, admin port, shutdown.
+
+mod admin;
+mod backoff;
+mod client;
+mod connection;
+mod election;
+mod events;
+mod health;
+mod logging;
+mod options;
+mod process;
+
+pub use admin::Metrics;
+pub use backoff::Backoff;
+pub use client::{Address, ApiError, Change, Client, Preconditions, Query, Resource, scope_watch_count};
+pub use connection::{ConnectError, Connection};
+pub use election::{Election, ElectionOptions, Term};
+pub use events::{EventType, Events};
+pub use health::{Check, Health};
+pub use logging::LogFormat;
+pub use options::Options;
+pub use process::{Process, StartError};
+
+/// Locks a mutex whose content stays valid even if a holder panicked.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,59 @@
+//! The admin port: `/healthz`, `/readyz` and `/metrics`.
+
+use std::sync::{Arc, Mutex};
+
+use axum::{Router, extract::State, response::IntoResponse, routing::get};
+use http::{StatusCode, header::CONTENT_TYPE};
+use prometheus_client::{
+    encoding::text,
+    metrics::info::Info,
+    registry::{Metric, Registry},
+};
+use tokio::net::TcpListener;
+
+use crate::{Process, lock};
+
+/// The metrics behind `/metrics`.
+#[derive(Clone, Debug)]
+pub struct Metrics(Arc<Mutex<Registry>>);
+
+impl Default for Metrics {
+    fn default() -> Self {
+        let metrics = Self(Arc::new(Mutex::new(Registry::with_prefix("podshare"))));
+        metrics.register("build", "The version that runs", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
+        metrics
+    }
+}
+
+impl Metrics {
+    /// Serves a metric as `podshare_NAME`; a counter also gains `_total`. Register each name once.
+    pub fn register(&self, name: &str, help: &str, metric: impl Metric) {
+        lock(&self.0).register(name, help, metric);
+    }
+}
+
+pub(crate) async fn serve(listener: TcpListener, process: Process) {
+    let routes = Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(metrics));
+    if let Err(error) = axum::serve(listener, routes.with_state(process)).await {
+        tracing::error!("the admin port stopped: {error}");
+    }
+}
+
+async fn readiness(State(process): State<Process>) -> (StatusCode, String) {
+    let problems =
+        if process.shutdown.is_cancelled() { vec!["shutting down".to_owned()] } else { process.health.problems() };
+    if problems.is_empty() {
+        (StatusCode::OK, "ok\n".to_owned())
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, problems.join("\n") + "\n")
+    }
+}
+
+async fn metrics(State(process): State<Process>) -> Result<impl IntoResponse, StatusCode> {
+    let mut body = String::new();
+    text::encode(&mut body, &lock(&process.metrics.0)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], body))
+}

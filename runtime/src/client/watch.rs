@@ -1,0 +1,229 @@
+//! Watches that never end: list, follow, resume, and list again only when the server demands it.
+
+use std::{
+    collections::BTreeSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use bytes::{Buf, Bytes};
+use futures::stream::{self, BoxStream, StreamExt};
+use podshare_api::Scope;
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+
+use super::{
+    ApiError, Client, METADATA, Query,
+    error::Cause,
+    list::{Head, decode},
+    transport::{Answer, Call, JSON},
+};
+use crate::{Backoff, Check};
+
+/// The server is asked to end each watch after about this many seconds, so a longer silence means a dead connection.
+const LIFETIME: std::ops::RangeInclusive<u64> = 24..=30;
+const LONGEST_SILENCE: Duration = Duration::from_secs(*LIFETIME.end() + 5);
+/// A watch that ends sooner than this is not opened again without a pause.
+const SHORTEST_LIFE: Duration = Duration::from_secs(1);
+
+/// News from a watch.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change<U> {
+    /// Every object that there is. It replaces all earlier news.
+    Listed(Vec<U>),
+    /// An object was created or changed.
+    Applied(U),
+    /// An object was deleted, or left the query. This is its last state within it.
+    Deleted(U),
+}
+
+impl Client {
+    /// Follows a query, giving what `keep` makes of each object.
+    ///
+    /// `check` passes once the first list has been taken from the stream and the watch is open.
+    pub fn watch<T: DeserializeOwned, U: Send + 'static>(
+        &self,
+        query: Query,
+        check: Check,
+        mut keep: impl FnMut(T) -> U + Send + 'static,
+    ) -> BoxStream<'static, Change<U>> {
+        let watcher = Watcher {
+            client: self.clone(),
+            query,
+            check,
+            keep: Box::new(move |query, item| decode(query, item).map(&mut keep)),
+            version: None,
+            lines: None,
+            backoff: Backoff::default(),
+        };
+        stream::unfold(watcher, |mut watcher| async { Some((watcher.next().await, watcher)) }).boxed()
+    }
+
+    /// Like [`Self::watch`], but a confined install watches each of its namespaces by itself.
+    ///
+    /// Each change comes with the namespace that its watch covers: `None` for the whole cluster.
+    pub fn watch_scoped<T: DeserializeOwned, U: Send + 'static>(
+        &self,
+        scope: &Scope,
+        query: Query,
+        check: Check,
+        keep: impl Fn(T) -> U + Send + Sync + 'static,
+    ) -> BoxStream<'static, (Option<String>, Change<U>)> {
+        let keep = Arc::new(keep);
+        let watches = watched(scope).into_iter().map(|namespace| {
+            let query = namespace.map_or_else(|| query.clone(), |namespace| query.clone().within(namespace));
+            let (keep, namespace) = (keep.clone(), namespace.map(str::to_owned));
+            self.watch(query, check.sibling(), move |item| keep(item)).map(move |change| (namespace.clone(), change))
+        });
+        let watches = stream::select_all(watches).boxed();
+        // The siblings speak for it, should the caller have kept a clone.
+        check.ok();
+        watches
+    }
+}
+
+/// How many watches [`Client::watch_scoped`] runs, and so how many `Listed` make a whole view.
+pub fn scope_watch_count(scope: &Scope) -> usize {
+    watched(scope).len()
+}
+
+fn watched(scope: &Scope) -> BTreeSet<Option<&str>> {
+    if scope.watched.is_empty() {
+        return BTreeSet::from([None]);
+    }
+    scope.watched.iter().chain([&scope.own_namespace]).map(|namespace| Some(namespace.as_str())).collect()
+}
+
+type Keep<U> = Box<dyn FnMut(&Query, &[u8]) -> Option<U> + Send>;
+
+struct Watcher<U> {
+    client: Client,
+    query: Query,
+    check: Check,
+    keep: Keep<U>,
+    /// Where to resume; `None` when a list is due.
+    version: Option<String>,
+    lines: Option<Lines>,
+    backoff: Backoff,
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    r#type: &'a str,
+    #[serde(borrow)]
+    object: &'a RawValue,
+}
+
+impl<U: Send> Watcher<U> {
+    async fn next(&mut self) -> Change<U> {
+        loop {
+            match self.step().await {
+                Ok(Some(change)) => return change,
+                Ok(None) => {}
+                Err(error) => self.recover(&error).await,
+            }
+        }
+    }
+
+    async fn step(&mut self) -> Result<Option<Change<U>>, ApiError> {
+        let Some(version) = &self.version else { return self.list().await.map(Some) };
+        let Some(mut lines) = self.lines.take() else {
+            self.lines = Some(Lines::open(&self.client, &self.query, version).await?);
+            self.check.ok();
+            return Ok(None);
+        };
+        let Some(line) = lines.next().await? else {
+            if lines.opened.elapsed() < SHORTEST_LIFE {
+                self.backoff.wait().await;
+            } else {
+                self.backoff.reset();
+            }
+            return Ok(None);
+        };
+        let change = self.digest(&lines.answer.call, &line)?;
+        self.lines = self.version.is_some().then_some(lines);
+        self.backoff.reset();
+        Ok(change)
+    }
+
+    async fn list(&mut self) -> Result<Change<U>, ApiError> {
+        let Self { client, query, keep, .. } = self;
+        let mut kept = Vec::new();
+        self.version = Some(client.each_item(query, &mut |item| kept.extend(keep(query, item))).await?);
+        Ok(Change::Listed(kept))
+    }
+
+    fn digest(&mut self, call: &Call, line: &[u8]) -> Result<Option<Change<U>>, ApiError> {
+        let event: Event = serde_json::from_slice(line).map_err(|error| call.error(error))?;
+        let object = event.object.get().as_bytes();
+        if event.r#type == "ERROR" {
+            return Err(call.refusal(serde_json::from_slice(object).map_err(|error| call.error(error))?));
+        }
+        let head: Head = serde_json::from_slice(object).map_err(|error| call.error(error))?;
+        self.version = Some(head.metadata.resource_version);
+        Ok(match event.r#type {
+            "ADDED" | "MODIFIED" => (self.keep)(&self.query, object).map(Change::Applied),
+            "DELETED" => {
+                let last = (self.keep)(&self.query, object);
+                if last.is_none() {
+                    // The caller may hold an earlier state of it, which only a list can now take away.
+                    self.version = None;
+                }
+                last.map(Change::Deleted)
+            }
+            _ => None,
+        })
+    }
+
+    async fn recover(&mut self, error: &ApiError) {
+        let expired = error.code() == Some(410);
+        // After etcd was restored, our version lies in the server's future.
+        let ahead =
+            matches!(&error.cause, Cause::Refused { message, .. } if message.contains("Too large resource version"));
+        if expired || ahead || error.is_not_found() || matches!(error.cause, Cause::Json(_)) {
+            self.version = None;
+        }
+        if expired {
+            tracing::debug!("{error}; listing again");
+        } else {
+            self.check.report(error);
+        }
+        self.backoff.wait().await;
+    }
+}
+
+/// An open watch, which sends one event a line.
+struct Lines {
+    answer: Answer,
+    unread: Bytes,
+    opened: Instant,
+}
+
+impl Lines {
+    async fn open(client: &Client, query: &Query, version: &str) -> Result<Self, ApiError> {
+        let url = query.url(&[
+            ("watch", "true"),
+            ("allowWatchBookmarks", "true"),
+            ("resourceVersion", version),
+            ("timeoutSeconds", &fastrand::u64(LIFETIME).to_string()),
+        ]);
+        let accept = if query.metadata_only { METADATA } else { JSON };
+        let answer = client.open(Call::get(format!("watch {query}"), query.resource, url, accept)).await?;
+        Ok(Self { answer, unread: Bytes::new(), opened: Instant::now() })
+    }
+
+    /// The next whole line, or `None` when the server has ended the watch.
+    async fn next(&mut self) -> Result<Option<Vec<u8>>, ApiError> {
+        let mut line = Vec::new();
+        loop {
+            if let Some(end) = memchr::memchr(b'\n', &self.unread) {
+                line.extend_from_slice(&self.unread[..end]);
+                self.unread.advance(end + 1);
+                return Ok(Some(line));
+            }
+            line.extend_from_slice(&std::mem::take(&mut self.unread));
+            let Some(chunk) = self.answer.chunk(LONGEST_SILENCE).await? else { return Ok(None) };
+            self.unread = chunk;
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! Leader election by the Lease `podshare`.
+//!
+//! No clock is compared with another machine's. A standby takes over once it has seen the Lease unchanged for its
+//! duration; the leader stops writing a little sooner, counted from before it sent its last renewal.
+
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use k8s_openapi::{
+    api::coordination::v1::{Lease, LeaseSpec},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
+    jiff::Timestamp,
+};
+use prometheus_client::metrics::gauge::Gauge;
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use crate::{Address, ApiError, Check, Client, Process, Resource, lock};
+
+const LEASE: &str = "podshare";
+
+/// Flags of the election.
+#[derive(clap::Args, Clone, Debug)]
+pub struct ElectionOptions {
+    /// How long a silent leader keeps the Lease before another takes over
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = parse_duration)]
+    pub lease_duration: Duration,
+}
+
+fn parse_duration(text: &str) -> Result<Duration, String> {
+    let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let fits = (1..=3600).contains(&duration.as_secs()) && duration.subsec_nanos() == 0;
+    fits.then_some(duration).ok_or_else(|| "give whole seconds, from 1s to 1h".to_owned())
+}
+
+/// One replica's part in the election.
+#[derive(Clone)]
+pub struct Election {
+    process: Process,
+    client: Client,
+    lease: Address,
+    identity: String,
+    duration: Duration,
+    check: Check,
+    leader: Gauge,
+}
+
+/// An unbroken time as leader.
+pub struct Term {
+    /// Sends nothing once the claim on the Lease has run out.
+    pub client: Client,
+    /// Cancelled when the Lease is lost. On shutdown, cancelled once the Lease is released: wait for it, then exit.
+    pub ended: CancellationToken,
+}
+
+/// The time until which this replica may act as leader. Once past, it never moves again.
+pub(crate) struct Claim(Mutex<Instant>);
+
+impl Claim {
+    pub fn holds(&self) -> bool {
+        Instant::now() < self.end()
+    }
+
+    fn end(&self) -> Instant {
+        *lock(&self.0)
+    }
+
+    fn move_to(&self, end: Instant) {
+        let mut current = lock(&self.0);
+        if Instant::now() < *current {
+            *current = end;
+        }
+    }
+}
+
+/// The version of another holder's Lease, and when we first saw it.
+type Sighting = Option<(Option<String>, Instant)>;
+
+impl Election {
+    /// Adds the readiness check and the gauge `podshare_leader`. Nothing is sent before [`Self::lead`].
+    pub fn new(process: &Process, options: &ElectionOptions) -> Self {
+        let leader = Gauge::default();
+        process.metrics.register("leader", "1 while this syncer holds the Lease", leader.clone());
+        // A restarted container keeps its host name, but is another candidate.
+        let host = std::env::var("HOSTNAME").unwrap_or_else(|_| LEASE.to_owned());
+        Self {
+            process: process.clone(),
+            client: process.client.with_deadline((options.lease_duration / 4).max(Duration::from_secs(2))),
+            lease: Resource::LEASE.named(Some(&process.scope.own_namespace), LEASE),
+            identity: format!("{host}_{:08x}", fastrand::u32(..)),
+            duration: options.lease_duration,
+            check: process.health.check("lease"),
+            leader,
+        }
+    }
+
+    /// Waits until this replica leads. On shutdown it returns a term that has already ended.
+    pub async fn lead(&self) -> Term {
+        let won = self.process.shutdown.run_until_cancelled(self.campaign()).await;
+        let claim = Arc::new(Claim(Mutex::new(won.unwrap_or_else(Instant::now))));
+        let term = Term { client: self.process.client.while_holding(claim.clone()), ended: CancellationToken::new() };
+        if won.is_some() {
+            tokio::spawn(self.clone().hold(claim, term.ended.clone()));
+        } else {
+            term.ended.cancel();
+        }
+        term
+    }
+
+    async fn campaign(&self) -> Instant {
+        let mut sighting = None;
+        loop {
+            match self.try_claim(&mut sighting).await {
+                Ok(Some(end)) => {
+                    self.check.ok();
+                    return end;
+                }
+                Ok(None) => self.check.ok(),
+                Err(error) if error.is_conflict() || error.is_already_exists() => self.check.ok(),
+                Err(error) => self.check.report(&error),
+            }
+            sleep(self.retry_period()).await;
+        }
+    }
+
+    async fn hold(self, claim: Arc<Claim>, ended: CancellationToken) {
+        tracing::info!(identity = self.identity, "leading");
+        self.leader.set(1);
+        let resigned = tokio::select! {
+            () = self.keep_renewing(&claim) => false,
+            () = self.process.shutdown.cancelled() => true,
+            () = ended.cancelled() => true,
+        };
+        claim.move_to(Instant::now());
+        self.leader.set(0);
+        if !resigned {
+            tracing::warn!("lost the Lease; standing by");
+        } else if let Err(error) = self.release().await {
+            tracing::warn!("{error}; another replica takes over when the Lease runs out");
+        }
+        ended.cancel();
+    }
+
+    /// Returns when the claim has run out or another replica holds the Lease.
+    async fn keep_renewing(&self, claim: &Claim) {
+        let mut pause = self.duration / 5;
+        while claim.holds() {
+            let renewal = async {
+                sleep(pause).await;
+                self.try_claim(&mut None).await
+            };
+            let outcome = tokio::select! {
+                biased;
+                () = sleep_until(claim.end()) => return,
+                outcome = renewal => outcome,
+            };
+            match outcome {
+                Ok(Some(end)) => {
+                    claim.move_to(end);
+                    self.check.ok();
+                    pause = self.duration / 5;
+                }
+                Ok(None) => return,
+                Err(error) => {
+                    self.check.report(&error);
+                    pause = self.retry_period();
+                }
+            }
+        }
+    }
+
+    /// Takes or renews the Lease, unless another holds it. Gives the end of the claim.
+    async fn try_claim(&self, sighting: &mut Sighting) -> Result<Option<Instant>, ApiError> {
+        let end = Instant::now() + self.duration * 4 / 5;
+        let Some(lease) = self.client.get::<Lease>(&self.lease).await? else {
+            let metadata = ObjectMeta { name: Some(LEASE.to_owned()), ..ObjectMeta::default() };
+            let lease = Lease { metadata, spec: Some(self.claimed(LeaseSpec::default())) };
+            return self.client.create::<Lease>(&self.lease, &lease).await.map(|_| Some(end));
+        };
+        let spec = lease.spec.unwrap_or_default();
+        if spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty() && *holder != self.identity) {
+            sighting.take_if(|(version, _)| *version != lease.metadata.resource_version);
+            let (_, since) = sighting.get_or_insert_with(|| (lease.metadata.resource_version.clone(), Instant::now()));
+            let granted = spec.lease_duration_seconds.map(|seconds| Duration::from_secs(seconds.unsigned_abs().into()));
+            if since.elapsed() < granted.unwrap_or(self.duration) {
+                return Ok(None);
+            }
+        }
+        let lease = Lease { metadata: lease.metadata, spec: Some(self.claimed(spec)) };
+        self.client.replace::<Lease>(&self.lease, &lease).await.map(|_| Some(end))
+    }
+
+    fn claimed(&self, mut spec: LeaseSpec) -> LeaseSpec {
+        let now = Some(MicroTime(Timestamp::now()));
+        if !self.is_holder(&spec) {
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time = now.clone();
+            spec.lease_transitions = Some(spec.lease_transitions.map_or(0, |count| count.saturating_add(1)));
+        }
+        LeaseSpec { renew_time: now, lease_duration_seconds: self.duration.as_secs().try_into().ok(), ..spec }
+    }
+
+    async fn release(&self) -> Result<(), ApiError> {
+        let Some(mut lease) = self.client.get::<Lease>(&self.lease).await? else { return Ok(()) };
+        if let Some(spec) = lease.spec.as_mut().filter(|spec| self.is_holder(spec)) {
+            spec.holder_identity = None;
+            self.client.replace::<Lease>(&self.lease, &lease).await?;
+            tracing::info!("released the Lease");
+        }
+        Ok(())
+    }
+
+    fn is_holder(&self, spec: &LeaseSpec) -> bool {
+        spec.holder_identity.as_ref() == Some(&self.identity)
+    }
+
+    fn retry_period(&self) -> Duration {
+        (self.duration / 15).max(Duration::from_millis(200))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_claim_that_ran_out_is_not_revived_by_a_late_renewal() {
+        let later = Instant::now() + Duration::from_secs(3600);
+        let claim = Claim(Mutex::new(later));
+        assert!(claim.holds());
+        claim.move_to(Instant::now());
+        claim.move_to(later);
+        assert!(!claim.holds());
+    }
+
+    #[test]
+    fn a_lease_duration_must_fit_the_lease_object() {
+        assert_eq!(parse_duration("2s"), Ok(Duration::from_secs(2)));
+        for bad in ["0s", "1500ms", "2h"] {
+            assert!(parse_duration(bad).unwrap_err().contains("whole seconds"));
+        }
+    }
+}
