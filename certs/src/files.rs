@@ -1,0 +1,86 @@
+//! Serves a certificate from files, and follows them.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use podshare_runtime::Check;
+
+use crate::{certificate::Certificate, served::Served};
+
+/// Reading by path again and again survives the symlink swap of a Secret volume, which a file watch does not.
+const PERIOD: Duration = Duration::from_secs(1);
+
+/// `--tls-cert` and `--tls-key` do not give a certificate with its key.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("cannot use {files}: {cause}")]
+pub struct FileError {
+    files: String,
+    cause: String,
+}
+
+pub struct Files {
+    chain: PathBuf,
+    key: PathBuf,
+}
+
+impl Files {
+    pub fn new(chain: &Path, key: &Path) -> Self {
+        Self { chain: chain.to_owned(), key: key.to_owned() }
+    }
+
+    pub fn load(&self) -> Result<Certificate, FileError> {
+        let chain = format!("--tls-cert {}", self.chain.display());
+        let key = format!("--tls-key {}", self.key.display());
+        let read = |path, name: &str| {
+            std::fs::read(path).map_err(|error| FileError { files: name.to_owned(), cause: error.to_string() })
+        };
+        Certificate::from_pem(&read(&self.chain, &chain)?, &read(&self.key, &key)?)
+            .map_err(|error| FileError { files: format!("{chain} with {key}"), cause: error.to_string() })
+    }
+
+    /// Keeps the last good certificate while the files are unusable, as they are between two writes.
+    pub async fn follow(self, served: Arc<Served>, check: Check) {
+        let mut reported: Option<FileError> = None;
+        loop {
+            let problem = self.load().map(|certificate| served.set(&certificate)).err();
+            if let Some(problem) = problem.as_ref().filter(|_| problem != reported) {
+                tracing::warn!("{problem}; still serving the previous certificate");
+            }
+            reported = problem;
+            if served.is_expired() {
+                check.fail(format!("the certificate in {} has expired: renew it", self.chain.display()));
+            } else {
+                check.ok();
+            }
+            tokio::time::sleep(PERIOD).await;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{fs, time::SystemTime};
+
+    use super::*;
+
+    #[test]
+    fn files_load_as_people_save_them_and_a_bad_pair_says_why() {
+        let issue = || Certificate::issue(&["a".into()].into(), SystemTime::now(), PERIOD).unwrap().0;
+        let (one, other, folder) = (issue(), issue(), tempfile::tempdir().unwrap());
+        let files = Files::new(&folder.path().join("tls.crt"), &folder.path().join("tls.key"));
+        let problem = || files.load().err().map(|error| error.to_string()).unwrap_or_default();
+        assert!(problem().contains("tls.crt: No such file"));
+
+        let from_windows = format!("\u{feff}{}", String::from_utf8_lossy(&one.chain_pem).replace('\n', "\r\n"));
+        fs::write(&files.chain, from_windows).unwrap();
+        fs::write(&files.key, "").unwrap();
+        assert!(problem().ends_with("found no unencrypted PEM private key"));
+        fs::write(&files.key, &other.key_pem).unwrap();
+        assert!(problem().contains("the key does not fit the certificate"));
+        fs::write(&files.key, &one.key_pem).unwrap();
+        assert_eq!(files.load().unwrap().terms, one.terms);
+    }
+}
