@@ -1,0 +1,36 @@
+//! The command line, and the code that each command runs.
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+/// Declare a Secret or ConfigMap once; every Pod in a labelled namespace starts with it.
+#[derive(Parser)]
+#[command(name = "podshare", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Runs the command that the arguments name.
+pub async fn run() -> ExitCode {
+    let outcome: anyhow::Result<()> = match Cli::parse().command {
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut Cli::command(), "podshare", &mut std::io::stdout());
+            Ok(())
+        }
+    };
+    outcome.map_or_else(
+        |error| {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
