@@ -1,0 +1,23 @@
+//! Installs conda-forge's packages.
+
+use std::io::stderr;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Result, ensure};
+
+use super::Tools;
+
+/// The fastest installer on `PATH`.
+pub(super) fn installer() -> Option<PathBuf> {
+    ["micromamba", "mamba", "conda"].iter().find_map(|name| Tools::on_path().path(name).ok())
+}
+
+/// Creates the environment `prefix`. The installer shows its own progress.
+pub(super) fn install(installer: &Path, prefix: &Path, packages: &[&str]) -> Result<()> {
+    let mut command = Command::new(installer);
+    command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]).arg(prefix);
+    let status = command.args(packages).stdin(Stdio::null()).stdout(stderr()).status()?;
+    ensure!(status.success(), "{} could not install {} ({status})", installer.display(), packages.join(" "));
+    Ok(())
+}

@@ -1,0 +1,96 @@
+//! Finds the programs of a cluster on this machine, or installs them into the user's cache.
+
+mod cache;
+mod conda;
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, bail};
+
+use crate::output;
+
+const PROGRAMS: [&str; 6] = ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "helm", "kustomize"];
+
+/// The tested releases of Kubernetes, the default first.
+const KUBERNETES: [&str; 2] = ["1.34.3", "1.33.4"];
+
+/// The folders that hold etcd, Kubernetes, helm and kustomize.
+#[derive(Debug, Clone)]
+pub struct Tools {
+    folders: Vec<PathBuf>,
+}
+
+impl Tools {
+    /// Takes the programs from `KUBEBUILDER_ASSETS` and `PATH` if all are there, and else from the cache, which it
+    /// fills when needed. `PODSHARE_KUBERNETES` chooses the version of Kubernetes.
+    pub fn find() -> Result<Self> {
+        let chosen = env::var("PODSHARE_KUBERNETES").ok().filter(|choice| !choice.is_empty());
+        let version = chosen.as_deref().map(release).transpose()?;
+        let mut local = Self::on_path();
+        local.folders.splice(..0, env::var_os("KUBEBUILDER_ASSETS").map(PathBuf::from));
+        if local.is_complete() && chosen.is_none_or(|choice| local.is_kubernetes(&choice)) {
+            return Ok(local);
+        }
+        let version = version.unwrap_or(KUBERNETES[0].to_owned());
+        Self::cached(&format!("kubernetes-{version}"), |prefix| {
+            let (server, client) = (format!("kubernetes-server={version}"), format!("kubernetes-client={version}"));
+            let installer = conda::installer().context("install micromamba, mamba or conda")?;
+            conda::install(
+                &installer,
+                prefix,
+                &[&server, &client, "etcd=3.4.16", "kubernetes-helm=4.2.0", "kustomize=5.8.1"],
+            )
+        })
+    }
+
+    /// The path of one program.
+    pub fn path(&self, program: &str) -> Result<PathBuf> {
+        let found = self.folders.iter().map(|folder| folder.join(program)).find(|path| path.is_file());
+        found.with_context(|| format!("{program} is in none of {:?}", self.folders))
+    }
+
+    fn on_path() -> Self {
+        Self { folders: env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect() }
+    }
+
+    fn cached(name: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
+        Ok(Self { folders: vec![cache::entry(&cache::root()?, name, install)?.join("bin")] })
+    }
+
+    fn is_complete(&self) -> bool {
+        PROGRAMS.iter().all(|program| self.path(program).is_ok())
+    }
+
+    fn is_kubernetes(&self, choice: &str) -> bool {
+        let reported = self.path("kube-apiserver").and_then(|path| output(Command::new(path).arg("--version")));
+        reported.is_ok_and(|text| format!("{}.", text.trim()).contains(&format!("v{choice}.")))
+    }
+}
+
+/// Finds `prometheus` and `promtool` on `PATH`, or else installs them from conda-forge.
+pub fn prometheus() -> Result<Tools> {
+    let local = Tools::on_path();
+    if local.path("prometheus").is_ok() && local.path("promtool").is_ok() {
+        return Ok(local);
+    }
+    Tools::cached("prometheus-2.34.0", |prefix| {
+        let installer = conda::installer().context("put prometheus and promtool on PATH, or install micromamba")?;
+        conda::install(&installer, prefix, &["prometheus=2.34.0"])
+    })
+}
+
+/// The release that a value of `PODSHARE_KUBERNETES` stands for.
+fn release(choice: &str) -> Result<String> {
+    if let Some(tested) =
+        KUBERNETES.iter().find(|tested| tested.rsplit_once('.').is_some_and(|(minor, _)| minor == choice))
+    {
+        return Ok((*tested).to_owned());
+    }
+    let is_number = |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit());
+    if choice.split('.').count() == 3 && choice.split('.').all(is_number) {
+        return Ok(choice.to_owned());
+    }
+    bail!("PODSHARE_KUBERNETES is {choice:?}: use 1.33, 1.34, or a whole version such as {}", KUBERNETES[0])
+}

@@ -1,0 +1,6 @@
+//! End-to-end tests: the built binary and the real chart, on real API servers. `harness` says how to write one.
+#![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
+
+mod harness;
+
+mod sandbox;
