@@ -1,1 +1,6 @@
-//! Observed state in, planned writes out.
+//! Observed state in, planned writes out. Nothing here has a client, a clock or an `await`.
+
+pub mod copy;
+pub mod restart;
+pub mod rollout;
+pub mod status;

@@ -1,0 +1,94 @@
+//! An observed Secret or ConfigMap, reduced to what planning needs: a fingerprint stands for its data.
+
+use std::sync::Arc;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use podshare_api::{Content, Digest, Fingerprint, Kind, Object, StringMap, names};
+
+/// An object as it was last seen.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Seen {
+    pub kind: Kind,
+    pub name: Box<str>,
+    pub uid: Box<str>,
+    /// Its `resourceVersion`.
+    pub version: Box<str>,
+    /// When it was created, in seconds since 1970.
+    pub created: i64,
+    pub deleting: bool,
+    pub fingerprint: Fingerprint,
+    pub digest: Option<Digest>,
+    pub shape: Arc<Shape>,
+}
+
+/// The metadata that most copies of a Share have in common, so that they can share one allocation.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Shape {
+    /// The Share whose copy this is, if its marker matches where it stands.
+    pub share: Option<String>,
+    pub secret_type: Option<String>,
+    pub immutable: bool,
+    pub labels: StringMap,
+    /// Without the marker and the digest.
+    pub annotations: StringMap,
+    pub owners: Vec<OwnerReference>,
+    pub finalizers: Vec<String>,
+}
+
+impl Seen {
+    /// Reduces an object that the API server sent.
+    pub fn new(kind: Kind, object: Object) -> Self {
+        let content = Content::stored(kind, &object);
+        let metadata = object.metadata;
+        let (namespace, name) = (metadata.namespace.unwrap_or_default(), metadata.name.unwrap_or_default());
+        let mut annotations = metadata.annotations.unwrap_or_default();
+        let marker = annotations.remove(names::COPY);
+        Self {
+            kind,
+            uid: metadata.uid.unwrap_or_default().into(),
+            version: metadata.resource_version.unwrap_or_default().into(),
+            created: metadata.creation_timestamp.map_or(0, |time| time.0.as_second()),
+            deleting: metadata.deletion_timestamp.is_some(),
+            fingerprint: Fingerprint::of(&content),
+            digest: annotations.remove(names::DIGEST).and_then(|digest| digest.parse().ok()),
+            shape: Arc::new(Shape {
+                share: marker.and_then(|marker| names::copy_owner(&marker, &namespace, &name).map(str::to_owned)),
+                secret_type: content.secret_type,
+                immutable: object.immutable == Some(true),
+                labels: metadata.labels.unwrap_or_default(),
+                annotations,
+                owners: metadata.owner_references.unwrap_or_default(),
+                finalizers: metadata.finalizers.unwrap_or_default(),
+            }),
+            name: name.into(),
+        }
+    }
+
+    /// Whether this is a versioned copy, not a plain one.
+    pub fn is_version(&self) -> bool {
+        self.shape.immutable && self.digest.is_some_and(|digest| self.name.ends_with(digest.as_str()))
+    }
+}
+
+/// Whether one `resourceVersion` of a resource is later than another. They are decimal numbers of any length.
+pub fn is_newer(version: &str, than: &str) -> bool {
+    (version.len(), version) > (than.len(), than)
+}
+
+impl Shape {
+    pub(super) fn into_object(mut self, namespace: &str, name: &str, content: &Content, digest: Digest) -> Object {
+        let share = self.share.unwrap_or_default();
+        self.annotations.insert(names::COPY.into(), names::copy_marker(&share, namespace, name));
+        self.annotations.insert(names::DIGEST.into(), digest.to_string());
+        let metadata = ObjectMeta {
+            name: Some(name.into()),
+            namespace: Some(namespace.into()),
+            labels: Some(self.labels),
+            annotations: Some(self.annotations),
+            owner_references: Some(self.owners).filter(|owners| !owners.is_empty()),
+            finalizers: Some(self.finalizers).filter(|finalizers| !finalizers.is_empty()),
+            ..ObjectMeta::default()
+        };
+        Object { immutable: self.immutable.then_some(true), ..content.to_object(metadata) }
+    }
+}

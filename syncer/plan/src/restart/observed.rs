@@ -1,0 +1,235 @@
+//! Pods and workloads, reduced to what restarts need. Each deserialises from the full object.
+
+use std::{collections::BTreeMap, fmt};
+
+use podshare_api::{Digest, Injected, Skipped, StringMap, Timestamp, names};
+use serde::{Deserialize, Serialize};
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, OwnerReference, Time};
+
+/// The controller of a Pod, or a bare Pod itself.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Owner {
+    pub kind: Box<str>,
+    pub name: Box<str>,
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.name)
+    }
+}
+
+/// The annotation `podshare.dev/restarted`: what a workload was last rolled for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    /// Makes each value new. An old value would bring back the old ReplicaSet, with its Pods.
+    pub at: MicroTime,
+    pub shares: BTreeMap<String, MarkEntry>,
+}
+
+/// What a workload was rolled for, of one Share.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct MarkEntry {
+    pub digest: Digest,
+    /// The copy's `resourceVersion`, which tells a return to this digest from having stayed on it.
+    pub copy_version: String,
+    /// Whether the workload was unhealthy before the change.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub broken: bool,
+}
+
+/// A Pod that uses, or had to skip, a Share.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Wire<PodSpec, PodStatus>")]
+pub struct Pod {
+    pub namespace: Box<str>,
+    pub name: Box<str>,
+    pub uid: Box<str>,
+    pub owner: Owner,
+    /// Neither finished nor being deleted.
+    pub live: bool,
+    /// `None` while it is ready.
+    pub unready_since: Option<Timestamp>,
+    /// The `at` of the [`Mark`] that it was made with.
+    pub marked_at: Option<Timestamp>,
+    /// The digest that it recorded for each Share, or `None` if it started without the copy.
+    pub digests: Box<[(Box<str>, Option<Digest>)]>,
+}
+
+impl Pod {
+    /// What it recorded for this Share, if anything.
+    pub fn digest(&self, share: &str) -> Option<Option<Digest>> {
+        self.digests.iter().find(|(name, _)| **name == *share).map(|(_, digest)| *digest)
+    }
+}
+
+/// A Deployment, StatefulSet or DaemonSet.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "Wire<WorkloadSpec, WorkloadStatus>")]
+pub struct Workload {
+    pub namespace: Box<str>,
+    pub name: Box<str>,
+    /// Its `resourceVersion`.
+    pub version: Box<str>,
+    /// Not paused, `OnDelete`, partitioned, opted out or being deleted.
+    pub restartable: bool,
+    /// Whether its controller has seen its spec.
+    pub observed: bool,
+    /// Whether it has fewer Pods than it wants.
+    pub short: bool,
+    /// Whether all replicas are updated and ready. `Available` would stay true while every new Pod crashes.
+    pub rolled_out: bool,
+    pub mark: Option<Box<Mark>>,
+}
+
+#[derive(Deserialize)]
+struct Wire<Spec, Status> {
+    metadata: Metadata,
+    #[serde(default)]
+    spec: Spec,
+    #[serde(default)]
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct Metadata {
+    namespace: Box<str>,
+    name: Box<str>,
+    uid: Box<str>,
+    resource_version: Box<str>,
+    generation: i64,
+    labels: StringMap,
+    annotations: StringMap,
+    owner_references: Vec<OwnerReference>,
+    creation_timestamp: Option<Time>,
+    deletion_timestamp: Option<Time>,
+}
+
+impl Metadata {
+    fn json<T: serde::de::DeserializeOwned>(&self, annotation: &str) -> Option<T> {
+        serde_json::from_str(self.annotations.get(annotation)?).ok()
+    }
+
+    fn owner(&self) -> Owner {
+        let Some(owner) = self.owner_references.iter().find(|owner| owner.controller == Some(true)) else {
+            return Owner { kind: "Pod".into(), name: self.name.clone() };
+        };
+        // A Deployment names each ReplicaSet after itself and the hash, which spares a watch on ReplicaSets.
+        let hash = self.labels.get("pod-template-hash").filter(|_| owner.kind == "ReplicaSet");
+        let deployment = hash.and_then(|hash| owner.name.strip_suffix(hash)?.strip_suffix('-'));
+        let kind = match deployment {
+            _ if !matches!(owner.api_version.as_str(), "apps/v1" | "batch/v1") => {
+                format!("{}/{}", owner.api_version, owner.kind)
+            }
+            Some(_) => "Deployment".into(),
+            None => owner.kind.clone(),
+        };
+        Owner { kind: kind.into(), name: deployment.unwrap_or(&owner.name).into() }
+    }
+}
+
+#[derive(Default, Deserialize)]
+struct PodSpec {}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PodStatus {
+    phase: String,
+    conditions: Vec<PodCondition>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct PodCondition {
+    r#type: String,
+    status: String,
+    last_transition_time: Option<Time>,
+}
+
+impl From<Wire<PodSpec, PodStatus>> for Pod {
+    fn from(Wire { metadata, status, .. }: Wire<PodSpec, PodStatus>) -> Self {
+        let skipped =
+            metadata.json::<Skipped>(names::SKIPPED).into_iter().flatten().map(|(share, _)| (share.into(), None));
+        let used = metadata.json::<Injected>(names::INJECTED_SHARES).into_iter().flatten();
+        let digests: BTreeMap<_, _> = skipped.chain(used.map(|(share, used)| (share.into(), used.digest))).collect();
+        let ready = status.conditions.into_iter().find(|condition| condition.r#type == "Ready");
+        let is_ready = ready.as_ref().is_some_and(|ready| ready.status == "True");
+        let since = ready.and_then(|ready| ready.last_transition_time).or(metadata.creation_timestamp.clone());
+        Self {
+            owner: metadata.owner(),
+            live: metadata.deletion_timestamp.is_none() && !matches!(status.phase.as_str(), "Succeeded" | "Failed"),
+            unready_since: (!is_ready).then(|| since.map(|time| time.0).unwrap_or_default()),
+            marked_at: metadata.json::<Mark>(names::RESTARTED).map(|mark| mark.at.0),
+            digests: digests.into_iter().collect(),
+            namespace: metadata.namespace,
+            name: metadata.name,
+            uid: metadata.uid,
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct WorkloadSpec {
+    replicas: Option<u32>,
+    paused: bool,
+    update_strategy: UpdateStrategy,
+    template: Template,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct UpdateStrategy {
+    r#type: String,
+    rolling_update: RollingUpdate,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct RollingUpdate {
+    partition: u32,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Template {
+    metadata: Metadata,
+}
+
+/// The aliases are a DaemonSet's names for the same counts.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+struct WorkloadStatus {
+    observed_generation: i64,
+    desired_number_scheduled: u32,
+    #[serde(alias = "currentNumberScheduled")]
+    replicas: u32,
+    #[serde(alias = "updatedNumberScheduled")]
+    updated_replicas: u32,
+    #[serde(alias = "numberReady")]
+    ready_replicas: u32,
+}
+
+impl From<Wire<WorkloadSpec, WorkloadStatus>> for Workload {
+    fn from(Wire { metadata, spec, status }: Wire<WorkloadSpec, WorkloadStatus>) -> Self {
+        let opted_out =
+            |metadata: &Metadata| metadata.annotations.get(names::RESTART).is_some_and(|v| v == names::DISABLED);
+        let by_hand = spec.update_strategy.r#type == "OnDelete" || spec.update_strategy.rolling_update.partition > 0;
+        let desired = spec.replicas.unwrap_or(status.desired_number_scheduled);
+        let observed = status.observed_generation >= metadata.generation;
+        Self {
+            restartable: !(spec.paused || by_hand || opted_out(&metadata) || opted_out(&spec.template.metadata))
+                && metadata.deletion_timestamp.is_none(),
+            observed,
+            short: observed && status.replicas < desired,
+            rolled_out: observed && [status.replicas, status.updated_replicas, status.ready_replicas] == [desired; 3],
+            mark: spec.template.metadata.json(names::RESTARTED),
+            namespace: metadata.namespace,
+            name: metadata.name,
+            version: metadata.resource_version,
+        }
+    }
+}
