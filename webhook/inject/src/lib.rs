@@ -1,1 +1,30 @@
-//! Pod and Shares in, JSON patch out.
+//! Pod and Shares in, JSON patch out. It has no client, clock or `await`, so a preview cannot disagree with admission.
+//!
+//! Make a [`Rule`] of each Share that targets the Pod's namespace, sort them, and call [`inject`]. Whether injection
+//! is on for that namespace is the caller's question, which [`Scope::injects`](podshare_api::Scope::injects) answers.
+
+mod decide;
+mod entries;
+mod outcome;
+mod patch;
+mod pod;
+mod record;
+mod references;
+mod registry;
+mod rule;
+
+pub use decide::inject;
+pub use outcome::{Exemption, NotWanted, Outcome, Skip, Verdict};
+pub use pod::Pod;
+pub use rule::{Found, Rule};
+
+/// The default of `--skip-containers`: the containers of Istio and Linkerd, whose proxies read their environment.
+pub const MESH_CONTAINERS: [&str; 7] = [
+    "istio-proxy",
+    "istio-init",
+    "istio-validation",
+    "linkerd-proxy",
+    "linkerd-init",
+    "linkerd-network-validator",
+    "linkerd-debug",
+];

@@ -1,0 +1,208 @@
+//! Decides, Share by Share, whether a Pod uses it and under which name.
+
+use podshare_api::{Digest, Inject, Injected, PullSecret, Use, names};
+
+use crate::{
+    Found, NotWanted, Outcome, Pod, Rule, Skip, Verdict,
+    entries::{self, Mounted},
+    patch::Patch,
+    pod::{Container, Text},
+    record,
+    references::{self, Reference},
+    registry,
+};
+
+/// Decides what a new Pod gets. Applying the patch and asking again gives no patch.
+///
+/// - `rules`: the Shares that target the Pod's namespace, sorted by [`Rule::order`].
+/// - `skip_containers`: the install-wide `--skip-containers`.
+/// - `find`: what stands under a name in that namespace. It is asked only about Shares that this Pod would use:
+///   for the copy's plain name, and for versioned names.
+pub fn inject<'r>(
+    pod: &Pod<'_>,
+    rules: impl IntoIterator<Item = &'r Rule>,
+    skip_containers: &[String],
+    mut find: impl FnMut(&'r Rule, &str) -> Found,
+) -> Outcome<'r> {
+    if let Some(why) = pod.exemption() {
+        let verdicts = rules.into_iter().map(|rule| (rule, Verdict::NotWanted(NotWanted::Exempt(why)))).collect();
+        return Outcome { verdicts, ..Outcome::default() };
+    }
+    let subject = Subject::new(pod, skip_containers);
+    let mut choices: Vec<_> = rules.into_iter().map(|rule| (rule, subject.choose(rule, &mut find))).collect();
+
+    let mut patch = Patch::default();
+    let mut chosen: Vec<_> = choices.iter_mut().filter_map(|(_, choice)| choice.as_mut().ok()).collect();
+    entries::write(&subject, &mut chosen, &mut patch);
+
+    let mut warnings = Vec::new();
+    let verdicts: Vec<_> = choices
+        .into_iter()
+        .map(|(rule, choice)| (rule, choice.map_or_else(Verdict::NotWanted, |choice| choice.verdict(&mut warnings))))
+        .collect();
+    record::write(pod, &verdicts, &mut patch, &mut warnings);
+    Outcome { patch: patch.finish(), warnings, verdicts }
+}
+
+/// A Pod, with what every Share asks about it worked out once.
+pub(crate) struct Subject<'p> {
+    pub pod: &'p Pod<'p>,
+    pub references: Vec<Reference<'p>>,
+    /// From an earlier pass, or from the Pod that this one was cloned from. It is a hint, and never carried over.
+    earlier: Injected,
+    skip_shares: Text<'p>,
+    skip_containers: Text<'p>,
+    always_skipped: &'p [String],
+}
+
+/// A Share that a Pod uses, or should.
+pub(crate) struct Choice<'r> {
+    pub rule: &'r Rule,
+    /// What to add, or why nothing.
+    pub wanted: Result<Wanted<'r>, NotWanted>,
+    /// The name and digest that the Pod gets.
+    pub used: Use,
+    /// The positions of the references to this Share that the Pod came with.
+    pub own: Vec<usize>,
+    pub mounted: Mounted<'r>,
+    found: Found,
+}
+
+/// The parts of a Share's `inject` that suit a Pod.
+#[derive(Clone, Copy)]
+pub(crate) struct Wanted<'r> {
+    pub inject: &'r Inject,
+    pub pull_secret: bool,
+    /// It has an `envFrom` or `volume`, and some container takes it.
+    containers: bool,
+}
+
+impl<'p> Subject<'p> {
+    fn new(pod: &'p Pod<'p>, always_skipped: &'p [String]) -> Self {
+        let earlier = pod.annotation(names::INJECTED_SHARES).and_then(|record| serde_json::from_str(&record).ok());
+        Self {
+            pod,
+            references: references::of(pod),
+            earlier: earlier.unwrap_or_default(),
+            skip_shares: pod.annotation(names::SKIP_SHARES).unwrap_or_default(),
+            skip_containers: pod.annotation(names::SKIP_CONTAINERS).unwrap_or_default(),
+            always_skipped,
+        }
+    }
+
+    /// Whether nobody has opted this container out.
+    pub fn covers(&self, inject: &Inject, container: &Container<'_>) -> bool {
+        let name = &*container.name;
+        let mut skipped = self.always_skipped.iter().chain(&inject.skip_containers);
+        !skipped.any(|skipped| skipped == name) && !lists(&self.skip_containers, name)
+    }
+
+    fn choose<'r>(
+        &self,
+        rule: &'r Rule,
+        find: &mut impl FnMut(&'r Rule, &str) -> Found,
+    ) -> Result<Choice<'r>, NotWanted> {
+        if lists(&self.skip_shares, &rule.share) {
+            return Err(NotWanted::SkipShares);
+        }
+        let wanted = self.wanted(rule);
+        let own: Vec<_> =
+            (0..self.references.len()).filter(|&at| self.means(&self.references[at], rule, find)).collect();
+        if own.is_empty() {
+            wanted?;
+        }
+        let found = find(rule, &rule.copy_name);
+        let digest = if let Found::Copy(digest) = found { digest } else { None };
+        // Pull secrets keep the plain name, so that running Pods get a new password.
+        let only_pulls =
+            !wanted.is_ok_and(|wanted| wanted.containers) && own.iter().all(|&at| self.references[at].is_pull_secret());
+        let version =
+            digest.filter(|_| rule.versioned && !only_pulls).map(|digest| digest.versioned_name(&rule.copy_name));
+        let name = version.filter(|name| matches!(find(rule, name), Found::Copy(_)));
+        let used = Use { kind: rule.kind, name: name.unwrap_or_else(|| rule.copy_name.clone()), digest };
+        Ok(Choice { rule, wanted, used, own, mounted: Mounted::default(), found })
+    }
+
+    fn wanted<'r>(&self, rule: &'r Rule) -> Result<Wanted<'r>, NotWanted> {
+        let inject = rule.inject.as_ref().ok_or(NotWanted::DistributeOnly)?;
+        if !inject.pod_selector.matches_with(|key| self.pod.label(key)) {
+            return Err(NotWanted::PodSelector);
+        }
+        let pull_secret = inject.image_pull_secret.as_ref().is_some_and(|secret| self.pulls_with(secret));
+        let for_containers = inject.env_from.is_some() || inject.volume.is_some();
+        let containers = for_containers && self.pod.containers().any(|(_, container)| self.covers(inject, container));
+        match (pull_secret || containers, for_containers) {
+            (true, _) => Ok(Wanted { inject, pull_secret, containers }),
+            (false, true) => Err(NotWanted::SkipContainers),
+            (false, false) => Err(NotWanted::Registries),
+        }
+    }
+
+    fn pulls_with(&self, secret: &PullSecret) -> bool {
+        let volumes = self.pod.spec.volumes.iter().filter_map(|volume| Some(&volume.image.as_ref()?.reference));
+        let mut images = self.pod.containers().map(|(_, container)| &container.image).chain(volumes);
+        secret.registries.is_empty()
+            || images.any(|image| secret.registries.iter().any(|registry| registry::serves(registry, image)))
+    }
+
+    /// Whether a reference is to this Share's copy, under its plain name or as any version of it.
+    fn means<'r>(
+        &self,
+        reference: &Reference<'_>,
+        rule: &'r Rule,
+        find: &mut impl FnMut(&'r Rule, &str) -> Found,
+    ) -> bool {
+        if reference.kind != rule.kind || reference.name == rule.copy_name {
+            return reference.kind == rule.kind;
+        }
+        if reference.is_pull_secret() || Digest::in_versioned_name(reference.name, &rule.copy_name).is_none() {
+            return false;
+        }
+        // A clone may have lost its record, and what kustomize generates for the namespace itself looks like a version.
+        let recorded = self.earlier.get(&rule.share).is_some_and(|used| used.name == reference.name);
+        (recorded || rule.versioned) && find(rule, reference.name) != Found::Other
+    }
+}
+
+impl<'r> Choice<'r> {
+    /// The Share's `inject`, if its `envFrom` and `volume` are to be added.
+    pub fn for_containers(&self) -> Option<&'r Inject> {
+        self.wanted.ok().filter(|wanted| wanted.containers && !self.will_never_come()).map(|wanted| wanted.inject)
+    }
+
+    fn will_never_come(&self) -> bool {
+        self.found == Found::Nothing && self.rule.has_no_revision
+    }
+
+    fn skip(&self) -> Option<Skip> {
+        if self.will_never_come() && self.wanted.is_ok_and(|wanted| wanted.containers) {
+            return Some(Skip::NoRevision);
+        }
+        self.mounted.lost_to.map(|by| Skip::MountPathTaken { by: by.to_owned() })
+    }
+
+    fn verdict(self, warnings: &mut Vec<String>) -> Verdict {
+        let injected = self.wanted.is_ok_and(|wanted| wanted.pull_secret)
+            || self.for_containers().is_some_and(|inject| inject.env_from.is_some())
+            || self.mounted.anywhere;
+        let uses = injected || !self.own.is_empty();
+        let (share, Use { kind, name, .. }) = (&self.rule.share, &self.used);
+        if uses && self.found == Found::Nothing {
+            warnings.push(format!("podshare: {kind} {name} does not exist yet; see: podshare status {share}"));
+        }
+        match self.skip() {
+            Some(why) => {
+                warnings.push(format!("podshare: skipped Share {share}: {why}"));
+                Verdict::Skipped { why, used: uses.then_some(self.used) }
+            }
+            None if injected => Verdict::Injected(self.used),
+            None if uses => Verdict::OwnReference(self.used),
+            None => Verdict::NotWanted(NotWanted::OwnMount),
+        }
+    }
+}
+
+/// Whether a comma-separated list holds this name.
+fn lists(list: &str, name: &str) -> bool {
+    !list.is_empty() && list.split(',').any(|entry| entry.trim() == name)
+}

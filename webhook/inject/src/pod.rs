@@ -1,0 +1,200 @@
+//! The few fields of a Pod that injection reads, borrowed from its JSON text. All others are passed over.
+
+use std::{borrow::Cow, fmt, marker::PhantomData, ops::Deref};
+
+use podshare_api::names;
+use serde::{
+    Deserialize, Deserializer,
+    de::{MapAccess, Visitor},
+};
+use serde_json::value::RawValue;
+
+use crate::Exemption;
+
+/// A Pod, or a workload's Pod template. Parse it from text, with `serde_json::from_str` or `from_slice`.
+#[derive(Debug, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub struct Pod<'a> {
+    pub(crate) metadata: Option<Metadata<'a>>,
+    pub(crate) spec: Spec<'a>,
+}
+
+impl<'a> Pod<'a> {
+    /// Why this Pod is left alone, if it is.
+    pub fn exemption(&self) -> Option<Exemption> {
+        if self.label(names::INJECT) == Some(names::DISABLED) {
+            Some(Exemption::OptedOut)
+        } else if self.annotation("kubernetes.io/config.mirror").is_some() {
+            Some(Exemption::Mirror)
+        } else {
+            self.spec.priority_class_name.starts_with("system-").then_some(Exemption::SystemPriority)
+        }
+    }
+
+    pub(crate) fn labels(&self) -> &[(Text<'a>, Text<'a>)] {
+        self.metadata.as_ref().map_or(&[], |metadata| &metadata.labels.0)
+    }
+
+    pub(crate) fn label(&self, key: &str) -> Option<&str> {
+        self.labels().iter().find(|(candidate, _)| **candidate == *key).map(|(_, value)| &**value)
+    }
+
+    pub(crate) fn annotations(&self) -> &[(Text<'a>, &'a RawValue)] {
+        self.metadata.as_ref().map_or(&[], |metadata| &metadata.annotations.0)
+    }
+
+    pub(crate) fn annotation(&self, key: &str) -> Option<Text<'a>> {
+        self.annotations().iter().find(|(candidate, _)| **candidate == *key).map(|(_, value)| Text::decode(value))
+    }
+
+    /// Init containers, which include native sidecars, and then the others.
+    pub(crate) fn containers(&self) -> impl Iterator<Item = (Place, &Container<'a>)> {
+        let lists = [("initContainers", &self.spec.init_containers), ("containers", &self.spec.containers)];
+        lists.into_iter().flat_map(|(list, containers)| {
+            containers.iter().enumerate().map(move |(index, container)| (Place { list, index }, container))
+        })
+    }
+}
+
+/// Where a container stands. It prints as a JSON pointer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Place {
+    list: &'static str,
+    index: usize,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "/spec/{}/{}", self.list, self.index)
+    }
+}
+
+/// Declares parts of a Pod, in which every field may be absent.
+macro_rules! parts {
+    ($($name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty),* $(,)? })*) => {$(
+        #[derive(Debug, Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+        pub(crate) struct $name<'a> {
+            $($(#[$attribute])* pub $field: $type),*
+        }
+    )*};
+}
+
+parts! {
+    Metadata {
+        labels: Map<'a, Text<'a>>,
+        /// Left encoded: they can be large and full of escapes, and few are ours.
+        annotations: Map<'a, &'a RawValue>,
+    }
+    Spec {
+        priority_class_name: Text<'a>,
+        image_pull_secrets: List<Named<'a>>,
+        init_containers: List<Container<'a>>,
+        containers: List<Container<'a>>,
+        volumes: List<Volume<'a>>,
+    }
+    Container {
+        name: Text<'a>,
+        image: Text<'a>,
+        env: List<Env<'a>>,
+        env_from: List<EnvFrom<'a>>,
+        volume_mounts: List<Mount<'a>>,
+        volume_devices: List<Device<'a>>,
+    }
+    Env { value_from: Option<ValueFrom<'a>> }
+    ValueFrom { config_map_key_ref: Option<Named<'a>>, secret_key_ref: Option<Named<'a>> }
+    EnvFrom { prefix: Text<'a>, config_map_ref: Option<Named<'a>>, secret_ref: Option<Named<'a>> }
+    Mount { name: Text<'a>, mount_path: Text<'a> }
+    Device { device_path: Text<'a> }
+    Volume {
+        name: Text<'a>,
+        config_map: Option<Named<'a>>,
+        secret: Option<SecretVolume<'a>>,
+        projected: Option<Projected<'a>>,
+        image: Option<ImageVolume<'a>>,
+    }
+    SecretVolume { secret_name: Text<'a> }
+    Projected { sources: List<Projection<'a>> }
+    Projection { config_map: Option<Named<'a>>, secret: Option<Named<'a>> }
+    ImageVolume { reference: Text<'a> }
+    Named { name: Text<'a> }
+}
+
+/// A string, borrowed unless it has escapes. Null reads as empty, as it does for Kubernetes.
+#[derive(Debug, Default)]
+pub(crate) struct Text<'a>(Cow<'a, str>);
+
+impl<'a> Text<'a> {
+    pub fn decode(value: &'a RawValue) -> Self {
+        serde_json::from_str(value.get()).unwrap_or_default()
+    }
+}
+
+impl Deref for Text<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(transparent)]
+        struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
+        Ok(Option::<Borrowed>::deserialize(deserializer)?.map_or_else(Self::default, |text| Self(text.0)))
+    }
+}
+
+/// A list. Null reads as empty.
+#[derive(Debug, Default)]
+pub(crate) struct List<T>(Vec<T>);
+
+impl<T> Deref for List<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(Option::deserialize(deserializer)?.unwrap_or_default()))
+    }
+}
+
+/// A small map, as its pairs. Null reads as empty.
+#[derive(Debug)]
+pub(crate) struct Map<'a, V>(Vec<(Text<'a>, V)>);
+
+impl<V> Default for Map<'_, V> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<'de: 'a, 'a, V: Deserialize<'de>> Deserialize<'de> for Map<'a, V> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Pairs(PhantomData))
+    }
+}
+
+struct Pairs<T>(PhantomData<T>);
+
+impl<'de: 'a, 'a, V: Deserialize<'de>> Visitor<'de> for Pairs<Map<'a, V>> {
+    type Value = Map<'a, V>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map")
+    }
+
+    fn visit_unit<E>(self) -> Result<Self::Value, E> {
+        Ok(Map::default())
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Map)
+    }
+}

@@ -1,0 +1,52 @@
+//! Writes on a Pod which Shares it uses and which it had to skip, in place of any record that it came with.
+
+use podshare_api::{Injected, Skipped, names};
+use serde::Serialize;
+
+use crate::{Pod, Rule, Verdict, patch::Patch, pod::Text};
+
+/// Kubernetes refuses an object whose annotation keys and values are longer than this, all together.
+const ANNOTATIONS_LIMIT: usize = 256 * 1024;
+
+const RECORDS: [&str; 2] = [names::INJECTED_SHARES, names::SKIPPED];
+
+pub(crate) fn write(pod: &Pod<'_>, verdicts: &[(&Rule, Verdict)], patch: &mut Patch, warnings: &mut Vec<String>) {
+    let (mut injected, mut skipped) = (Injected::new(), Skipped::new());
+    for (rule, verdict) in verdicts {
+        injected.extend(verdict.used().map(|used| (rule.share.clone(), used.clone())));
+        if let Verdict::Skipped { why, .. } = verdict {
+            skipped.insert(rule.share.clone(), why.to_string());
+        }
+    }
+    let labelled = !injected.is_empty() || !skipped.is_empty();
+    let mut records = [encode(&injected, injected.is_empty()), encode(&skipped, skipped.is_empty())];
+    if labelled && !fits(pod, &records) {
+        warnings.push("podshare: no room for its record in the Pod's 256 KiB of annotations; shorten them".into());
+        records = [None, None];
+    }
+    let wanted = RECORDS.into_iter().zip(records.iter().map(Option::as_deref));
+    let changes: Vec<_> = wanted.filter(|(key, value)| pod.annotation(key).as_deref() != *value).collect();
+
+    if labelled && pod.metadata.is_none() {
+        patch.add("/metadata", serde_json::Map::new());
+    }
+    // A label that came without a record is the user's, and a ReplicaSet may select by it.
+    let label = labelled.then_some("true");
+    if (labelled || !changes.is_empty()) && pod.label(names::INJECTED) != label {
+        patch.set("/metadata/labels", pod.labels().len(), &[(names::INJECTED, label)]);
+    }
+    patch.set("/metadata/annotations", pod.annotations().len(), &changes);
+}
+
+fn encode(record: &impl Serialize, empty: bool) -> Option<String> {
+    if empty { None } else { serde_json::to_string(record).ok() }
+}
+
+fn fits(pod: &Pod<'_>, records: &[Option<String>; 2]) -> bool {
+    let ours: usize =
+        RECORDS.iter().zip(records).filter_map(|(key, value)| Some(key.len() + value.as_ref()?.len())).sum();
+    let others = || pod.annotations().iter().filter(|(key, _)| !RECORDS.contains(&&**key));
+    // Encoded text is never shorter, so only a Pod near the limit has its annotations decoded.
+    ours + others().map(|(key, value)| key.len() + value.get().len()).sum::<usize>() <= ANNOTATIONS_LIMIT
+        || ours + others().map(|(key, value)| key.len() + Text::decode(value).len()).sum::<usize>() <= ANNOTATIONS_LIMIT
+}
