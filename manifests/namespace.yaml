@@ -4,3 +4,4 @@ metadata:
   name: podshare-system
   labels:
     pod-security.kubernetes.io/enforce: restricted
+    pod-security.kubernetes.io/warn: restricted

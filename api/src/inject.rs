@@ -22,6 +22,7 @@ pub struct Inject {
     /// Containers to leave alone, by name.
     pub skip_containers: Vec<String>,
     /// Orders Shares, ascending and then by name. For a variable that several set, the last wins.
+    #[schemars(range(min = i32::MIN, max = i32::MAX))]
     pub priority: i32,
 }
 

@@ -15,7 +15,7 @@ pub struct Rollout {
     /// Rolls each Deployment, StatefulSet and DaemonSet whose Pods hold other content than their namespace's copy.
     pub restart: bool,
     /// How many workloads may be rolling at once. Default: 5.
-    #[schemars(range(min = 1))]
+    #[schemars(range(min = 1, max = 10_000))]
     pub max_concurrent_restarts: Option<u32>,
     /// How long a copy must be unchanged before its workloads restart. Default: 5s.
     #[schemars(transform = schema::duration)]

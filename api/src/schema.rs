@@ -6,7 +6,9 @@ use schemars::Schema;
 use serde_json::{Value, json};
 
 pub const LABEL_VALUE: &str = "^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$";
-const LABEL_KEY: &str = "^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
+const LABEL_KEY: &str = "^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$";
+const LABEL_KEY_CURE: &str =
+    "a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-', '_' and '.'";
 const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const KEY_CURE: &str = "may hold letters, digits, '-', '_' and '.', at most 253, and may not be '.' or start with '..'";
 
@@ -51,13 +53,13 @@ pub fn namespace_pattern(schema: &mut Schema) {
 }
 
 pub fn label_key(schema: &mut Schema) {
-    set(schema, "pattern", LABEL_KEY);
+    set(schema, "maxLength", 317);
+    rule(schema, &format!("self.matches('{LABEL_KEY}')"), LABEL_KEY_CURE);
 }
 
 pub fn annotations(schema: &mut Schema) {
     set(schema, "maxProperties", 64);
-    let message = "a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-', '_' and '.'";
-    rule(schema, &format!("self.all(key, key.matches('{LABEL_KEY}'))"), message);
+    rule(schema, &format!("self.all(key, key.matches('{LABEL_KEY}'))"), LABEL_KEY_CURE);
 }
 
 pub fn labels(schema: &mut Schema) {
@@ -141,8 +143,10 @@ pub fn registries(schema: &mut Schema) {
     within(schema, "/items", |host| text(host, 253, "[-A-Za-z0-9.]+(:[0-9]+)?", message));
 }
 
+/// Before 1.32, Kubernetes rejects a Pod with any other prefix.
 pub fn env_prefix(schema: &mut Schema) {
-    text(schema, 253, "[ -<>-~]*", "a variable's name may hold printable ASCII, but no '='");
+    let message = "use letters, digits, '_', '-' and '.', and start with a letter or '_'";
+    text(schema, 253, "([_a-zA-Z][-._a-zA-Z0-9]*)?", message);
 }
 
 pub fn mount_path(schema: &mut Schema) {

@@ -3,4 +3,8 @@
 
 mod harness;
 
+mod chart;
+mod chart_examples;
+mod policies;
 mod sandbox;
+mod schema;

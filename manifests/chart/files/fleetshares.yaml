@@ -62,9 +62,14 @@ spec:
                       properties:
                         key:
                           description: The label.
-                          pattern: >-
-                            ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                          maxLength: 317
                           type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-',
+                              '_' and '.'
+                            rule: >-
+                              self.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                         operator:
                           description: In, NotIn, Exists or DoesNotExist.
                           enum:
@@ -109,7 +114,7 @@ spec:
                         '_' and '.'
                       rule: >-
                         self.all(key,
-                        key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                        key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                 type: object
                 x-kubernetes-validations:
                 - message: >-
@@ -179,9 +184,14 @@ spec:
                             properties:
                               key:
                                 description: The label.
-                                pattern: >-
-                                  ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                maxLength: 317
                                 type: string
+                                x-kubernetes-validations:
+                                - message: >-
+                                    a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-',
+                                    '_' and '.'
+                                  rule: >-
+                                    self.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                               operator:
                                 description: In, NotIn, Exists or DoesNotExist.
                                 enum:
@@ -226,7 +236,7 @@ spec:
                               '_' and '.'
                             rule: >-
                               self.all(key,
-                              key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                              key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                       type: object
                       x-kubernetes-validations:
                       - message: >-
@@ -323,9 +333,14 @@ spec:
                                 properties:
                                   key:
                                     description: The label.
-                                    pattern: >-
-                                      ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    maxLength: 317
                                     type: string
+                                    x-kubernetes-validations:
+                                    - message: >-
+                                        a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-',
+                                        '_' and '.'
+                                      rule: >-
+                                        self.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                   operator:
                                     description: In, NotIn, Exists or DoesNotExist.
                                     enum:
@@ -370,7 +385,7 @@ spec:
                                   '_' and '.'
                                 rule: >-
                                   self.all(key,
-                                  key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                  key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                           type: object
                           x-kubernetes-validations:
                           - message: >-
@@ -416,7 +431,7 @@ spec:
                             '_' and '.'
                           rule: >-
                             self.all(key,
-                            key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                            key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                       keys:
                         description: "The keys to take from the object, and from each overlay's from. Default: all."
                         items:
@@ -458,7 +473,7 @@ spec:
                             '_' and '.'
                           rule: >-
                             self.all(key,
-                            key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                            key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                       name:
                         description: "Default: the object's own name."
                         maxLength: 253
@@ -519,8 +534,8 @@ spec:
                             maxLength: 253
                             type: string
                             x-kubernetes-validations:
-                            - message: a variable's name may hold printable ASCII, but no '='
-                              rule: self.matches('^[ -<>-~]*$')
+                            - message: use letters, digits, '_', '-' and '.', and start with a letter or '_'
+                              rule: self.matches('^([_a-zA-Z][-._a-zA-Z0-9]*)?$')
                         type: object
                       imagePullSecret:
                         description: Appends the copy to the Pod's imagePullSecrets. {} means every Pod.
@@ -547,9 +562,14 @@ spec:
                               properties:
                                 key:
                                   description: The label.
-                                  pattern: >-
-                                    ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  maxLength: 317
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-',
+                                      '_' and '.'
+                                    rule: >-
+                                      self.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                 operator:
                                   description: In, NotIn, Exists or DoesNotExist.
                                   enum:
@@ -594,13 +614,15 @@ spec:
                                 '_' and '.'
                               rule: >-
                                 self.all(key,
-                                key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                         type: object
                       priority:
                         description: >-
                           Orders Shares, ascending and then by name. For a variable that several set, the
                           last wins.
                         format: int32
+                        maximum: 2147483647.0
+                        minimum: -2147483648.0
                         type: integer
                       skipContainers:
                         description: Containers to leave alone, by name.
@@ -693,9 +715,14 @@ spec:
                                 properties:
                                   key:
                                     description: The label.
-                                    pattern: >-
-                                      ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    maxLength: 317
                                     type: string
+                                    x-kubernetes-validations:
+                                    - message: >-
+                                        a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-',
+                                        '_' and '.'
+                                      rule: >-
+                                        self.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                   operator:
                                     description: In, NotIn, Exists or DoesNotExist.
                                     enum:
@@ -740,7 +767,7 @@ spec:
                                   '_' and '.'
                                 rule: >-
                                   self.all(key,
-                                  key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                  key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                           type: object
                           x-kubernetes-validations:
                           - message: >-
@@ -824,7 +851,7 @@ spec:
                                 '_' and '.'
                               rule: >-
                                 self.all(key,
-                                key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                           labels:
                             additionalProperties:
                               maxLength: 63
@@ -843,7 +870,7 @@ spec:
                                 '_' and '.'
                               rule: >-
                                 self.all(key,
-                                key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                           name:
                             description: The name of the copies, unless copy.name gives another.
                             maxLength: 253
@@ -909,6 +936,7 @@ spec:
                       maxConcurrentRestarts:
                         description: "How many workloads may be rolling at once. Default: 5."
                         format: uint32
+                        maximum: 10000.0
                         minimum: 1.0
                         nullable: true
                         type: integer
@@ -983,9 +1011,14 @@ spec:
                                     properties:
                                       key:
                                         description: The label.
-                                        pattern: >-
-                                          ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                        maxLength: 317
                                         type: string
+                                        x-kubernetes-validations:
+                                        - message: >-
+                                            a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-',
+                                            '_' and '.'
+                                          rule: >-
+                                            self.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                       operator:
                                         description: In, NotIn, Exists or DoesNotExist.
                                         enum:
@@ -1030,7 +1063,7 @@ spec:
                                       '_' and '.'
                                     rule: >-
                                       self.all(key,
-                                      key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                      key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                               type: object
                               x-kubernetes-validations:
                               - message: >-
@@ -1118,7 +1151,7 @@ spec:
                                 '_' and '.'
                               rule: >-
                                 self.all(key,
-                                key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                         type: object
                       excludeNamespaces:
                         description: "Refused: a misspelling of excludedNamespaces."
@@ -1179,9 +1212,14 @@ spec:
                               properties:
                                 key:
                                   description: The label.
-                                  pattern: >-
-                                    ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                  maxLength: 317
                                   type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-',
+                                      '_' and '.'
+                                    rule: >-
+                                      self.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                 operator:
                                   description: In, NotIn, Exists or DoesNotExist.
                                   enum:
@@ -1226,7 +1264,7 @@ spec:
                                 '_' and '.'
                               rule: >-
                                 self.all(key,
-                                key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                         type: object
                     type: object
                     x-kubernetes-validations:

@@ -67,7 +67,7 @@ spec:
                         '_' and '.'
                       rule: >-
                         self.all(key,
-                        key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                        key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                   keys:
                     description: "The keys to take from the object, and from each overlay's from. Default: all."
                     items:
@@ -115,7 +115,7 @@ spec:
                         '_' and '.'
                       rule: >-
                         self.all(key,
-                        key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                        key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                   name:
                     description: "Default: the object's own name."
                     maxLength: 253
@@ -176,8 +176,8 @@ spec:
                         maxLength: 253
                         type: string
                         x-kubernetes-validations:
-                        - message: a variable's name may hold printable ASCII, but no '='
-                          rule: self.matches('^[ -<>-~]*$')
+                        - message: use letters, digits, '_', '-' and '.', and start with a letter or '_'
+                          rule: self.matches('^([_a-zA-Z][-._a-zA-Z0-9]*)?$')
                     type: object
                   imagePullSecret:
                     description: Appends the copy to the Pod's imagePullSecrets. {} means every Pod.
@@ -204,9 +204,14 @@ spec:
                           properties:
                             key:
                               description: The label.
-                              pattern: >-
-                                ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              maxLength: 317
                               type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-',
+                                  '_' and '.'
+                                rule: >-
+                                  self.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                             operator:
                               description: In, NotIn, Exists or DoesNotExist.
                               enum:
@@ -251,13 +256,15 @@ spec:
                             '_' and '.'
                           rule: >-
                             self.all(key,
-                            key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                            key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                     type: object
                   priority:
                     description: >-
                       Orders Shares, ascending and then by name. For a variable that several set, the
                       last wins.
                     format: int32
+                    maximum: 2147483647.0
+                    minimum: -2147483648.0
                     type: integer
                   skipContainers:
                     description: Containers to leave alone, by name.
@@ -350,9 +357,14 @@ spec:
                             properties:
                               key:
                                 description: The label.
-                                pattern: >-
-                                  ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                maxLength: 317
                                 type: string
+                                x-kubernetes-validations:
+                                - message: >-
+                                    a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-',
+                                    '_' and '.'
+                                  rule: >-
+                                    self.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                               operator:
                                 description: In, NotIn, Exists or DoesNotExist.
                                 enum:
@@ -397,7 +409,7 @@ spec:
                               '_' and '.'
                             rule: >-
                               self.all(key,
-                              key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                              key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                       type: object
                       x-kubernetes-validations:
                       - message: >-
@@ -481,7 +493,7 @@ spec:
                             '_' and '.'
                           rule: >-
                             self.all(key,
-                            key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                            key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                       labels:
                         additionalProperties:
                           maxLength: 63
@@ -500,7 +512,7 @@ spec:
                             '_' and '.'
                           rule: >-
                             self.all(key,
-                            key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                            key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                       name:
                         description: The name of the copies, unless copy.name gives another.
                         maxLength: 253
@@ -566,6 +578,7 @@ spec:
                   maxConcurrentRestarts:
                     description: "How many workloads may be rolling at once. Default: 5."
                     format: uint32
+                    maximum: 10000.0
                     minimum: 1.0
                     nullable: true
                     type: integer
@@ -640,9 +653,14 @@ spec:
                                 properties:
                                   key:
                                     description: The label.
-                                    pattern: >-
-                                      ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                                    maxLength: 317
                                     type: string
+                                    x-kubernetes-validations:
+                                    - message: >-
+                                        a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-',
+                                        '_' and '.'
+                                      rule: >-
+                                        self.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                                   operator:
                                     description: In, NotIn, Exists or DoesNotExist.
                                     enum:
@@ -687,7 +705,7 @@ spec:
                                   '_' and '.'
                                 rule: >-
                                   self.all(key,
-                                  key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                                  key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                           type: object
                           x-kubernetes-validations:
                           - message: >-
@@ -775,7 +793,7 @@ spec:
                             '_' and '.'
                           rule: >-
                             self.all(key,
-                            key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                            key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                     type: object
                   excludeNamespaces:
                     description: "Refused: a misspelling of excludedNamespaces."
@@ -836,9 +854,14 @@ spec:
                           properties:
                             key:
                               description: The label.
-                              pattern: >-
-                                ^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$
+                              maxLength: 317
                               type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-',
+                                  '_' and '.'
+                                rule: >-
+                                  self.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
                             operator:
                               description: In, NotIn, Exists or DoesNotExist.
                               enum:
@@ -883,7 +906,7 @@ spec:
                             '_' and '.'
                           rule: >-
                             self.all(key,
-                            key.matches('^([a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                            key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                     type: object
                 type: object
                 x-kubernetes-validations:

@@ -23,6 +23,7 @@
 
 mod client;
 mod cluster;
+mod invalid;
 mod objects;
 mod run;
 mod waiting;
@@ -31,6 +32,7 @@ pub use std::time::Duration;
 
 pub use client::Client;
 pub use cluster::{Cluster, Setup};
+pub use invalid::{invalid_shares, valid_share};
 pub use objects::*;
 pub use podshare_sandbox::{NAMESPACE, PATIENCE, Port, Process, Propagation, Replica, Reply, repository};
 pub use run::{BINARY, Ran, cannot_run, offline, prometheus, run, run_with_input, tool};
