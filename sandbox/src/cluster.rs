@@ -158,6 +158,9 @@ impl Cluster {
 fn etcd(workdir: &Workdir, tools: &Tools, client: &Port, peer: &Port) -> Result<Command> {
     let (client, peer) = (format!("http://{}", client.address()), format!("http://{}", peer.address()));
     let mut command = workdir.command(tools.path("etcd")?);
+    if cfg!(target_arch = "aarch64") {
+        command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
+    }
     command.arg("--data-dir").arg(workdir.fresh("etcd"));
     command.args(["--listen-client-urls", &client, "--advertise-client-urls", &client]);
     command.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);

@@ -7,6 +7,8 @@
 mod api;
 pub mod chart;
 mod cluster;
+pub mod demo;
+pub mod node;
 mod pki;
 mod podshare;
 mod port;

@@ -30,7 +30,7 @@ impl Podshare {
         }
         let podshare = Self {
             cluster: cluster.clone(),
-            binary: binary.to_owned(),
+            binary: std::path::absolute(binary)?,
             port: Arc::new(Port::reserve()?),
             probe_namespace: watched.first().copied().unwrap_or("default").to_owned(),
         };

@@ -34,3 +34,21 @@ impl Port {
         self.address
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reserved_port_can_be_listened_on_but_not_reserved_again() {
+        let port = Port::reserve().unwrap();
+        assert!(Port::claim(port.address().port()).is_none());
+        std::net::TcpListener::bind(port.address()).unwrap();
+    }
+
+    #[test]
+    fn a_port_on_which_somebody_listens_is_passed_over() {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        assert!(Port::claim(listener.local_addr().unwrap().port()).is_none());
+    }
+}

@@ -32,7 +32,7 @@ impl Workdir {
     pub fn new() -> Result<Self> {
         let private = fs::Permissions::from_mode(0o700);
         let folder = tempfile::Builder::new().prefix("podshare-").permissions(private).tempdir();
-        let path = folder.context("cannot make a temporary folder")?.keep();
+        let path = folder.context("cannot make a temporary folder")?.keep().canonicalize()?;
         let shell = |script: &str, input: Stdio, output: Stdio| {
             let mut command = Command::new("/bin/sh");
             command.args(["-c", script]).arg(&path).stdin(input).stdout(output).stderr(Stdio::null());
@@ -60,12 +60,12 @@ impl Workdir {
         Ok(path)
     }
 
-    /// A command in the group. It has this folder as its home and none of the user's environment but `PATH`, so it
-    /// cannot find the user's clusters or proxies.
+    /// A command in the group. It works in this folder, which is also its home, and has none of the user's environment
+    /// but `PATH`, so it cannot find the user's clusters or proxies.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().env("HOME", &self.path).envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        command.stdin(Stdio::null()).process_group(self.group);
+        command.current_dir(&self.path).stdin(Stdio::null()).process_group(self.group);
         command
     }
 }

@@ -5,6 +5,7 @@ mod harness;
 
 mod chart;
 mod chart_examples;
+mod demo;
 mod policies;
 mod sandbox;
 mod schema;

@@ -2,7 +2,6 @@
 
 use std::env;
 use std::fs::{self, File};
-use std::io::{Write, stderr};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -25,8 +24,6 @@ pub(super) fn entry(root: &Path, name: &str, install: impl FnOnce(&Path) -> Resu
     let lock = lock.with_context(|| format!("cannot write in {}: set XDG_CACHE_HOME", root.display()))?;
     lock.lock()?;
     if !complete.exists() {
-        // Not `eprintln!`, which a test would capture.
-        writeln!(stderr(), "Installing {name} into {}. This is needed once.", root.display())?;
         if folder.exists() {
             fs::remove_dir_all(&folder)?;
         }
@@ -34,4 +31,40 @@ pub(super) fn entry(root: &Path, name: &str, install: impl FnOnce(&Path) -> Resu
         File::create(complete)?;
     }
     Ok(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicU32, Ordering};
+
+    use super::*;
+
+    #[test]
+    fn of_many_callers_at_once_one_installs_and_all_see_the_result() {
+        let (root, installs) = (tempfile::tempdir().unwrap(), AtomicU32::new(0));
+        let install = |folder: &Path| {
+            installs.fetch_add(1, Ordering::Relaxed);
+            fs::create_dir(folder)?;
+            std::thread::sleep(std::time::Duration::from_millis(100));
+            Ok(fs::write(folder.join("program"), "")?)
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| assert!(entry(root.path(), "tools", install).unwrap().join("program").exists()));
+            }
+        });
+        assert_eq!(installs.into_inner(), 1);
+    }
+
+    #[test]
+    fn an_interrupted_install_is_done_again_from_nothing() {
+        let root = tempfile::tempdir().unwrap();
+        let interrupted = entry(root.path(), "tools", |folder| {
+            fs::create_dir_all(folder.join("half"))?;
+            anyhow::bail!("no space left")
+        });
+        assert_eq!(format!("{:#}", interrupted.unwrap_err()), "cannot install tools: no space left");
+        let folder = entry(root.path(), "tools", |folder| Ok(fs::create_dir(folder)?)).unwrap();
+        assert!(!folder.join("half").exists());
+    }
 }

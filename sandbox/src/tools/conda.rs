@@ -14,7 +14,7 @@ pub(super) fn installer() -> Option<PathBuf> {
 }
 
 /// Creates the environment `prefix`. The installer shows its own progress.
-pub(super) fn install(installer: &Path, prefix: &Path, packages: &[&str]) -> Result<()> {
+pub(super) fn install(installer: &Path, prefix: &Path, packages: &[String]) -> Result<()> {
     let mut command = Command::new(installer);
     command.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]).arg(prefix);
     let status = command.args(packages).stdin(Stdio::null()).stdout(stderr()).status()?;

@@ -2,19 +2,26 @@
 
 mod cache;
 mod conda;
+mod download;
 
 use std::env;
+use std::io::{Write, stderr};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 
+pub(crate) use self::download::sha256;
 use crate::output;
 
 const PROGRAMS: [&str; 6] = ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "helm", "kustomize"];
 
 /// The tested releases of Kubernetes, the default first.
 const KUBERNETES: [&str; 2] = ["1.34.3", "1.33.4"];
+const ETCD: &str = "3.4.16";
+const HELM: &str = "4.2.0";
+const KUSTOMIZE: &str = "5.8.1";
+const PROMETHEUS: &str = "2.34.0";
 
 /// The folders that hold etcd, Kubernetes, helm and kustomize.
 #[derive(Debug, Clone)]
@@ -34,29 +41,26 @@ impl Tools {
             return Ok(local);
         }
         let version = version.unwrap_or(KUBERNETES[0].to_owned());
-        Self::cached(&format!("kubernetes-{version}"), |prefix| {
-            let (server, client) = (format!("kubernetes-server={version}"), format!("kubernetes-client={version}"));
-            let installer = conda::installer().context("install micromamba, mamba or conda")?;
-            conda::install(
-                &installer,
-                prefix,
-                &[&server, &client, "etcd=3.4.16", "kubernetes-helm=4.2.0", "kustomize=5.8.1"],
-            )
-        })
+        Self::cached(&format!("kubernetes-{version}"), |prefix| install(prefix, &version))
     }
 
     /// The path of one program.
     pub fn path(&self, program: &str) -> Result<PathBuf> {
         let found = self.folders.iter().map(|folder| folder.join(program)).find(|path| path.is_file());
-        found.with_context(|| format!("{program} is in none of {:?}", self.folders))
+        Ok(std::path::absolute(found.with_context(|| format!("{program} is in none of {:?}", self.folders))?)?)
     }
 
-    fn on_path() -> Self {
+    pub(crate) fn on_path() -> Self {
         Self { folders: env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect() }
     }
 
     fn cached(name: &str, install: impl FnOnce(&Path) -> Result<()>) -> Result<Self> {
-        Ok(Self { folders: vec![cache::entry(&cache::root()?, name, install)?.join("bin")] })
+        let prefix = cache::entry(&cache::root()?, name, |prefix| {
+            // Not `eprintln!`, which a test would capture.
+            writeln!(stderr(), "Installing {}. This is needed once.", prefix.display())?;
+            install(prefix)
+        })?;
+        Ok(Self { folders: vec![prefix.join("bin")] })
     }
 
     fn is_complete(&self) -> bool {
@@ -69,15 +73,32 @@ impl Tools {
     }
 }
 
+/// conda-forge comes first, but it lacks many versions of Kubernetes.
+fn install(prefix: &Path, kubernetes: &str) -> Result<()> {
+    let packages = [
+        format!("kubernetes-server={kubernetes}"),
+        format!("kubernetes-client={kubernetes}"),
+        format!("etcd={ETCD}"),
+        format!("kubernetes-helm={HELM}"),
+        format!("kustomize={KUSTOMIZE}"),
+    ];
+    match conda::installer().map(|installer| conda::install(&installer, prefix, &packages)) {
+        Some(Ok(())) => return Ok(()),
+        Some(Err(error)) => writeln!(stderr(), "{error:#}. Trying the official releases.")?,
+        None => {}
+    }
+    download::install(&prefix.join("bin"), kubernetes)
+}
+
 /// Finds `prometheus` and `promtool` on `PATH`, or else installs them from conda-forge.
 pub fn prometheus() -> Result<Tools> {
     let local = Tools::on_path();
     if local.path("prometheus").is_ok() && local.path("promtool").is_ok() {
         return Ok(local);
     }
-    Tools::cached("prometheus-2.34.0", |prefix| {
+    Tools::cached(&format!("prometheus-{PROMETHEUS}"), |prefix| {
         let installer = conda::installer().context("put prometheus and promtool on PATH, or install micromamba")?;
-        conda::install(&installer, prefix, &["prometheus=2.34.0"])
+        conda::install(&installer, prefix, &[format!("prometheus={PROMETHEUS}")])
     })
 }
 
@@ -93,4 +114,22 @@ fn release(choice: &str) -> Result<String> {
         return Ok(choice.to_owned());
     }
     bail!("PODSHARE_KUBERNETES is {choice:?}: use 1.33, 1.34, or a whole version such as {}", KUBERNETES[0])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_minor_version_stands_for_its_tested_release() {
+        assert_eq!(["1.33", "1.34", "1.35.0"].map(|choice| release(choice).unwrap()), ["1.33.4", "1.34.3", "1.35.0"]);
+    }
+
+    #[test]
+    fn any_other_choice_is_refused_with_the_cure() {
+        for choice in ["1.3", "latest", "v1.34.3", "1..3", "1.34.3/.."] {
+            let error = release(choice).unwrap_err().to_string();
+            assert!(error.contains(choice) && error.contains("use 1.33, 1.34, or a whole version"), "{error}");
+        }
+    }
 }
