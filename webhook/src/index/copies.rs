@@ -1,0 +1,136 @@
+//! The copies that exist, at about 50 bytes each.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use podshare_api::{Digest, Kind, StringMap, names};
+use podshare_inject::{Found, Rule};
+use podshare_runtime::Change;
+use serde::Deserialize;
+
+/// A Secret or ConfigMap, by the metadata that says whose it is.
+#[derive(Deserialize)]
+pub struct Wire {
+    metadata: WireMetadata,
+}
+
+#[derive(Deserialize)]
+struct WireMetadata {
+    namespace: String,
+    name: String,
+    annotations: Option<StringMap>,
+}
+
+/// The Share that an object is a copy of, and its digest.
+fn claim<'a>(namespace: &str, name: &str, annotations: Option<&'a StringMap>) -> Option<(&'a str, Option<Digest>)> {
+    let share = names::copy_owner(annotations?.get(names::COPY)?, namespace, name)?;
+    Some((share, annotations?.get(names::DIGEST).and_then(|digest| digest.parse().ok())))
+}
+
+/// One labelled object in a namespace.
+struct Labelled {
+    name: Arc<str>,
+    /// Empty if it only carries the label, as a user's duplicate of a copy does.
+    share: Arc<str>,
+    kind: Kind,
+    digest: Option<Digest>,
+}
+
+/// A labelled object and its namespace.
+pub struct Placed(Arc<str>, Labelled);
+
+impl Placed {
+    pub(super) fn new(kind: Kind, Wire { metadata }: Wire, names: &mut Names) -> Self {
+        let (share, digest) =
+            claim(&metadata.namespace, &metadata.name, metadata.annotations.as_ref()).unwrap_or_default();
+        let object = Labelled { name: names.intern(&metadata.name), share: names.intern(share), kind, digest };
+        Self(names.intern(&metadata.namespace), object)
+    }
+
+    pub(super) fn namespace(&self) -> Arc<str> {
+        self.0.clone()
+    }
+}
+
+/// Keeps one allocation for each name, since thousands of copies have the same.
+#[derive(Default)]
+pub(super) struct Names {
+    names: HashSet<Arc<str>>,
+    sweep_at: usize,
+}
+
+impl Names {
+    fn intern(&mut self, name: &str) -> Arc<str> {
+        if let Some(known) = self.names.get(name) {
+            return known.clone();
+        }
+        if self.names.len() >= self.sweep_at {
+            self.names.retain(|name| Arc::strong_count(name) > 1);
+            self.sweep_at = 2 * self.names.len() + 64;
+        }
+        let name = Arc::<str>::from(name);
+        self.names.insert(name.clone());
+        name
+    }
+}
+
+/// Every object with the label of a copy: by namespace, and there sorted by kind and name.
+#[derive(Default)]
+pub struct Copies(HashMap<Arc<str>, Vec<Labelled>>);
+
+impl Copies {
+    /// What stands under this name, if it has the label. An object without it can only be found by a read.
+    pub fn find(&self, namespace: &str, rule: &Rule, name: &str) -> Option<Found> {
+        let object = self.get(namespace, rule.kind, name)?;
+        Some(if *object.share == *rule.share { Found::Copy(object.digest) } else { Found::Other })
+    }
+
+    /// What an object that was read is to this Share.
+    pub fn judge(namespace: &str, rule: &Rule, name: &str, annotations: Option<&StringMap>) -> Found {
+        let ours = claim(namespace, name, annotations).filter(|(share, _)| *share == rule.share);
+        ours.map_or(Found::Other, |(_, digest)| Found::Copy(digest))
+    }
+
+    fn get(&self, namespace: &str, kind: Kind, name: &str) -> Option<&Labelled> {
+        let objects = self.0.get(namespace)?;
+        Some(&objects[position(objects, kind, name).ok()?])
+    }
+
+    /// Takes in news from the watch of one kind, in one namespace or in all.
+    pub(super) fn change(&mut self, kind: Kind, covered: Option<&str>, change: Change<Placed>) {
+        match change {
+            Change::Applied(Placed(namespace, object)) => {
+                let objects = self.0.entry(namespace).or_default();
+                match position(objects, kind, &object.name) {
+                    Ok(at) => objects[at] = object,
+                    Err(at) => {
+                        // Doubling would leave a third of the memory unused.
+                        objects.reserve_exact(1);
+                        objects.insert(at, object);
+                    }
+                }
+            }
+            Change::Deleted(Placed(namespace, object)) => {
+                let Some(objects) = self.0.get_mut(&namespace) else { return };
+                objects.retain(|other| (other.kind, &other.name) != (kind, &object.name));
+                if objects.is_empty() {
+                    self.0.remove(&namespace);
+                }
+            }
+            Change::Listed(objects) => {
+                self.0.retain(|namespace, objects| {
+                    objects
+                        .retain(|object| object.kind != kind || covered.is_some_and(|covered| *covered != **namespace));
+                    !objects.is_empty()
+                });
+                objects.into_iter().for_each(|object| self.change(kind, covered, Change::Applied(object)));
+            }
+        }
+    }
+}
+
+fn position(objects: &[Labelled], kind: Kind, name: &str) -> Result<usize, usize> {
+    objects.binary_search_by(|object| (object.kind, &*object.name).cmp(&(kind, name)))
+}

@@ -1,0 +1,90 @@
+//! Feeds the index from watches: Shares whole, namespaces and labelled copies by their metadata alone.
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use futures::{Stream, StreamExt};
+use podshare_api::{Kind, Namespace, Share, names};
+use podshare_inject::Rule;
+use podshare_runtime::{Change, Process, Resource, scope_watch_count};
+
+use super::{
+    Index, View,
+    copies::{Names, Placed},
+    shares::Entry,
+};
+
+impl Index {
+    /// An index that follows the cluster from now on. The process is unready until it is whole.
+    pub fn follow(Process { client, scope, health, .. }: &Process) -> Arc<Self> {
+        let index = Arc::new(Self::new(scope.clone(), 2 + Kind::ALL.len() * scope_watch_count(scope)));
+
+        let shares = client.watch(Resource::SHARE.all(), health.check("shares"), <Entry as From<Share>>::from);
+        index.feed(shares.map(|change| (None, change)), |view, _, change| view.change_share(change));
+
+        let query = Resource::NAMESPACE.all().metadata_only();
+        let namespaces = client.watch(query, health.check("namespaces"), |namespace: Namespace| namespace);
+        index.feed(namespaces.map(|change| (None, change)), |view, _, change| view.change_namespace(change));
+
+        let interned = Arc::new(Mutex::new(Names::default()));
+        for kind in Kind::ALL {
+            let (resource, interned) = (Resource::from(kind), interned.clone());
+            let keep =
+                move |object| Placed::new(kind, object, &mut interned.lock().unwrap_or_else(PoisonError::into_inner));
+            let query = resource.all().labels(names::SHARE).metadata_only();
+            let copies = client.watch_scoped(scope, query, health.check(resource.plural), keep);
+            index.feed(copies, move |view, covered, change| view.change_copy(kind, covered, change));
+        }
+        index
+    }
+
+    fn feed<U: Send + 'static>(
+        self: &Arc<Self>,
+        mut changes: impl Stream<Item = (Option<String>, Change<U>)> + Unpin + Send + 'static,
+        apply: impl Fn(&mut View, Option<&str>, Change<U>) + Send + 'static,
+    ) {
+        let index = self.clone();
+        tokio::spawn(async move {
+            let mut listed = HashSet::new();
+            while let Some((covered, change)) = changes.next().await {
+                let first_list = matches!(change, Change::Listed(_)) && listed.insert(covered.clone());
+                let mut view = index.write();
+                apply(&mut view, covered.as_deref(), change);
+                view.unlisted -= usize::from(first_list);
+                drop(view);
+                index.changed.notify_waiters();
+            }
+        });
+    }
+}
+
+impl View {
+    fn change_share(&mut self, change: Change<Entry>) {
+        if self.shares.change_share(change) {
+            self.absent.retain_waits(None, |_, rule| self.shares.promises(rule));
+        }
+    }
+
+    fn change_namespace(&mut self, change: Change<Namespace>) {
+        let within = single(&change).map(|namespace| namespace.name.clone());
+        self.shares.change_namespace(change);
+        self.absent.retain_waits(within.as_deref(), |namespace, _| self.shares.injects(namespace));
+    }
+
+    fn change_copy(&mut self, kind: Kind, covered: Option<&str>, change: Change<Placed>) {
+        self.absent.stalled &= !matches!(change, Change::Applied(_));
+        let within = single(&change).map(Placed::namespace);
+        self.copies.change(kind, covered, change);
+        let awaited = |namespace: &str, rule: &Rule| self.copies.find(namespace, rule, &rule.copy_name).is_none();
+        self.absent.retain_waits(within.as_deref(), awaited);
+    }
+}
+
+fn single<U>(change: &Change<U>) -> Option<&U> {
+    match change {
+        Change::Applied(object) | Change::Deleted(object) => Some(object),
+        Change::Listed(_) => None,
+    }
+}

@@ -1,0 +1,75 @@
+//! What the webhook knows of the cluster, so that a review in the steady state costs no API call.
+
+mod absent;
+mod copies;
+mod follow;
+mod shares;
+
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use podshare_api::Scope;
+use podshare_inject::Rule;
+use tokio::sync::Notify;
+
+pub use self::{absent::Absent, copies::Copies, shares::Shares};
+
+/// The view that the watches keep current.
+pub struct Index {
+    view: RwLock<View>,
+    changed: Notify,
+}
+
+/// The index at one instant.
+pub struct View {
+    pub shares: Shares,
+    pub copies: Copies,
+    pub absent: Absent,
+    /// How many watches have yet to give their first list. Until none, Pods would miss Shares.
+    unlisted: usize,
+}
+
+impl View {
+    /// Whether every watch has listed.
+    pub fn is_whole(&self) -> bool {
+        self.unlisted == 0
+    }
+
+    /// Whether this copy is still absent, and can still come.
+    pub fn awaits(&self, namespace: &str, rule: &Rule) -> bool {
+        self.shares.promises(rule) && self.copies.find(namespace, rule, &rule.copy_name).is_none()
+    }
+}
+
+impl Index {
+    fn new(scope: Scope, watches: usize) -> Self {
+        let view = View {
+            shares: Shares::new(scope),
+            copies: Copies::default(),
+            absent: Absent::default(),
+            unlisted: watches,
+        };
+        Self { view: RwLock::new(view), changed: Notify::new() }
+    }
+
+    /// The view. Hold it briefly.
+    pub fn read(&self) -> RwLockReadGuard<'_, View> {
+        self.view.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The view, to note something that no waiter cares about.
+    pub fn write(&self) -> RwLockWriteGuard<'_, View> {
+        self.view.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Returns once the view passes `test`.
+    pub async fn until(&self, test: impl Fn(&View) -> bool) {
+        loop {
+            // Made first, so that a change right after the test still wakes it.
+            let changed = self.changed.notified();
+            if test(&self.read()) {
+                return;
+            }
+            changed.await;
+        }
+    }
+}

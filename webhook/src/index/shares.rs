@@ -1,0 +1,96 @@
+//! Shares and namespaces, and for each namespace the Shares that target it.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, OnceLock},
+};
+
+use podshare_api::{Namespace, Scope, Share, Targets};
+use podshare_inject::Rule;
+use podshare_runtime::Change;
+
+/// What is kept of a Share: no inline data, and no status.
+#[derive(PartialEq)]
+pub struct Entry {
+    rule: Arc<Rule>,
+    targets: Targets,
+    deleting: bool,
+}
+
+impl From<Share> for Entry {
+    fn from(share: Share) -> Self {
+        let deleting = share.metadata.deletion_timestamp.is_some();
+        Self { rule: Arc::new(Rule::new(&share)), targets: share.spec.targets, deleting }
+    }
+}
+
+/// The rules that apply in one namespace, in their order.
+pub type Rules = Arc<[Arc<Rule>]>;
+
+/// Answers which Shares apply where, at a cost that does not grow with the cluster.
+pub struct Shares {
+    scope: Scope,
+    shares: BTreeMap<String, Entry>,
+    /// Only those where injection is on. Their rules are worked out for the first Pod after a change.
+    namespaces: HashMap<Arc<str>, (Namespace, OnceLock<Rules>)>,
+}
+
+impl Shares {
+    pub(super) fn new(scope: Scope) -> Self {
+        Self { scope, shares: BTreeMap::new(), namespaces: HashMap::new() }
+    }
+
+    /// The rules of a namespace, if it is known to have injection on.
+    pub fn rules(&self, namespace: &str) -> Option<&Rules> {
+        let (namespace, rules) = self.namespaces.get(namespace)?;
+        Some(rules.get_or_init(|| self.select(namespace)))
+    }
+
+    /// The rules of a namespace that has injection on, but that the watch has not delivered as such.
+    pub fn select(&self, namespace: &Namespace) -> Rules {
+        let targeting = self.shares.values().filter(|share| share.targets.selects(namespace, &self.scope));
+        let mut rules: Vec<_> = targeting.map(|share| share.rule.clone()).collect();
+        rules.sort_by(|a, b| a.order().cmp(&b.order()));
+        rules.into()
+    }
+
+    /// Whether this rule's Share still exists, has not turned out to lack content, and names its copies so.
+    pub(super) fn promises(&self, rule: &Rule) -> bool {
+        let current = self.shares.get(&rule.share).map(|share| &share.rule);
+        current.is_some_and(|current| !current.has_no_revision && current.copy_name == rule.copy_name)
+    }
+
+    /// Whether there is such a namespace, with injection on.
+    pub(super) fn injects(&self, namespace: &str) -> bool {
+        self.namespaces.contains_key(namespace)
+    }
+
+    /// Says whether anything changed that bears on Pods.
+    pub(super) fn change_share(&mut self, change: Change<Entry>) -> bool {
+        match change {
+            // Most events are changes of status.
+            Change::Applied(share) if self.shares.get(&share.rule.share) == Some(&share) => return false,
+            Change::Applied(share) if !share.deleting => drop(self.shares.insert(share.rule.share.clone(), share)),
+            Change::Applied(share) | Change::Deleted(share) => drop(self.shares.remove(&share.rule.share)),
+            Change::Listed(shares) => {
+                let live = shares.into_iter().filter(|share| !share.deleting);
+                self.shares = live.map(|share| (share.rule.share.clone(), share)).collect();
+            }
+        }
+        self.namespaces.values_mut().for_each(|(_, rules)| drop(rules.take()));
+        true
+    }
+
+    pub(super) fn change_namespace(&mut self, change: Change<Namespace>) {
+        match change {
+            Change::Applied(namespace) if self.scope.injects(&namespace) => {
+                self.namespaces.insert(namespace.name.clone(), (namespace, OnceLock::new()));
+            }
+            Change::Applied(namespace) | Change::Deleted(namespace) => drop(self.namespaces.remove(&namespace.name)),
+            Change::Listed(namespaces) => {
+                self.namespaces.clear();
+                namespaces.into_iter().for_each(|namespace| self.change_namespace(Change::Applied(namespace)));
+            }
+        }
+    }
+}
