@@ -14,6 +14,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Serve the admission webhook
+    Webhook(Box<podshare_webhook::Args>),
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
 }
@@ -21,6 +23,7 @@ enum Command {
 /// Runs the command that the arguments name.
 pub async fn run() -> ExitCode {
     let outcome: anyhow::Result<()> = match Cli::parse().command {
+        Command::Webhook(args) => podshare_webhook::run(*args).await,
         Command::Completions { shell } => {
             clap_complete::generate(shell, &mut Cli::command(), "podshare", &mut std::io::stdout());
             Ok(())

@@ -54,7 +54,10 @@ impl Server {
             .await
             .with_context(|| format!("cannot listen on {}; choose another address with --listen", args.listen))?;
         let certificate = podshare_certs::start(process, &args.certs)?;
-        let mut tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into()).with_safe_default_protocol_versions()?.with_no_client_auth().with_cert_resolver(certificate);
+        let mut tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_cert_resolver(certificate);
         tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         tracing::info!(address = %listener.local_addr()?, "listening for admission reviews");
         Ok(Self {
