@@ -29,7 +29,8 @@ pub fn inject<'r>(
         return Outcome { verdicts, ..Outcome::default() };
     }
     let subject = Subject::new(pod, skip_containers);
-    let mut choices: Vec<_> = rules.into_iter().map(|rule| (rule, subject.choose(rule, &mut find))).collect();
+    let rules: Vec<_> = rules.into_iter().collect();
+    let mut choices: Vec<_> = rules.iter().map(|&rule| (rule, subject.choose(rule, &rules, &mut find))).collect();
 
     let mut patch = Patch::default();
     let mut chosen: Vec<_> = choices.iter_mut().filter_map(|(_, choice)| choice.as_mut().ok()).collect();
@@ -59,20 +60,22 @@ pub(crate) struct Subject<'p> {
 pub(crate) struct Choice<'r> {
     pub rule: &'r Rule,
     /// What to add, or why nothing.
-    pub wanted: Result<Wanted<'r>, NotWanted>,
+    wanted: Result<Wanted<'r>, NotWanted>,
     /// The name and digest that the Pod gets.
     pub used: Use,
     /// The positions of the references to this Share that the Pod came with.
     pub own: Vec<usize>,
     pub mounted: Mounted<'r>,
     found: Found,
+    /// Another Share whose copy stands under this one's name.
+    owner: Option<&'r str>,
 }
 
 /// The parts of a Share's `inject` that suit a Pod.
 #[derive(Clone, Copy)]
-pub(crate) struct Wanted<'r> {
-    pub inject: &'r Inject,
-    pub pull_secret: bool,
+struct Wanted<'r> {
+    inject: &'r Inject,
+    pull_secret: bool,
     /// It has an `envFrom` or `volume`, and some container takes it.
     containers: bool,
 }
@@ -100,6 +103,7 @@ impl<'p> Subject<'p> {
     fn choose<'r>(
         &self,
         rule: &'r Rule,
+        all: &[&'r Rule],
         find: &mut impl FnMut(&'r Rule, &str) -> Found,
     ) -> Result<Choice<'r>, NotWanted> {
         if lists(&self.skip_shares, &rule.share) {
@@ -112,6 +116,15 @@ impl<'p> Subject<'p> {
             wanted?;
         }
         let found = find(rule, &rule.copy_name);
+        let mut rivals = all
+            .iter()
+            .filter(|other| found == Found::Other && (other.kind, &other.copy_name) == (rule.kind, &rule.copy_name));
+        let owner =
+            rivals.find(|rival| matches!(find(rival, &rule.copy_name), Found::Copy(_))).map(|owner| &*owner.share);
+        let own = if owner.is_some() { Vec::new() } else { own };
+        if own.is_empty() {
+            wanted?;
+        }
         let digest = if let Found::Copy(digest) = found { digest } else { None };
         // Pull secrets keep the plain name, so that running Pods get a new password.
         let only_pulls =
@@ -120,7 +133,7 @@ impl<'p> Subject<'p> {
             digest.filter(|_| rule.versioned && !only_pulls).map(|digest| digest.versioned_name(&rule.copy_name));
         let name = version.filter(|name| matches!(find(rule, name), Found::Copy(_)));
         let used = Use { kind: rule.kind, name: name.unwrap_or_else(|| rule.copy_name.clone()), digest };
-        Ok(Choice { rule, wanted, used, own, mounted: Mounted::default(), found })
+        Ok(Choice { rule, wanted, used, own, mounted: Mounted::default(), found, owner })
     }
 
     fn wanted<'r>(&self, rule: &'r Rule) -> Result<Wanted<'r>, NotWanted> {
@@ -160,14 +173,21 @@ impl<'p> Subject<'p> {
         }
         // A clone may have lost its record, and what kustomize generates for the namespace itself looks like a version.
         let recorded = self.earlier.get(&rule.share).is_some_and(|used| used.name == reference.name);
-        (recorded || rule.versioned) && find(rule, reference.name) != Found::Other
+        (recorded || (rule.versioned && find(rule, &rule.copy_name) != Found::Other))
+            && find(rule, reference.name) != Found::Other
     }
 }
 
 impl<'r> Choice<'r> {
     /// The Share's `inject`, if its `envFrom` and `volume` are to be added.
     pub fn for_containers(&self) -> Option<&'r Inject> {
-        self.wanted.ok().filter(|wanted| wanted.containers && !self.will_never_come()).map(|wanted| wanted.inject)
+        let wanted = self.wanted.ok().filter(|wanted| wanted.containers)?;
+        (self.owner.is_none() && !self.will_never_come()).then_some(wanted.inject)
+    }
+
+    /// Whether the copy is to be named as a pull secret. A missing one is harmless, and cannot be added later.
+    pub fn for_pulls(&self) -> bool {
+        self.owner.is_none() && self.wanted.is_ok_and(|wanted| wanted.pull_secret)
     }
 
     fn will_never_come(&self) -> bool {
@@ -175,6 +195,9 @@ impl<'r> Choice<'r> {
     }
 
     fn skip(&self) -> Option<Skip> {
+        if let Some(owner) = self.owner {
+            return Some(Skip::NameTaken { by: owner.to_owned() });
+        }
         if self.will_never_come() && self.wanted.is_ok_and(|wanted| wanted.containers) {
             return Some(Skip::NoRevision);
         }
@@ -182,7 +205,7 @@ impl<'r> Choice<'r> {
     }
 
     fn verdict(self, warnings: &mut Vec<String>) -> Verdict {
-        let injected = self.wanted.is_ok_and(|wanted| wanted.pull_secret)
+        let injected = self.for_pulls()
             || self.for_containers().is_some_and(|inject| inject.env_from.is_some())
             || self.mounted.anywhere;
         let uses = injected || !self.own.is_empty();

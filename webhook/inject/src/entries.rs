@@ -27,8 +27,8 @@ pub(crate) struct Mounted<'r> {
 pub(crate) fn write(subject: &Subject<'_>, chosen: &mut [&mut Choice<'_>], patch: &mut Patch) {
     // First, while every entry still has the position that it came with.
     for (at, reference) in subject.references.iter().enumerate().filter(|(_, reference)| !reference.is_pull_secret()) {
-        let name = name_after(subject, chosen, at);
-        if name != reference.name {
+        let choice = chosen.iter().find(|choice| choice.own.contains(&at));
+        if let Some(name) = choice.map(|choice| &choice.used.name).filter(|name| *name != reference.name) {
             patch.add(reference, name);
         }
     }
@@ -43,15 +43,6 @@ pub(crate) fn write(subject: &Subject<'_>, chosen: &mut [&mut Choice<'_>], patch
     patch.append("/spec/volumes", subject.pod.spec.volumes.len(), &volumes);
 }
 
-/// The name that one of the Pod's own references ends up with.
-fn name_after<'a>(subject: &'a Subject<'_>, chosen: &'a [&mut Choice<'_>], at: usize) -> &'a str {
-    // Of two Shares that claim one name, only the one that owns the copy has a digest.
-    let choices = chosen.iter().filter(|choice| choice.own.contains(&at));
-    choices
-        .max_by_key(|choice| choice.used.digest.is_some())
-        .map_or(subject.references[at].name, |choice| &choice.used.name)
-}
-
 /// The entries that refer to this Share's copy already.
 fn own_sites<'a>(subject: &'a Subject<'_>, choice: &'a Choice<'_>) -> impl Iterator<Item = Site> {
     choice.own.iter().map(|&at| subject.references[at].site)
@@ -60,7 +51,7 @@ fn own_sites<'a>(subject: &'a Subject<'_>, choice: &'a Choice<'_>) -> impl Itera
 fn pull_secrets(subject: &Subject<'_>, chosen: &[&mut Choice<'_>], patch: &mut Patch) {
     let present = &subject.pod.spec.image_pull_secrets;
     let mut added = Vec::new();
-    for choice in chosen.iter().filter(|choice| choice.wanted.is_ok_and(|wanted| wanted.pull_secret)) {
+    for choice in chosen.iter().filter(|choice| choice.for_pulls()) {
         let entry = Named { name: &choice.rule.copy_name, optional: false };
         if !added.contains(&entry) && !present.iter().any(|secret| *secret.name == *entry.name) {
             added.push(entry);

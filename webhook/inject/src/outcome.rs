@@ -78,6 +78,8 @@ pub enum Skip {
     NoRevision,
     /// A Share that comes later in the order has the same `mountPath`.
     MountPathTaken { by: String },
+    /// Another Share's copy stands under the name of this one's.
+    NameTaken { by: String },
 }
 
 impl fmt::Display for Verdict {
@@ -123,6 +125,9 @@ impl fmt::Display for Skip {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoRevision => f.write_str("NoRevision: the Share has no content yet; check its source and status"),
+            Self::NameTaken { by } => {
+                write!(f, "NameTaken: the object of that name is Share {by}'s copy; change copy.name")
+            }
             Self::MountPathTaken { by } => {
                 write!(f, "MountPathTaken: Share {by} has the same mountPath; change one, or their podSelectors")
             }
