@@ -16,6 +16,8 @@ struct Cli {
 enum Command {
     /// Serve the admission webhook
     Webhook(Box<podshare_webhook::Args>),
+    /// Keep copies in their namespaces, and roll changes out
+    Syncer(Box<podshare_syncer::Args>),
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
 }
@@ -24,6 +26,7 @@ enum Command {
 pub async fn run() -> ExitCode {
     let outcome: anyhow::Result<()> = match Cli::parse().command {
         Command::Webhook(args) => podshare_webhook::run(*args).await,
+        Command::Syncer(args) => podshare_syncer::run(*args).await,
         Command::Completions { shell } => {
             clap_complete::generate(shell, &mut Cli::command(), "podshare", &mut std::io::stdout());
             Ok(())

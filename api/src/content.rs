@@ -163,17 +163,6 @@ impl Content {
     pub fn is_pull_secret(&self) -> bool {
         matches!(self.secret_type.as_deref(), Some("kubernetes.io/dockerconfigjson" | "kubernetes.io/dockercfg"))
     }
-
-    /// Takes this Secret's values out of a message from elsewhere, such as a policy's refusal that quotes the object.
-    pub fn redact(&self, message: &str) -> String {
-        // Shorter values would blank out ordinary words and numbers.
-        const SHORTEST: usize = 4;
-        let secrets = self.entries.values().filter(|entry| self.kind == Kind::Secret && entry.size() >= SHORTEST);
-        secrets.fold(message.to_owned(), |message, entry| {
-            let plain = entry.bytes();
-            message.replace(&**entry.wire(), "[hidden]").replace(&*String::from_utf8_lossy(&plain), "[hidden]")
-        })
-    }
 }
 
 impl fmt::Debug for Content {

@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Labels, Overlay, Revision, Selector, ShareSpec, ShareStatus, WavePolicy, is_default, schema};
+use crate::{Labels, ObjectRef, Overlay, Revision, Selector, ShareSpec, ShareStatus, WavePolicy, is_default, schema};
 
 /// A Share, the clusters that get it, and the order in which they get a change.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -47,6 +47,11 @@ pub struct FleetShareSpec {
 }
 
 impl FleetShareSpec {
+    /// Every object on the hub that the content is made from: the Share's sources, then each overlay's `from`.
+    pub fn sources(&self) -> impl Iterator<Item = ObjectRef> {
+        self.share.sources().chain(self.overlays.iter().filter_map(|overlay| overlay.source(self.share.kind())))
+    }
+
     /// Whether a cluster with these labels is a member.
     pub fn selects(&self, labels: &Labels) -> bool {
         let selected = |selector: &Selector| !selector.is_empty() && selector.matches(labels);

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Content, ContentError, Entry, KeyMapping, Kind, Labels, ObjectRef, Selector, ShareSpec, StringMap, Subject,
-    Template, is_default, schema,
+    Content, ContentError, Entry, FleetShareSpec, KeyMapping, Kind, Labels, ObjectRef, Selector, ShareSpec, StringMap,
+    Subject, Template, is_default, schema,
 };
 
 /// Copying one of these would hand out the identity that it proves.
@@ -75,6 +75,9 @@ pub struct Recipe {
     pub source: Option<ObjectRef>,
     /// The object, after `copy.keys` and `copy.type`.
     pub base: Content,
+    /// A FleetShare's own overlays, which the hub applies for each cluster.
+    pub cluster_layers: Vec<Layer>,
+    /// The overlays that are applied for each namespace.
     pub layers: Vec<Layer>,
 }
 
@@ -94,12 +97,32 @@ impl Recipe {
             base.secret_type.clone_from(&spec.copy.secret_type);
         }
         let layers = Layer::resolve(&spec.overlays, Template::NAMESPACE, spec, read)?;
-        Ok(Self { source: spec.source.clone(), base: within_limit(shareable(base)?)?, layers })
+        Ok(Self {
+            source: spec.source.clone(),
+            base: within_limit(shareable(base)?)?,
+            cluster_layers: Vec::new(),
+            layers,
+        })
+    }
+
+    /// Like [`new`](Self::new), for a FleetShare.
+    pub fn for_fleet(
+        spec: &FleetShareSpec,
+        read: impl Fn(&ObjectRef) -> Option<Content>,
+    ) -> Result<Self, ContentError> {
+        let share = Self::new(&spec.share, &read)?;
+        Ok(Self { cluster_layers: Layer::resolve(&spec.overlays, Template::CLUSTER, &spec.share, read)?, ..share })
     }
 
     /// The objects that it was made from, in the order of [`ShareSpec::sources`].
     pub fn sources(&self) -> impl Iterator<Item = ObjectRef> {
-        self.source.iter().cloned().chain(self.layers.iter().filter_map(|layer| layer.overlay.source(self.base.kind)))
+        let layers = self.layers.iter().chain(&self.cluster_layers);
+        self.source.iter().cloned().chain(layers.filter_map(|layer| layer.overlay.source(self.base.kind)))
+    }
+
+    /// Whether it may be pinned by a spec with these sources. The read check covers only those that a spec names now.
+    pub fn is_made_from(&self, sources: impl IntoIterator<Item = ObjectRef>) -> bool {
+        self.sources().eq(sources)
     }
 
     /// The content for one namespace.

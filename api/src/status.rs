@@ -170,9 +170,23 @@ pub enum Phase {
     Complete,
 }
 
+impl Phase {
+    /// The phase as status spells it.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Progressing => "Progressing",
+            Self::AwaitingApproval => "AwaitingApproval",
+            Self::Paused => "Paused",
+            Self::Halted => "Halted",
+            Self::RolledBack => "RolledBack",
+            Self::Complete => "Complete",
+        }
+    }
+}
+
 impl fmt::Display for Phase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
+        f.write_str(self.as_str())
     }
 }
 

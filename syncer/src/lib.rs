@@ -1,1 +1,43 @@
-//! Keeps copies in their namespaces, and rolls changes out.
+//! `podshare syncer`: keeps copies in their namespaces, and rolls changes out.
+//!
+//! Each Share has a [`keeper`], which turns its sources into revisions, steps its rollout and writes its status.
+//! [`shares`] carries out what the keepers assign, one (Share, namespace) at a time. The decisions themselves are
+//! made in `podshare-plan`.
+
+mod args;
+mod context;
+pub mod digest_key;
+mod keeper;
+mod metrics;
+mod prometheus;
+pub mod revisions;
+mod shares;
+
+use std::sync::Arc;
+
+use podshare_runtime::{Election, Process};
+
+pub use args::Args;
+use context::Context;
+use metrics::Metrics;
+
+/// Runs until a signal. It outlives API errors and a lost Lease, because its Pod also serves the webhook.
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let process = Process::start(&args.runtime, 8081).await?;
+    let prometheus = args.prometheus_url.clone().map(prometheus::Prometheus::new).transpose()?;
+    let metrics = Metrics::register(&process.metrics);
+    let election = Election::new(&process, &args.election);
+    while !process.shutdown.is_cancelled() {
+        let term = election.lead().await;
+        let context = Context::new(term.client.clone(), &process, &args, &metrics, prometheus.clone());
+        // Everything that a leader knows is dropped with its term, and read again by the next.
+        term.ended.run_until_cancelled(process.shutdown.run_until_cancelled(lead(Arc::new(context)))).await;
+        term.ended.cancelled().await;
+    }
+    Ok(())
+}
+
+async fn lead(context: Arc<Context>) {
+    let key = digest_key::obtain(&context).await;
+    shares::run(context, key).await;
+}

@@ -56,7 +56,7 @@ pub fn is_watching(state: &RolloutStatus) -> bool {
 /// The state that follows. It moves by one wave at most.
 pub fn next(state: Option<&RolloutStatus>, request: Request<'_>, health: &Health, now: Timestamp) -> RolloutStatus {
     let wanted = request.wanted();
-    let urgent = request.policy.pinned_revision.is_some() || request.approves(wanted, ALL_WAVES);
+    let urgent = request.is_urgent();
     let Some(state) = state.filter(|state| !urgent || (state.revision, state.stable_revision) == (wanted, wanted))
     else {
         return enter(wanted, wanted, Vec::new(), REST_WAVE, now);
@@ -79,6 +79,11 @@ impl Request<'_> {
     /// The revision that every target should hold in the end.
     pub fn wanted(&self) -> Revision {
         self.policy.pinned_revision.unwrap_or(self.newest)
+    }
+
+    /// Whether that revision goes everywhere at once, past waves and a pause.
+    pub fn is_urgent(&self) -> bool {
+        self.policy.pinned_revision.is_some() || self.approves(self.newest, ALL_WAVES)
     }
 
     /// Why the approval has no effect, unless it is only left over from an earlier revision.

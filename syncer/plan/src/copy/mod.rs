@@ -3,9 +3,11 @@
 //! [`Goal::serve`] gives one write at a time. The caller makes it, updates what it has seen, and asks again.
 
 mod goal;
+mod references;
 mod seen;
 
 pub use goal::{Goal, Rendered};
+pub use references::References;
 pub use seen::{Seen, Shape, is_newer};
 
 use podshare_api::{Digest, Kind, Object, OnConflict, Prune, Timestamp, names};

@@ -151,8 +151,10 @@ struct PodCondition {
 
 impl From<Wire<PodSpec, PodStatus>> for Pod {
     fn from(Wire { metadata, status, .. }: Wire<PodSpec, PodStatus>) -> Self {
+        // No restart cures a clash of mount paths.
+        let skipped = metadata.json::<Skipped>(names::SKIPPED).into_iter().flatten();
         let skipped =
-            metadata.json::<Skipped>(names::SKIPPED).into_iter().flatten().map(|(share, _)| (share.into(), None));
+            skipped.filter(|(_, why)| !why.starts_with("MountPathTaken")).map(|(share, _)| (share.into(), None));
         let used = metadata.json::<Injected>(names::INJECTED_SHARES).into_iter().flatten();
         let digests: BTreeMap<_, _> = skipped.chain(used.map(|(share, used)| (share.into(), used.digest))).collect();
         let ready = status.conditions.into_iter().find(|condition| condition.r#type == "Ready");

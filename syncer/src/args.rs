@@ -1,0 +1,65 @@
+//! The syncer's flags.
+
+use std::time::Duration;
+
+use http::Uri;
+
+/// Flags of `podshare syncer`.
+#[derive(clap::Args, Clone, Debug)]
+#[group(skip)]
+pub struct Args {
+    /// Bytes a minute that bulk writes may store, such as 64Mi
+    #[arg(long, value_name = "BYTES", default_value = "256Mi", value_parser = bytes)]
+    pub write_budget: usize,
+
+    /// How long an unwanted copy stays if Pods get it injected, since an admitted Pod may not be stored yet
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = humantime::parse_duration)]
+    pub prune_grace: Duration,
+
+    /// Read only sources that are labelled podshare.dev/shareable=true
+    #[arg(long)]
+    pub require_shareable: bool,
+
+    /// The Prometheus that answers each wave's healthyQuery
+    #[arg(long, value_name = "URL")]
+    pub prometheus_url: Option<Uri>,
+
+    #[command(flatten)]
+    pub election: podshare_runtime::ElectionOptions,
+
+    #[command(flatten)]
+    pub runtime: podshare_runtime::Options,
+}
+
+/// Reads a size as Kubernetes writes one, with or without a closing `B`.
+fn bytes(text: &str) -> Result<usize, &'static str> {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
+    let unit = match unit.trim_start().trim_end_matches('B') {
+        "" => Some(1),
+        "k" | "K" => Some(1_000),
+        "M" => Some(1_000_000),
+        "G" => Some(1_000_000_000),
+        "Ki" => Some(1 << 10),
+        "Mi" => Some(1 << 20),
+        "Gi" => Some(1 << 30),
+        _ => None,
+    };
+    let size = unit.zip(number.parse::<usize>().ok()).and_then(|(unit, number)| number.checked_mul(unit));
+    size.filter(|size| *size > 0).ok_or("give a whole number of bytes above zero, such as 256Mi or 1G")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::bytes;
+
+    #[test]
+    fn sizes_read_as_kubernetes_writes_them() {
+        for (text, size) in [("1", 1), ("256Mi", 256 << 20), ("256MiB", 256 << 20), ("3 KiB", 3072), ("2M", 2_000_000)]
+        {
+            assert_eq!(bytes(text), Ok(size), "{text}");
+        }
+        for text in ["", "0", "-1", "1.5Gi", "Mi", "5m", "99999999999999999Gi"] {
+            assert!(bytes(text).is_err(), "{text}");
+        }
+    }
+}

@@ -1,0 +1,60 @@
+//! The Secret that keys the digests of Secrets.
+
+use anyhow::{Context as _, anyhow};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use podshare_api::{Content, DigestKey, Entry, Kind, Object, Timestamp, names::DIGEST_KEY_SECRET};
+use podshare_runtime::{Address, Backoff, Client, Resource};
+
+use crate::Context;
+
+const FIELD: &str = "key";
+
+/// The key, and when it was made.
+#[derive(Clone)]
+pub struct StoredKey {
+    pub key: DigestKey,
+    pub created: Timestamp,
+}
+
+/// Reads the key from podshare's namespace, if there is one yet.
+pub async fn read(client: &Client, namespace: &str) -> anyhow::Result<Option<StoredKey>> {
+    client.get(&address(namespace)).await?.map(decode).transpose()
+}
+
+/// Reads the key, or makes it, trying until that works.
+pub(crate) async fn obtain(context: &Context) -> StoredKey {
+    let (check, mut backoff) = (context.health.check("digest key"), Backoff::default());
+    loop {
+        match read_or_create(&context.client, &context.scope.own_namespace).await {
+            Ok(key) => return key,
+            Err(error) => check.fail(error),
+        }
+        backoff.wait().await;
+    }
+}
+
+async fn read_or_create(client: &Client, namespace: &str) -> anyhow::Result<StoredKey> {
+    if let Some(key) = read(client, namespace).await? {
+        return Ok(key);
+    }
+    let mut secret = [0; 32];
+    let random = rustls::crypto::aws_lc_rs::default_provider().secure_random;
+    random.fill(&mut secret).map_err(|_| anyhow!("the system gives no random numbers"))?;
+    let entries = [(FIELD.to_owned(), Entry::binary(&secret))].into();
+    let metadata = ObjectMeta { name: Some(DIGEST_KEY_SECRET.into()), ..ObjectMeta::default() };
+    let object = Content { kind: Kind::Secret, secret_type: None, entries }.to_object(metadata);
+    decode(client.create(&address(namespace), &object).await?)
+}
+
+fn address(namespace: &str) -> Address {
+    Resource::SECRET.named(Some(namespace), DIGEST_KEY_SECRET)
+}
+
+fn decode(object: Object) -> anyhow::Result<StoredKey> {
+    let secret = Content::stored(Kind::Secret, &object).entries.get(FIELD).map(Entry::bytes);
+    let secret = secret.filter(|secret| !secret.is_empty()).with_context(|| {
+        format!("Secret {DIGEST_KEY_SECRET} has no {FIELD:?}; delete it, and podshare makes a new one")
+    })?;
+    let created = object.metadata.creation_timestamp.map(|time| time.0).unwrap_or_default();
+    Ok(StoredKey { key: DigestKey::new(&secret), created })
+}

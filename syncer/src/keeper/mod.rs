@@ -1,0 +1,176 @@
+//! One task for each Share or FleetShare: sources to revisions, revisions to a rollout, and the outcome to status.
+//!
+//! A keeper does not know what its targets are. It hands an [`Assignment`] to its [`Audience`], and asks it how the
+//! targets stand.
+
+mod history;
+mod pass;
+mod query;
+mod report;
+mod revise;
+mod sources;
+mod supervise;
+
+use std::{sync::Arc, time::Instant};
+
+use k8s_openapi::{
+    api::core::v1::ObjectReference,
+    apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference},
+};
+use podshare_api::{
+    ClusterStatus, Content, ContentError, FleetShareStatus, Kind, Labels, ObjectRef, Recipe, RestartStatus, Revision,
+    RolloutStatus, WavePolicy, names,
+};
+use podshare_plan::{
+    rollout::{self, Health},
+    status::Tally,
+};
+use podshare_runtime::Resource;
+use serde::de::DeserializeOwned;
+use tokio::sync::Notify;
+
+pub use report::tell;
+pub use supervise::supervise;
+
+/// The spec of a resource that has revisions and a rollout.
+pub trait Spec: DeserializeOwned + Send + Sync + 'static {
+    const RESOURCE: Resource;
+    fn kind(&self) -> Kind;
+    /// In the order of [`Recipe::sources`].
+    fn sources(&self) -> Vec<ObjectRef>;
+    /// The source whose `resourceVersion` status reports.
+    fn source(&self) -> Option<&ObjectRef>;
+    fn recipe(&self, read: &dyn Fn(&ObjectRef) -> Option<Content>) -> Result<Recipe, ContentError>;
+    /// `None` if a change goes everywhere at once, whatever the targets' health.
+    fn policy(&self) -> Option<&WavePolicy>;
+}
+
+/// The targets of one object. It is dropped when that object is deleted, or the term ends.
+pub trait Audience: Send + Sync + 'static {
+    type Spec: Spec;
+
+    /// From now on, brings the targets to this. With `None`, leaves them as they are.
+    fn assign(&self, assignment: Option<Arc<Assignment<Self::Spec>>>);
+
+    /// How the targets of `object` stand. It may be newer than the assignment.
+    fn observe(&self, object: &Declared<Self::Spec>, wanted: Option<Revision>) -> Observation;
+
+    /// Notified when [`observe`](Self::observe) may have another answer.
+    fn changed(&self) -> &Arc<Notify>;
+}
+
+/// A Share or FleetShare whose spec could be read.
+pub struct Declared<S> {
+    pub identity: Identity,
+    pub generation: i64,
+    pub spec: S,
+}
+
+/// Which object a keeper keeps.
+#[derive(Clone)]
+pub struct Identity {
+    pub resource: Resource,
+    pub name: Arc<str>,
+    pub uid: String,
+}
+
+impl Identity {
+    pub fn reference(&self) -> ObjectReference {
+        ObjectReference {
+            api_version: Some(names::API_VERSION.into()),
+            kind: Some(self.resource.kind.into()),
+            name: Some(self.name.to_string()),
+            uid: Some(self.uid.clone()),
+            ..ObjectReference::default()
+        }
+    }
+
+    fn owner(&self) -> OwnerReference {
+        let (kind, name, uid) = (self.resource.kind.into(), self.name.to_string(), self.uid.clone());
+        OwnerReference { api_version: names::API_VERSION.into(), kind, name, uid, ..OwnerReference::default() }
+    }
+
+    pub fn metadata(&self) -> ObjectMeta {
+        ObjectMeta { name: Some(self.name.to_string()), uid: Some(self.uid.clone()), ..ObjectMeta::default() }
+    }
+}
+
+/// Which revision each target should hold.
+pub struct Assignment<S> {
+    pub object: Arc<Declared<S>>,
+    pub rollout: RolloutStatus,
+    /// The content of `rollout.revision`.
+    pub candidate: Arc<Recipe>,
+    /// The content of `rollout.stable_revision`.
+    pub stable: Arc<Recipe>,
+    /// When the content last changed, as far as this leader knows.
+    pub revised: Instant,
+}
+
+impl<S: Spec> Assignment<S> {
+    /// The wave of a target with these labels.
+    pub fn wave_of(&self, labels: &Labels) -> &str {
+        self.object.spec.policy().map_or(names::REST_WAVE, |policy| policy.wave_of(labels))
+    }
+
+    /// The revision for a target with these labels.
+    pub fn revision_for(&self, labels: &Labels) -> Revision {
+        rollout::revision_for(&self.rollout, self.wave_of(labels))
+    }
+
+    /// The content of the candidate, or else of the stable revision.
+    pub fn recipe(&self, revision: Revision) -> &Recipe {
+        if revision == self.rollout.revision { &self.candidate } else { &self.stable }
+    }
+}
+
+/// How the targets stand.
+#[derive(Default)]
+pub struct Observation {
+    pub tally: Tally,
+    pub wave: WaveCensus,
+    pub restarts: Option<RestartStatus>,
+    pub clusters: Vec<ClusterStatus>,
+}
+
+/// What is known of the targets in the current wave.
+#[derive(Default)]
+pub struct WaveCensus {
+    pub targets: u32,
+    /// Whether some target has not been looked at yet.
+    pub unknown: bool,
+    /// Copies, workloads or clusters that are healthy on the revision.
+    pub done: u32,
+    /// The first of those that are not, and their number.
+    waiting: Option<(String, u32)>,
+}
+
+impl WaveCensus {
+    /// Records something that keeps the wave from being healthy.
+    pub fn wait_for(&mut self, what: impl FnOnce() -> String) {
+        self.waiting.get_or_insert_with(|| (what(), 0)).1 += 1;
+    }
+
+    fn health(&self) -> Health {
+        match &self.waiting {
+            _ if self.unknown => Health::Unknown,
+            Some((first, 1)) => Health::Unhealthy { done: self.done, why: first.clone() },
+            Some((first, count)) => {
+                Health::Unhealthy { done: self.done, why: format!("{first}, and {} more", count - 1) }
+            }
+            None if self.targets == 0 => Health::Empty,
+            None => Health::Healthy,
+        }
+    }
+}
+
+/// An object as its watch last saw it.
+struct Snapshot<S> {
+    /// `None` if the stored spec cannot be decoded.
+    declared: Option<Arc<Declared<S>>>,
+    generation: i64,
+    version: String,
+    approval: Option<String>,
+    /// A Share's status is a FleetShare's without clusters.
+    status: FleetShareStatus,
+}

@@ -1,0 +1,107 @@
+//! Writes one object's status, at most once a second, and tells of its changes in Events and metrics.
+
+use std::time::{Duration, Instant};
+
+use podshare_api::{Condition, FleetShareStatus, Object, Phase, ShareStatus, names};
+use podshare_plan::copy::is_newer;
+use podshare_runtime::{ApiError, EventType, Resource};
+use serde_json::json;
+
+use super::{Identity, Snapshot};
+use crate::{Context, Metrics, metrics::Contribution};
+
+const INTERVAL: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Report {
+    /// What the API server holds, at `version`.
+    pub stored: FleetShareStatus,
+    version: String,
+    last_write: Option<Instant>,
+    /// Since when there has been something to write.
+    behind_since: Option<Instant>,
+    gauges: Vec<Contribution>,
+}
+
+impl Report {
+    /// Takes note of what the watch saw, unless that is from before our own last write.
+    pub fn saw<S>(&mut self, snapshot: &Snapshot<S>) {
+        if self.last_write.is_none_or(|at| at.elapsed() > INTERVAL * 60) || is_newer(&snapshot.version, &self.version) {
+            (self.stored, self.version) = (snapshot.status.clone(), snapshot.version.clone());
+        }
+    }
+
+    /// Writes the status if it is news, or else says how long that must wait.
+    ///
+    /// A `fleeting` one waits a little for its successor: most work is done before anybody could read of it.
+    pub async fn publish(
+        &mut self,
+        context: &Context,
+        identity: &Identity,
+        status: FleetShareStatus,
+        fleeting: bool,
+    ) -> Result<Option<Duration>, ApiError> {
+        self.gauges = gauges(&context.metrics, identity.resource, &status.summary);
+        if status == self.stored {
+            self.behind_since = None;
+            return Ok(None);
+        }
+        let behind_since = *self.behind_since.get_or_insert_with(Instant::now);
+        let not_before = self.last_write.max(fleeting.then_some(behind_since));
+        if let Some(wait) = not_before.and_then(|since| INTERVAL.checked_sub(since.elapsed())) {
+            return Ok(Some(wait));
+        }
+        let mut metadata = identity.metadata();
+        // A decision made on an older spec, or by an older leader, must not be stored.
+        metadata.resource_version = Some(self.version.clone());
+        let kind = identity.resource.kind;
+        let body = json!({"apiVersion": names::API_VERSION, "kind": kind, "metadata": metadata, "status": status});
+        let written: Object =
+            context.client.replace_status(&identity.resource.named(None, &identity.name), &body).await?;
+        announce(context, identity, &self.stored.summary, &status.summary);
+        (self.stored, self.version) = (status, written.metadata.resource_version.unwrap_or_default());
+        (self.last_write, self.behind_since) = (Some(Instant::now()), None);
+        Ok(None)
+    }
+}
+
+/// Publishes an Event about the object, and logs it.
+pub fn tell(context: &Context, identity: &Identity, kind: EventType, reason: &str, message: &str) {
+    let (object, name) = (identity.resource.kind, &*identity.name);
+    match kind {
+        EventType::Normal => tracing::info!(object, name, reason, "{}", message.escape_debug()),
+        EventType::Warning => tracing::warn!(object, name, reason, "{}", message.escape_debug()),
+    }
+    context.events.publish(identity.reference(), kind, reason, message);
+}
+
+fn announce(context: &Context, identity: &Identity, before: &ShareStatus, after: &ShareStatus) {
+    let stall = |status: &ShareStatus| status.condition(Condition::STALLED).filter(|it| it.holds()).cloned();
+    if let Some(now) = stall(after).filter(|now| stall(before).is_none_or(|then| then.reason != now.reason)) {
+        tell(context, identity, EventType::Warning, &now.reason, &now.message);
+    }
+    let step = |status: &ShareStatus| status.rollout.as_ref().map(|it| (it.phase, it.revision, it.wave.clone()));
+    let Some(rollout) = after.rollout.as_ref().filter(|_| step(before) != step(after)) else { return };
+    let (revision, wave) = (rollout.revision, &rollout.wave);
+    let message = match rollout.phase {
+        Phase::Halted | Phase::RolledBack => return,
+        Phase::Progressing => format!("revision {revision} goes to wave {wave}"),
+        Phase::Complete => format!("revision {revision} is rolled out"),
+        Phase::AwaitingApproval | Phase::Paused => rollout.message.clone(),
+    };
+    tell(context, identity, EventType::Normal, rollout.phase.as_str(), &message);
+}
+
+fn gauges(metrics: &Metrics, resource: Resource, status: &ShareStatus) -> Vec<Contribution> {
+    let is_stalled = status.condition(Condition::STALLED).is_some_and(Condition::holds);
+    let state = [("stalled", is_stalled), ("ready", status.is_ready())].into_iter().find(|(_, holds)| *holds);
+    let kind = ("kind", resource.kind);
+    let share = Contribution::new(&metrics.shares, [kind, ("state", state.map_or("progressing", |it| it.0))], 1);
+    let phase =
+        status.rollout.iter().map(|it| Contribution::new(&metrics.rollouts, [kind, ("phase", it.phase.as_str())], 1));
+    let pending = status.desired.saturating_sub(status.succeeded + status.failed);
+    let copies = [("current", status.succeeded), ("pending", pending), ("failed", status.failed)];
+    let copies = copies.into_iter().filter(|_| resource == Resource::SHARE);
+    let copies = copies.map(|(state, count)| Contribution::new(&metrics.copies, [("state", state)], count));
+    copies.chain(phase).chain([share]).collect()
+}

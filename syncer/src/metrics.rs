@@ -1,0 +1,72 @@
+//! The syncer's metrics. No label holds the name of an object, so their number does not grow with the cluster.
+
+use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
+
+type Labels<const N: usize> = [(&'static str, &'static str); N];
+
+#[derive(Clone, Default)]
+pub struct Metrics {
+    pub queue_depth: Family<Labels<1>, Gauge>,
+    pub writes: Family<Labels<2>, Counter>,
+    pub written_bytes: Counter,
+    pub budget_waits: Counter,
+    pub copies: Family<Labels<1>, Gauge>,
+    pub shares: Family<Labels<2>, Gauge>,
+    pub rollouts: Family<Labels<2>, Gauge>,
+    pub revisions: Counter,
+    pub restarts: Counter,
+}
+
+impl Metrics {
+    pub fn register(registry: &podshare_runtime::Metrics) -> Self {
+        let metrics = Self::default();
+        let it = metrics.clone();
+        registry.register("queue_depth", "Copies that wait to be planned, by lane", it.queue_depth);
+        registry.register("writes", "Writes of copies, by verb and outcome", it.writes);
+        registry.register("written_bytes", "Bytes of copies that were written", it.written_bytes);
+        registry.register("write_budget_waits", "Writes that the write budget put off", it.budget_waits);
+        registry.register("copies", "Targets of all Shares, by state", it.copies);
+        registry.register("shares", "Shares and FleetShares, by kind and state", it.shares);
+        registry.register("rollouts", "Rollouts, by kind and phase", it.rollouts);
+        registry.register("revisions", "Revisions that were stored", it.revisions);
+        registry.register("restarts", "Workloads that were restarted", it.restarts);
+        // A series must exist before its first rise, or `increase` misses that.
+        for (verb, outcome) in
+            ["create", "update", "delete"].into_iter().flat_map(|verb| [(verb, "ok"), (verb, "error")])
+        {
+            drop(metrics.writes.get_or_create(&[("verb", verb), ("outcome", outcome)]));
+        }
+        for state in ["ready", "progressing", "stalled"] {
+            drop(metrics.shares.get_or_create(&[("kind", "Share"), ("state", state)]));
+        }
+        for state in ["current", "pending", "failed"] {
+            drop(metrics.copies.get_or_create(&[("state", state)]));
+        }
+        for lane in ["urgent", "bulk", "waiting"] {
+            drop(metrics.queue_depth.get_or_create(&[("lane", lane)]));
+        }
+        drop(metrics.rollouts.get_or_create(&[("kind", "Share"), ("phase", "Complete")]));
+        metrics
+    }
+
+    pub fn count_write<T, E>(&self, verb: &'static str, result: &Result<T, E>) {
+        self.writes.get_or_create(&[("verb", verb), ("outcome", if result.is_ok() { "ok" } else { "error" })]).inc();
+    }
+}
+
+/// One object's part of a gauge that sums over many. It is taken off again when dropped.
+pub struct Contribution(Gauge, i64);
+
+impl Contribution {
+    pub fn new<const N: usize>(family: &Family<Labels<N>, Gauge>, labels: Labels<N>, amount: u32) -> Self {
+        let gauge = family.get_or_create(&labels).clone();
+        gauge.inc_by(amount.into());
+        Self(gauge, amount.into())
+    }
+}
+
+impl Drop for Contribution {
+    fn drop(&mut self) {
+        self.0.dec_by(self.1);
+    }
+}

@@ -1,0 +1,149 @@
+//! Everything that the leader knows, behind one lock that is never held across a call.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Instant,
+};
+
+use parking_lot::Mutex;
+use podshare_api::{ContentError, Digest, DigestKey, Namespace, Revision, Scope, Share, ShareSpec};
+use podshare_plan::{
+    copy::{Goal, Rendered},
+    restart::Tenant,
+    status::Problem,
+};
+use tokio::sync::Notify;
+
+use super::copies::{Copies, Shapes};
+use crate::keeper::Assignment;
+
+#[derive(Default)]
+pub struct State {
+    pub namespaces: BTreeMap<Arc<str>, Namespace>,
+    pub copies: Copies,
+    pub shapes: Shapes,
+    pub shares: HashMap<Arc<str>, Served>,
+    /// Pods and workloads by namespace, once some Share restarts and they have been listed.
+    pub tenants: Option<HashMap<Box<str>, Tenant>>,
+}
+
+/// One Share, and how it stands in each namespace.
+pub struct Served {
+    pub order: Option<Arc<Order>>,
+    /// For targets, and for other namespaces while they have a copy to prune.
+    pub slots: HashMap<Arc<str>, Slot>,
+    /// Wakes the Share's keeper.
+    pub changed: Arc<Notify>,
+}
+
+impl State {
+    /// Whether a Share may have anything to do in a namespace.
+    pub fn concerns(&self, share: &Served, namespace: &Namespace, scope: &Scope) -> bool {
+        let has_copy = |order: &Order| self.copies.in_namespace(&namespace.name).iter().any(|it| order.goal.owns(it));
+        share.order.as_ref().is_some_and(|order| {
+            order.spec().targets.selects(namespace, scope)
+                || share.slots.contains_key(&namespace.name)
+                || has_copy(order)
+        })
+    }
+}
+
+/// An assignment, with what the workers derive from it.
+pub struct Order {
+    pub assignment: Arc<Assignment<ShareSpec>>,
+    pub goal: Goal,
+    /// Whether Pods get the copy injected, or did under an earlier spec.
+    pub injected: bool,
+    /// Content that several namespaces get is rendered and hashed once.
+    rendered: Mutex<HashMap<(Revision, u64), Arc<Rendered>>>,
+}
+
+impl Order {
+    pub fn new(assignment: Arc<Assignment<ShareSpec>>, earlier: Option<&Self>) -> Self {
+        let (object, rollout) = (&assignment.object, &assignment.rollout);
+        let share = Share { metadata: object.identity.metadata(), spec: object.spec.clone(), status: None };
+        let mut rendered = earlier.map(|order| order.rendered.lock().clone()).unwrap_or_default();
+        rendered.retain(|(revision, _), _| [rollout.revision, rollout.stable_revision].contains(revision));
+        Self {
+            goal: Goal::new(&share),
+            injected: share.spec.inject.is_some() || share.spec.copy.versioned || earlier.is_some_and(|it| it.injected),
+            rendered: Mutex::new(rendered),
+            assignment,
+        }
+    }
+
+    pub fn spec(&self) -> &ShareSpec {
+        &self.assignment.object.spec
+    }
+
+    pub fn generation(&self) -> i64 {
+        self.assignment.object.generation
+    }
+
+    pub fn render(
+        &self,
+        revision: Revision,
+        namespace: &Namespace,
+        key: &DigestKey,
+    ) -> Result<Arc<Rendered>, ContentError> {
+        let recipe = self.assignment.recipe(revision);
+        let render = || Ok(Arc::new(Rendered::new(recipe.render(namespace.into())?, key)));
+        let Some(variant) = recipe.variant(&namespace.labels) else { return render() };
+        let mut known = self.rendered.lock();
+        if let Some(rendered) = known.get(&(revision, variant)) {
+            return Ok(rendered.clone());
+        }
+        render().inspect(|rendered| drop(known.insert((revision, variant), rendered.clone())))
+    }
+}
+
+/// What came of the last plan for one (Share, namespace).
+#[derive(Clone, Default)]
+pub struct Slot {
+    /// What that plan was made for.
+    pub generation: i64,
+    pub revision: Revision,
+    pub outcome: Outcome,
+    /// Absent while all is well, as it is for nearly every slot.
+    pub trouble: Option<Box<Trouble>>,
+}
+
+#[derive(Clone, Default, PartialEq)]
+pub enum Outcome {
+    /// Not a target, or not served yet.
+    #[default]
+    None,
+    Holds(Held),
+    /// The Share's source stands here, in the copy's place.
+    IsSource,
+    Failed(Arc<Problem>),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct Held {
+    pub digest: Digest,
+    /// The digest that the stable revision has here.
+    pub stable: Digest,
+    /// When this leader first saw the copy with that digest.
+    pub since: Instant,
+}
+
+/// What a slot must remember between plans.
+#[derive(Clone, Default, PartialEq)]
+pub struct Trouble {
+    /// Attempts that have failed in a row.
+    pub failures: u32,
+    /// Repairs in quick succession, and the time of the last.
+    pub repairs: Option<(u32, Instant)>,
+    /// The copies to prune, and since when each has been unwanted.
+    pub unwanted: Vec<(Box<str>, Instant)>,
+}
+
+impl Slot {
+    pub fn is_conflict(&self) -> bool {
+        matches!(&self.outcome, Outcome::Failed(problem) if problem.reason == CONFLICT)
+    }
+}
+
+pub const CONFLICT: &str = "Conflict";
