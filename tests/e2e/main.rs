@@ -6,6 +6,7 @@ mod harness;
 mod chart;
 mod chart_examples;
 mod demo;
+mod monitoring;
 mod policies;
 mod sandbox;
 mod schema;
