@@ -39,13 +39,13 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [podshare.dev]
     resources: [shares/status]
-    verbs: [update, patch]
+    verbs: [update]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch, create]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create, patch]
+    verbs: [create]
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
     resourceNames: [podshare]
@@ -59,10 +59,7 @@ rules:
     verbs: [list, watch, delete]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
-    verbs: [get, list, watch, patch]
-  - apiGroups: [apps]
-    resources: [replicasets]
-    verbs: [get, list]
+    verbs: [list, watch, patch]
 ---
 # Source: podshare/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -38,7 +38,7 @@ webhook:
   adminPort: 8080
   # How long a Pod waits for a copy that does not exist yet. Keep it well under timeoutSeconds.
   copyWait: 2s
-  # How long a stopping replica goes on serving, while the API servers learn that it left.
+  # How long a stopping replica goes on serving, while the API servers learn that it left. Keep it under 20s.
   drainDelay: 5s
   # Replaces the default, which is Istio's and Linkerd's containers.
   skipContainers: []

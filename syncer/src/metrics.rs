@@ -1,5 +1,6 @@
 //! The syncer's metrics. No label holds the name of an object, so their number does not grow with the cluster.
 
+use podshare_api::Phase;
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
 
 type Labels<const N: usize> = [(&'static str, &'static str); N];
@@ -45,7 +46,9 @@ impl Metrics {
         for lane in ["urgent", "bulk", "waiting"] {
             drop(metrics.queue_depth.get_or_create(&[("lane", lane)]));
         }
-        drop(metrics.rollouts.get_or_create(&[("kind", "Share"), ("phase", "Complete")]));
+        for phase in [Phase::Complete, Phase::Halted, Phase::RolledBack] {
+            drop(metrics.rollouts.get_or_create(&[("kind", "Share"), ("phase", phase.as_str())]));
+        }
         metrics
     }
 

@@ -105,6 +105,13 @@ fn with_watched_namespaces_no_cluster_role_reaches_secrets_or_workloads() {
 }
 
 #[test]
+fn with_cert_manager_podshare_may_not_change_its_webhook_configuration() {
+    let rule = "rules: [{resources: [mutatingwebhookconfigurations]}]".value();
+    assert!(holds(&render("{}")["ClusterRole/podshare"], &rule));
+    assert!(!holds(&render("certManager: {enabled: true}")["ClusterRole/podshare"], &rule));
+}
+
+#[test]
 fn a_bad_value_is_refused_by_name() {
     for (values, words) in [
         ("watchNamespace: [a]", "watchNamespace"),

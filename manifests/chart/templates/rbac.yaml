@@ -4,24 +4,26 @@
   verbs: [get, list, watch]
 - apiGroups: [podshare.dev]
   resources: [shares/status]
-  verbs: [update, patch]
+  verbs: [update]
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, list, watch{{ if not .Values.watchNamespaces }}, create{{ end }}]
 - apiGroups: [""]
   resources: [events]
-  verbs: [create, patch]
+  verbs: [create]
+{{- if not .Values.certManager.enabled }}
 - apiGroups: [admissionregistration.k8s.io]
   resources: [mutatingwebhookconfigurations]
   resourceNames: [podshare]
   verbs: [get, list, watch, patch]
+{{- end }}
 {{- if .Values.fleet.enabled }}
 - apiGroups: [podshare.dev]
   resources: [fleetshares]
   verbs: [get, list, watch, update, patch]
 - apiGroups: [podshare.dev]
   resources: [fleetshares/status]
-  verbs: [update, patch]
+  verbs: [update]
 # For a hub that is its own member.
 - apiGroups: [podshare.dev]
   resources: [shares]
@@ -39,10 +41,7 @@
   verbs: [list, watch, delete]
 - apiGroups: [apps]
   resources: [deployments, statefulsets, daemonsets]
-  verbs: [get, list, watch, patch]
-- apiGroups: [apps]
-  resources: [replicasets]
-  verbs: [get, list]
+  verbs: [list, watch, patch]
 {{- end }}
 
 {{- define "podshare.leaseRules" }}
