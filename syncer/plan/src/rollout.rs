@@ -55,6 +55,8 @@ pub fn is_watching(state: &RolloutStatus) -> bool {
 
 /// The state that follows. It moves by one wave at most.
 pub fn next(state: Option<&RolloutStatus>, request: Request<'_>, health: &Health, now: Timestamp) -> RolloutStatus {
+    // Cut to what status stores, so that a state equals itself read back.
+    let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
     let wanted = request.wanted();
     let urgent = request.is_urgent();
     let Some(state) = state.filter(|state| !urgent || (state.revision, state.stable_revision) == (wanted, wanted))
@@ -134,7 +136,7 @@ fn advance(mut state: RolloutStatus, request: Request<'_>, health: &Health, now:
             ..RolloutStatus::default()
         },
         (Health::Healthy, Some(wave)) => {
-            let healthy_since = state.progress.healthy_since.clone().unwrap_or_else(|| micro(now));
+            let healthy_since = state.progress.healthy_since.clone().unwrap_or_else(|| MicroTime(now));
             stop_clocks(&mut state.progress, now);
             state.progress.healthy_since = Some(healthy_since.clone());
             let soak = wave.soak.map_or(Duration::ZERO, Duration::from);
@@ -158,7 +160,7 @@ fn suffer(mut state: RolloutStatus, policy: &WavePolicy, done: u32, why: &str, n
         *progress = Progress { started_at: progress.started_at.take(), most_done: done, ..Progress::default() };
     }
     progress.healthy_since = None;
-    let spell = since(progress.unhealthy_since.get_or_insert_with(|| micro(now)), now);
+    let spell = since(progress.unhealthy_since.get_or_insert_with(|| MicroTime(now)), now);
     let (wave, deadline) = (&state.wave, policy.deadline());
     if spell + Duration::from_millis(progress.unhealthy_millis) <= deadline {
         let message = format!("wave {wave}: {why}");
@@ -198,7 +200,7 @@ fn enter(revision: Revision, stable: Revision, passed: Vec<String>, wave: &str, 
         passed_waves: passed,
         reason: "WaveStarted".into(),
         message: format!("revision {revision} goes to wave {wave}"),
-        progress: Progress { started_at: Some(micro(now)), ..Progress::default() },
+        progress: Progress { started_at: Some(MicroTime(now)), ..Progress::default() },
     }
 }
 
@@ -215,9 +217,4 @@ fn stop_clocks(progress: &mut Progress, now: Timestamp) {
 
 fn since(start: &MicroTime, now: Timestamp) -> Duration {
     now.duration_since(start.0).try_into().unwrap_or_default()
-}
-
-/// Cut to what status stores, so that a state equals itself read back.
-fn micro(now: Timestamp) -> MicroTime {
-    MicroTime(Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now))
 }

@@ -1,0 +1,221 @@
+//! The wave state machine, under random edits, health, approvals and crashes.
+#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
+
+use std::{collections::BTreeSet, time::Duration};
+
+use podshare_api::{Phase, Revision, RolloutStatus, Timestamp, WavePolicy};
+use podshare_plan::rollout::{Health, Request, next, revision_for};
+use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
+use serde_json::json;
+
+const WAVES: [&str; 3] = ["canary", "main", "rest"];
+const SOAK: u64 = 10;
+const DEADLINE: u64 = 30;
+
+fn unhealthy(done: u32) -> Health {
+    Health::Unhealthy { done, why: "it crashes".into() }
+}
+
+/// A Share whose canary soaks, and whose main wave needs approval.
+struct Run {
+    policy: WavePolicy,
+    newest: Revision,
+    approval: Option<String>,
+    state: RolloutStatus,
+    second: u64,
+}
+
+impl Run {
+    /// With revision 1 complete.
+    fn new(on_failure: &str) -> Self {
+        let waves = json!([
+            {"name": "canary", "selector": {}, "soak": format!("{SOAK}s")},
+            {"name": "main", "selector": {}, "approval": "Manual"},
+        ]);
+        let policy = json!({"waves": waves, "progressDeadline": format!("{DEADLINE}s"), "onFailure": on_failure});
+        let policy = serde_json::from_value(policy).unwrap();
+        let state = next(
+            None,
+            Request { policy: &policy, newest: Revision(1), approval: None },
+            &Health::Unknown,
+            Timestamp::UNIX_EPOCH,
+        );
+        let mut run = Self { policy, newest: Revision(1), approval: None, state, second: 0 };
+        assert_eq!((run.step(0, &Health::Healthy), run.holdings()), (Phase::Complete, [1; 3]));
+        run
+    }
+
+    /// With revision 2 in the canary.
+    fn begun(on_failure: &str) -> Self {
+        let mut run = Self { newest: Revision(2), ..Self::new(on_failure) };
+        assert_eq!((run.step(0, &Health::Healthy), run.holdings()), (Phase::Progressing, [2, 1, 1]));
+        run
+    }
+
+    fn request(&self) -> Request<'_> {
+        Request { policy: &self.policy, newest: self.newest, approval: self.approval.as_deref() }
+    }
+
+    /// Goes through JSON, as each step does through status: a crash at any point loses nothing more.
+    fn step(&mut self, seconds: u64, health: &Health) -> Phase {
+        self.second += seconds;
+        let now = Timestamp::UNIX_EPOCH + Duration::new(self.second, 123_456_789);
+        let state = next(Some(&self.state), self.request(), health, now);
+        self.state = serde_json::from_value(json!(state)).unwrap();
+        assert_eq!(self.state, state);
+        state.phase
+    }
+
+    fn holdings(&self) -> [u64; 3] {
+        WAVES.map(|wave| revision_for(&self.state, wave).0)
+    }
+}
+
+#[derive(Clone, Debug)]
+enum Event {
+    Edit,
+    Pause(bool),
+    Pin(bool),
+    /// A wave, of the revision that many before the newest.
+    Approve(&'static str, u64),
+    Look(u64, Health),
+}
+
+fn any_event() -> impl Strategy<Value = Event> {
+    let health = prop_oneof![6 => Just(Health::Healthy), 2 => (0..3u32).prop_map(unhealthy), 1 => select(vec![Health::Unknown, Health::Empty])];
+    prop_oneof![
+        2 => Just(Event::Edit),
+        1 => prop::bool::weighted(0.3).prop_map(Event::Pause),
+        1 => prop::bool::weighted(0.2).prop_map(Event::Pin),
+        3 => (select(vec!["canary", "main", "main", "main", "all", "typo"]), 0..2u64).prop_map(|(wave, back)| Event::Approve(wave, back)),
+        20 => (0..20u64, health).prop_map(|(seconds, health)| Event::Look(seconds, health)),
+    ]
+}
+
+impl Run {
+    fn apply(&mut self, event: &Event) {
+        match event {
+            Event::Edit => self.newest.0 += 1,
+            Event::Pause(paused) => self.policy.paused = *paused,
+            Event::Pin(pinned) => self.policy.pinned_revision = pinned.then_some(Revision(1)),
+            Event::Approve(wave, back) => self.approval = Some(format!("{}/{wave}", self.newest.0 - back)),
+            Event::Look(seconds, health) => _ = self.step(*seconds, health),
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 200, ..Default::default() })]
+
+    /// Keeps its own account of what each revision has earned, from the inputs alone.
+    #[test]
+    fn no_target_gets_a_revision_before_its_wave(on_failure in select(vec!["Halt", "Rollback"]), events in vec(any_event(), 0..80)) {
+        let mut run = Run::new(on_failure);
+        let mut earned = BTreeSet::from([(1, 1), (1, 2)]);
+        let mut canary_healthy: Option<(u64, u64)> = None;
+        for event in events {
+            let [canary, main, _] = run.holdings();
+            run.apply(&event);
+            let Event::Look(_, health) = event else { continue };
+            if run.approval == Some(format!("{}/all", run.newest)) {
+                earned.extend([(run.newest.0, 1), (run.newest.0, 2)]);
+            }
+            canary_healthy.take_if(|(revision, _)| *revision != canary || !matches!(health, Health::Healthy | Health::Unknown));
+            if health == Health::Healthy && !run.policy.paused {
+                if run.second - canary_healthy.get_or_insert((canary, run.second)).1 >= SOAK {
+                    earned.insert((canary, 1));
+                }
+                if run.approval == Some(format!("{main}/main")) {
+                    earned.insert((main, 2));
+                }
+            }
+            for (wave, revision) in run.holdings().into_iter().enumerate().skip(1) {
+                prop_assert!(earned.contains(&(revision, wave)), "{} holds {} in {:?}", WAVES[wave], revision, run.state);
+            }
+        }
+    }
+
+    #[test]
+    fn every_rollout_ends_or_waits_for_a_stated_reason(
+        on_failure in select(vec!["Halt", "Rollback"]),
+        events in vec(any_event(), 0..60),
+        ever_after in vec(select(vec![Health::Healthy, Health::Empty, unhealthy(0), unhealthy(2)]), 1..3),
+    ) {
+        let mut run = Run::new(on_failure);
+        events.iter().for_each(|event| run.apply(event));
+        // Health may flap for ever, so a rollout that awaits nobody is looked at when it is well.
+        let phases: Vec<Phase> = ever_after.iter().cycle().take(200).map(|health| run.step(4, health)).collect();
+        let (phase, state) = (phases[199], &run.state);
+        let halts_each_round = phases[198] == Phase::Halted && ever_after.contains(&Health::Empty);
+        prop_assert!(phase != Phase::Progressing || halts_each_round, "{:?}", state);
+        prop_assert_eq!(phase == Phase::Complete, state.reason.is_empty() || state.message.is_empty());
+        prop_assert!(phase != Phase::Paused || run.policy.paused);
+        prop_assert!(phase != Phase::Complete || run.holdings() == [run.request().wanted().0; 3]);
+    }
+}
+
+#[test]
+fn a_wave_passes_after_unbroken_soak_and_its_own_approval() {
+    let mut run = Run::begun("Halt");
+    for (seconds, health) in [(0, Health::Healthy), (9, unhealthy(0)), (1, Health::Healthy), (9, Health::Healthy)] {
+        assert_eq!((run.step(seconds, &health), run.holdings()), (Phase::Progressing, [2, 1, 1]));
+    }
+    assert_eq!((run.step(1, &Health::Healthy), run.holdings()), (Phase::Progressing, [2, 2, 1]));
+    for approval in ["1/main", "2/canary", "2/rest", "main"] {
+        run.approval = Some(approval.into());
+        assert_eq!(run.step(1000, &Health::Healthy), Phase::AwaitingApproval, "{approval}");
+    }
+    run.approval = Some("2/main".into());
+    assert_eq!((run.step(0, &Health::Healthy), run.holdings()), (Phase::Progressing, [2; 3]));
+    assert_eq!((run.step(0, &Health::Healthy), run.state.stable_revision), (Phase::Complete, Revision(2)));
+}
+
+#[test]
+fn the_deadline_counts_unhealthy_time_since_the_last_progress_and_no_pause() {
+    for (on_failure, phase, holdings) in [("Halt", Phase::Halted, [2, 1, 1]), ("Rollback", Phase::RolledBack, [1; 3])] {
+        let mut run = Run::begun(on_failure);
+        for (seconds, done) in [(0, 0), (DEADLINE, 1), (DEADLINE - 10, 0)] {
+            assert_eq!(run.step(seconds, &unhealthy(done)), Phase::Progressing);
+        }
+        run.policy.paused = true;
+        assert_eq!(run.step(0, &unhealthy(1)), Phase::Paused);
+        run.policy.paused = false;
+        for seconds in [1000, 0, 10] {
+            assert_eq!(run.step(seconds, &unhealthy(1)), Phase::Progressing);
+        }
+        assert_eq!((run.step(1, &unhealthy(1)), run.holdings()), (phase, holdings));
+        assert_eq!((run.step(1000, &Health::Healthy), run.holdings()), (phase, holdings), "it is not tried again");
+
+        (run.newest, run.policy.paused) = (Revision(3), true);
+        assert_eq!((run.step(0, &Health::Healthy), run.holdings()), (Phase::Paused, holdings));
+        run.policy.paused = false;
+        assert_eq!((run.step(0, &Health::Healthy), run.holdings()), (Phase::Progressing, [3, 1, 1]));
+    }
+}
+
+#[test]
+fn a_wave_that_is_added_before_the_current_one_is_not_skipped() {
+    let mut run = Run::begun("Halt");
+    run.policy.waves.reverse();
+    run.step(0, &Health::Healthy);
+    assert_eq!(run.holdings(), [2, 1, 1]);
+    run.step(SOAK, &Health::Healthy);
+    assert_eq!((run.step(0, &Health::Healthy), run.holdings()), (Phase::AwaitingApproval, [2, 2, 1]));
+}
+
+#[test]
+fn an_approval_that_can_have_no_effect_is_named() {
+    let cases = [
+        ("1/gone", None),
+        ("2/main", None),
+        ("2/all", None),
+        ("yes", Some("\"yes\" is not of the form")),
+        ("3/all", Some("\"3/all\" is ahead of the newest revision, 2")),
+        ("2/mian", Some("\"2/mian\" names no wave; they are canary, main, rest")),
+    ];
+    for (approval, expected) in cases {
+        let problem = Run { approval: Some(approval.into()), ..Run::begun("Halt") }.request().approval_problem();
+        assert_eq!(problem.is_some(), expected.is_some(), "{approval}");
+        assert!(problem.unwrap_or_default().contains(expected.unwrap_or_default()), "{approval}");
+    }
+}
