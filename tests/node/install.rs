@@ -29,10 +29,7 @@ fn only_a_labelled_namespace_runs_the_private_image(c: &Installed, labelled: &st
     c.create(bare(&unlabelled));
     // The Pod's status soon moves on to ImagePullBackOff; the events stay.
     let messages = || c.list("Event", &unlabelled, "").iter().map(|it| text(&it["message"])).collect::<String>();
-    assert_has(
-        &eventually("a failed pull", messages, |all| all.contains("ErrImagePull")),
-        &["no basic auth credentials"],
-    );
+    assert_has(&eventually("a failed pull", messages, |all| all.contains("ErrImagePull")), &["401 Unauthorized"]);
 }
 
 fn a_rolling_restart_fails_no_pod_create(c: &Installed, namespace: &str) {

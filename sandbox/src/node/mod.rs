@@ -29,13 +29,13 @@ const PREPARE: &str = r#"
     ip address add "$2/24" dev "$1"
     # A bridge without an address of its own takes a new one as Pods come and go, which breaks connections.
     ip link set "$1" address 02:00:00:00:00:01 up
-    for folder in /run /var/log /var/lib/kubelet /var/lib/cni /var/lib/containers; do
+    for folder in /run /var/log /var/lib/kubelet /var/lib/cni /var/lib/containers /run/settings; do
         mkdir -p $folder
         mount -t tmpfs tmpfs $folder
     done
     for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \
         kernel/keys/root_maxkeys=1000000 kernel/keys/root_maxbytes=25000000; do
-        file=$(mktemp -p /run)
+        file=$(mktemp -p /run/settings)
         echo "${setting#*=}" >"$file"
         [ ! -e "/proc/sys/${setting%=*}" ] || mount --bind "$file" "/proc/sys/${setting%=*}"
     done
