@@ -3,6 +3,7 @@
 
 mod harness;
 
+mod admission;
 mod chart;
 mod chart_examples;
 mod demo;
