@@ -8,6 +8,7 @@ mod chart;
 mod chart_examples;
 mod demo;
 mod monitoring;
+mod operation;
 mod policies;
 mod sandbox;
 mod schema;

@@ -1,0 +1,64 @@
+//! Installs that inject by default, or are confined to some namespaces.
+
+use super::*;
+
+#[test]
+fn inject_by_default_covers_all_but_disabled_excluded_and_system_namespaces() {
+    let c = Cluster::own()
+        .values("{injectByDefault: true, excludedNamespaces: [excluded]}")
+        .flags(&["--inject-by-default", "--excluded-namespaces", "excluded"])
+        .start();
+    let (plain, disabled) = (c.namespace("plain", &[]), c.namespace("off", &[(INJECT.0, "disabled")]));
+    c.namespace_named("excluded", &[INJECT]);
+    c.apply_ready(env_share("1"));
+    wait_injected(&c, &plain);
+    assert_eq!(env_value(&c, &plain), "1");
+    for namespace in [&disabled, "excluded", "kube-system", NAMESPACE] {
+        ok(c.api.wait_for_namespace(namespace));
+        assert!(!has_env(&c.create(pod(namespace, "web")).object), "injected in {namespace}");
+        assert!(!c.exists("ConfigMap", namespace, "env"), "copied to {namespace}");
+    }
+
+    c.label_namespace(&plain, INJECT.0, Some("disabled"));
+    c.wait_gone("ConfigMap", &plain, "env");
+}
+
+#[test]
+fn a_confined_install_serves_its_namespaces_with_roles_alone() {
+    let c = Cluster::own().values("watchNamespaces: [a, b]").flags(&["--watch-namespaces", "a,b"]).audit().start();
+    c.namespace_named("outside", &[INJECT]);
+    let account = c.service_account(NAMESPACE, "podshare");
+    let refusal = account.api.list("Secret", "outside", "").unwrap_err();
+    assert_has(&format!("{refusal:#}"), &["forbidden"]);
+    let earlier_requests = c.audit().len();
+
+    let from = |namespace: &str| {
+        let source = json!({"kind": "ConfigMap", "namespace": namespace, "name": "origin"});
+        let rest = "{targets: {allNamespaces: true}, copy: {name: env}, inject: {envFrom: {}}}";
+        merged(json!({"source": source, "rollout": {"restart": true, "settle": "1s"}}), rest)
+    };
+    c.label_namespace("b", INJECT.0, Some(INJECT.1));
+    c.create(config_map("a", "origin", &[("A", "1")]));
+    c.apply_ready(share("env", from("a")));
+    wait_injected(&c, "b");
+    assert!(!has_env(&c.create(pod("outside", "web")).object));
+    assert!(!c.exists("ConfigMap", "outside", "env"));
+
+    c.create(workload("Deployment", "b", "web"));
+    eventually("its Pod", || c.list("Pod", "b", "app=web"), |pods| pods.iter().any(has_env));
+    c.apply(config_map("a", "origin", &[("A", "2")]));
+    eventually_eq("the copy", "2", || env_value(&c, "b"));
+    c.wait("Deployment", "b", "web", |web| web["metadata"]["generation"] == 2);
+
+    c.create(config_map("outside", "origin", &[("A", "1")]));
+    c.apply(share("foreign", merged(from("outside"), "copy: {name: foreign}")));
+    let foreign = c.wait_share("foreign", |share| condition(share, "Ready")["status"] == "False");
+    assert_has(text(&condition(&foreign, "Ready")["message"]), &["outside", "watch"]);
+
+    let is_ours = |request: &&Value| text(&request["userAgent"]).starts_with("podshare/");
+    let audit = c.audit();
+    let (refused, allowed): (Vec<_>, Vec<_>) =
+        audit[earlier_requests..].iter().filter(is_ours).partition(|request| request["responseStatus"]["code"] == 403);
+    assert!(refused.is_empty() && !allowed.is_empty(), "{refused:#?}");
+    [c.webhook(), c.syncer()].iter().for_each(|replica| ok(replica.wait_ready()));
+}
