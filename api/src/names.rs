@@ -44,6 +44,21 @@ pub const REST_WAVE: &str = "rest";
 /// In an approval, stands for every wave at once.
 pub const ALL_WAVES: &str = "all";
 
+/// Label on a member's Share and its content objects: their FleetShare. The Share is a hub's only if this is its name.
+pub const FLEET_SHARE: &str = "podshare.dev/fleet-share";
+/// Annotation on a member's Share: `HUB/CLUSTER`, the hub that wrote it and that hub's name for the member.
+pub const HUB: &str = "podshare.dev/hub";
+/// Label on a Secret that registers a member by a kubeconfig: `"true"`.
+pub const CLUSTER: &str = "podshare.dev/cluster";
+/// Annotation on a cluster Secret: podshare's namespace in that member, if it is not the same as on the hub.
+pub const MEMBER_NAMESPACE: &str = "podshare.dev/namespace";
+/// Finalizer on a FleetShare, which holds it until its Shares are gone from the members.
+pub const MEMBERS_FINALIZER: &str = "podshare.dev/members";
+/// The type of a Secret in which a hub sends an overlay, so that a Share need not show the overlay's templates.
+pub const OVERLAY_TYPE: &str = "podshare.dev/overlay";
+/// The key that holds those templates, as a JSON object.
+pub const OVERLAY_TEMPLATES: &str = ".podshare-templates.json";
+
 /// The Secret in podshare's namespace that keys the digests of Secrets.
 pub const DIGEST_KEY_SECRET: &str = "podshare-digest-key";
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Content, ContentError, Entry, FleetShareSpec, KeyMapping, Kind, Labels, ObjectRef, Selector, ShareSpec, StringMap,
-    Subject, Template, is_default, schema,
+    Subject, Template, is_default, names, schema,
 };
 
 /// Copying one of these would hand out the identity that it proves.
@@ -148,14 +148,24 @@ impl Layer {
         read: impl Fn(&ObjectRef) -> Option<Content>,
     ) -> Result<Vec<Self>, ContentError> {
         let resolve = |(index, overlay): (usize, &Overlay)| {
-            for (key, text) in &overlay.template {
-                Template::parse(text, root).map_err(in_template(index, key))?;
-            }
             // `keys` filters here too, or an overlay would bring back the private key that it keeps out.
             let from = overlay.source(spec.kind()).map(|from| select_keys(input(&from, &read)?, &spec.copy.keys));
-            Ok(Self { overlay: overlay.clone(), from: from.transpose()? })
+            let layer = Self { overlay: overlay.clone(), from: from.transpose()? }.with_sent_templates();
+            for (key, text) in &layer.overlay.template {
+                Template::parse(text, root).map_err(in_template(index, key))?;
+            }
+            Ok(layer)
         };
         overlays.iter().enumerate().map(resolve).collect()
+    }
+
+    /// Takes up the templates that a hub sent inside `from`, since those of a Secret may hold a password.
+    fn with_sent_templates(mut self) -> Self {
+        let sent = self.from.as_mut().filter(|from| from.secret_type.as_deref() == Some(names::OVERLAY_TYPE));
+        if let Some(json) = sent.and_then(|from| from.entries.remove(names::OVERLAY_TEMPLATES)) {
+            self.overlay.template.extend(serde_json::from_slice::<StringMap>(&json.bytes()).unwrap_or_default());
+        }
+        self
     }
 
     /// Applies, in order, the layers that select `subject`.

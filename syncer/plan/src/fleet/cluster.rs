@@ -1,0 +1,68 @@
+//! What a cluster Secret says of a member, apart from how to reach it.
+
+use podshare_api::{Content, Kind, Labels, Object, Subject, names};
+
+/// A name goes into status and annotations, so it may not be of any length.
+const LONGEST_NAME: usize = 253;
+
+/// The two kinds of cluster Secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Format {
+    /// The key `kubeconfig`.
+    Kubeconfig,
+    /// The keys `name`, `server` and `config`.
+    ArgoCd,
+}
+
+impl Format {
+    /// Both formats. A Secret that has both labels is of the first.
+    pub const ALL: [Self; 2] = [Self::Kubeconfig, Self::ArgoCd];
+
+    /// The label selector that finds such Secrets.
+    pub fn selector(self) -> String {
+        let (key, value) = self.label();
+        format!("{key}={value}")
+    }
+
+    fn label(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Kubeconfig => (names::CLUSTER, "true"),
+            Self::ArgoCd => ("argocd.argoproj.io/secret-type", "cluster"),
+        }
+    }
+}
+
+/// A registered cluster.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cluster {
+    /// The Secret's key `name`, or else the Secret's own name.
+    pub name: String,
+    /// The Secret's labels.
+    pub labels: Labels,
+    /// podshare's namespace there.
+    pub namespace: String,
+    pub format: Format,
+}
+
+impl Cluster {
+    /// The cluster that a Secret registers, if it has one of the labels. It need not hold usable credentials.
+    pub fn from_secret(secret: &Object, hub_namespace: &str) -> Option<Self> {
+        let format = Format::ALL.into_iter().find(|format| secret.label(format.label().0) == Some(format.label().1))?;
+        let given = Content::written(Kind::Secret, secret).ok().and_then(|mut it| it.entries.remove("name"));
+        let given = given.and_then(|name| Some(String::from_utf8(name.bytes()).ok()?.trim().to_owned()));
+        let usable = |name: &String| (1..=LONGEST_NAME).contains(&name.len()) && !name.contains(char::is_control);
+        let namespace = secret.annotation(names::MEMBER_NAMESPACE).map(str::trim).filter(|name| !name.is_empty());
+        Some(Self {
+            name: given.filter(usable).or(secret.metadata.name.clone())?,
+            labels: secret.metadata.labels.clone().unwrap_or_default().into(),
+            namespace: namespace.unwrap_or(hub_namespace).to_owned(),
+            format,
+        })
+    }
+}
+
+impl<'a> From<&'a Cluster> for Subject<'a> {
+    fn from(cluster: &'a Cluster) -> Self {
+        Self { name: &cluster.name, labels: &cluster.labels }
+    }
+}

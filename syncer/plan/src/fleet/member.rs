@@ -1,0 +1,119 @@
+//! The Share that a member holds: whose it is, and whether it is healthy.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use podshare_api::{Condition, Phase, Share, ShareSpec, ShareStatus, names};
+use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+
+use super::Delivery;
+use crate::status::Problem;
+
+/// A member's Share. A spec or status of a shape that this version does not know reads as absent.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct MemberShare {
+    pub metadata: ObjectMeta,
+    #[serde(default, deserialize_with = "if_readable")]
+    pub spec: Option<ShareSpec>,
+    #[serde(default, deserialize_with = "if_readable")]
+    pub status: Option<ShareStatus>,
+}
+
+fn if_readable<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {
+    Ok(serde_json::from_value(serde_json::Value::deserialize(deserializer)?).ok())
+}
+
+/// A hub, writing to the member that it knows as `cluster`.
+#[derive(Clone, Copy, Debug)]
+pub struct Writer<'a> {
+    pub hub: &'a str,
+    pub cluster: &'a str,
+}
+
+/// Whose a member's Share is.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Claim<'a> {
+    /// This hub's, or one that was handed over to whichever hub comes.
+    Ours,
+    /// This hub's, written under another name for the same cluster.
+    Alias(&'a str),
+    /// The member's own, or another hub's.
+    Foreign(Problem),
+}
+
+/// How a member is doing on what it was sent.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Health {
+    Ready,
+    /// It may get there by itself. The text says what it waits for.
+    Progressing(String),
+    Failed(Problem),
+}
+
+impl MemberShare {
+    /// The reason given for a Share that is not this hub's.
+    pub const CONFLICT: &str = "Conflict";
+
+    /// Whether some hub wrote it. One that was duplicated under another name is the member's own.
+    pub fn is_marked(&self) -> bool {
+        let marker = self.metadata.labels.as_ref().and_then(|labels| labels.get(names::FLEET_SHARE));
+        marker.is_some() && marker == self.metadata.name.as_ref()
+    }
+
+    /// Whose it is, as `writer` sees it.
+    pub fn claim(&self, writer: Writer<'_>) -> Claim<'_> {
+        let name = self.metadata.name.as_deref().unwrap_or_default();
+        let foreign = |message| Claim::Foreign(Problem::new(Self::CONFLICT, message));
+        if !self.is_marked() {
+            let label = names::FLEET_SHARE;
+            return foreign(format!(
+                "the cluster has a Share {name} of its own; delete it, or label it {label}={name} to hand it over"
+            ));
+        }
+        match self.signature().map(|signature| signature.split_once('/')) {
+            None => Claim::Ours,
+            Some(Some((hub, cluster))) if hub == writer.hub && cluster == writer.cluster => Claim::Ours,
+            Some(Some((hub, cluster))) if hub == writer.hub => Claim::Alias(cluster),
+            Some(_) => foreign(format!(
+                "another hub wrote the cluster's Share {name}; if that hub is gone, remove the Share's annotation {}",
+                names::HUB
+            )),
+        }
+    }
+
+    fn signature(&self) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(names::HUB).map(String::as_str)
+    }
+
+    /// What must be written in its place, if anything. Labels and annotations that others put on it stay.
+    pub fn replacement(&self, delivery: &Delivery, writer: Writer<'_>) -> Option<Share> {
+        let mut metadata = ObjectMeta { name: Some(delivery.name.clone()), ..self.metadata.clone() };
+        metadata.labels.get_or_insert_default().insert(names::FLEET_SHARE.into(), delivery.name.clone());
+        let signature = format!("{}/{}", writer.hub, writer.cluster);
+        metadata.annotations.get_or_insert_default().insert(names::HUB.into(), signature);
+        let differs = metadata != self.metadata || self.spec.as_ref() != Some(&delivery.spec);
+        differs.then(|| Share { metadata, spec: delivery.spec.clone(), status: None })
+    }
+
+    /// How it is doing on its present spec, whose `source` was found intact at `source_version`.
+    pub fn health(&self, source_version: Option<&str>) -> Health {
+        let Some(status) = self.status.as_ref().filter(|it| it.observed_generation == self.metadata.generation) else {
+            return Health::Progressing(
+                "podshare in the cluster has not reported on its Share; if that lasts, check that it runs".into(),
+            );
+        };
+        if let Some(stalled) = status.condition(Condition::STALLED).filter(|stalled| stalled.holds()) {
+            let message = format!("its Share is stalled ({}): {}", stalled.reason, stalled.message);
+            return Health::Failed(Problem::new("ShareStalled", message));
+        }
+        if status.source_version.as_deref() != source_version {
+            return Health::Progressing("its Share has not read the content yet".into());
+        }
+        let rollout = status.rollout.as_ref();
+        let complete = rollout.is_some_and(|it| it.phase == Phase::Complete && Some(it.revision) == status.revision);
+        if complete && status.is_ready() {
+            return Health::Ready;
+        }
+        let why = rollout.filter(|_| !complete).map(|rollout| rollout.message.as_str());
+        let why = why.or(status.condition(Condition::READY).map(|ready| ready.message.as_str()));
+        Health::Progressing(Problem::new("", format!("its Share is under way: {}", why.unwrap_or_default())).message)
+    }
+}

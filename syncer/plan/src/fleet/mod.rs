@@ -1,0 +1,9 @@
+//! What a hub decides: which clusters there are, what each is sent, and what to make of the Share that it holds.
+
+mod cluster;
+mod delivery;
+mod member;
+
+pub use cluster::{Cluster, Format};
+pub use delivery::Delivery;
+pub use member::{Claim, Health, MemberShare, Writer};
