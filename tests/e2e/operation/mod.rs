@@ -4,6 +4,7 @@ mod availability;
 mod certificates;
 mod connection;
 mod load;
+mod manual;
 mod relay;
 mod scope;
 mod secrecy;
