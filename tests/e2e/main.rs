@@ -6,6 +6,7 @@ mod harness;
 mod admission;
 mod chart;
 mod chart_examples;
+mod commands;
 mod demo;
 mod monitoring;
 mod operation;

@@ -1,0 +1,93 @@
+//! How podshare is installed, read from its webhook configuration, which exists also where no Deployment does.
+
+use podshare_api::{Labels, Namespace, Operator, Scope, Selector, names};
+use podshare_inject::MESH_CONTAINERS;
+use podshare_runtime::{ApiError, Resource};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{Cluster, permitted};
+use crate::{
+    input::{items_at, text_at},
+    model::{World, reasons},
+    selector,
+};
+
+/// The settings of an install. Those that cannot be read are the chart's defaults.
+pub struct Install {
+    pub scope: Scope,
+    /// podshare's entry in the MutatingWebhookConfiguration; null if there is none, or it may not be read.
+    pub webhook: Value,
+    /// Whether the configuration is known not to exist.
+    pub is_absent: bool,
+    /// Where a hub finds its clusters.
+    pub cluster_namespace: String,
+    skip_containers: Vec<String>,
+}
+
+impl Install {
+    /// Reads as much as the user may.
+    pub async fn find(cluster: &Cluster) -> Result<Self, ApiError> {
+        let address = Resource::MUTATING_WEBHOOK_CONFIGURATION.named(None, podshare_certs::CONFIGURATION);
+        let configuration = permitted(cluster.client.get::<Value>(&address).await)?;
+        let is_absent = matches!(configuration, Some(None));
+        let webhook = configuration.flatten().map_or(Value::Null, |found| found["webhooks"][0].clone());
+        let scope = scope(&webhook);
+
+        let mut arguments = Vec::new();
+        for name in ["podshare", "podshare-syncer"] {
+            let address = Resource::DEPLOYMENT.named(Some(&scope.own_namespace), name);
+            let deployment: Value = permitted(cluster.client.get(&address).await)?.flatten().unwrap_or_default();
+            let containers = items_at(&deployment, "/spec/template/spec/containers");
+            arguments.extend(containers.iter().flat_map(|container| items_at(container, "/args")).cloned());
+        }
+        let flag = |name: &str| arguments.iter().find_map(|it| it.as_str()?.strip_prefix(name)?.strip_prefix('='));
+        let skipped = flag("--skip-containers").map_or(MESH_CONTAINERS.to_vec(), |list| list.split(',').collect());
+        Ok(Self {
+            cluster_namespace: flag("--cluster-namespace").unwrap_or(&scope.own_namespace).to_owned(),
+            skip_containers: skipped.into_iter().map(str::to_owned).collect(),
+            scope,
+            webhook,
+            is_absent,
+        })
+    }
+
+    /// An empty cluster with these settings.
+    pub fn world(&self) -> World {
+        World { scope: self.scope.clone(), skip_containers: self.skip_containers.clone(), ..World::default() }
+    }
+
+    /// Why no Pod of this namespace is injected; `None` if they are.
+    pub fn passes_over(&self, namespace: &Namespace) -> Option<String> {
+        let absent = || self.is_absent.then(|| "podshare's webhook is not installed; see podshare doctor".to_owned());
+        let unmatched = || self.unmatched("namespaceSelector", &namespace.labels);
+        reasons::injection_off(&self.scope, namespace).or_else(absent).or_else(unmatched)
+    }
+
+    /// Why the API server does not show a Pod with these labels to the webhook; `None` if it does.
+    pub fn passes_over_pod(&self, labels: &Labels) -> Option<String> {
+        self.unmatched("objectSelector", labels)
+    }
+
+    fn unmatched(&self, field: &str, labels: &Labels) -> Option<String> {
+        let wanted = Selector::deserialize(&self.webhook[field]).ok().filter(|it| !it.matches(labels))?;
+        Some(format!("the labels do not match the webhook's {field}, {}", selector::show(&wanted)))
+    }
+}
+
+/// The chart writes the scope as its namespace selector's first terms, with its own namespace after `kube-system`.
+fn scope(webhook: &Value) -> Scope {
+    let terms = Selector::deserialize(&webhook["namespaceSelector"]).unwrap_or_default().match_expressions;
+    let values = |key: &str, operator| {
+        terms.iter().find(|term| term.key == key && term.operator == operator).map(|term| term.values.clone())
+    };
+    let excluded = values("kubernetes.io/metadata.name", Operator::NotIn).unwrap_or_default();
+    let service = Some(text_at(webhook, "/clientConfig/service/namespace")).filter(|name| !name.is_empty());
+    let own_namespace = service.or(excluded.get(1).map(String::as_str)).map(str::to_owned);
+    Scope {
+        own_namespace: own_namespace.unwrap_or(Scope::default().own_namespace),
+        inject_by_default: values(names::INJECT, Operator::NotIn).is_some(),
+        watched: values("kubernetes.io/metadata.name", Operator::In).unwrap_or_default(),
+        excluded,
+    }
+}

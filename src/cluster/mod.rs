@@ -1,0 +1,101 @@
+//! The user's connection to a cluster, and what the commands read there.
+
+mod install;
+mod revisions;
+mod tracked;
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use podshare_api::{Kind, Namespace, Object, ObjectRef, names};
+use podshare_plan::restart::Pod;
+use podshare_runtime::{ApiError, Client, Connection, Query, Resource};
+use serde::de::DeserializeOwned;
+
+pub use self::{
+    install::Install,
+    revisions::{Revisions, Stored},
+    tracked::Tracked,
+};
+use crate::model::World;
+
+/// kubectl's flags, which may stand before or after the command.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Cluster")]
+pub struct Flags {
+    /// The namespace, for a command that takes one
+    #[arg(short, long, global = true, value_name = "NAME")]
+    pub namespace: Option<String>,
+
+    #[command(flatten)]
+    connection: Connection,
+}
+
+/// A cluster, as the user may see it.
+pub struct Cluster {
+    pub client: Client,
+    /// `-n`, or else the context's namespace.
+    pub namespace: String,
+}
+
+impl Flags {
+    /// Finds the cluster as kubectl does.
+    pub async fn connect(&self) -> Result<Cluster> {
+        let config = self.connection.config().await?;
+        let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        Ok(Cluster { client: Client::new(config)?, namespace })
+    }
+}
+
+impl Cluster {
+    /// Every object of a query.
+    pub async fn list<T: DeserializeOwned + Send>(&self, query: Query) -> Result<Vec<T>, ApiError> {
+        self.client.list(&query, |object| object).await
+    }
+
+    /// A Secret or ConfigMap.
+    pub async fn object(&self, at: &ObjectRef) -> Result<Option<Object>, ApiError> {
+        self.client.get(&Resource::from(at.kind).named(Some(&at.namespace), &at.name)).await
+    }
+
+    /// The install's settings and every namespace, with no object yet.
+    pub async fn world(&self, install: &Install) -> Result<World, ApiError> {
+        let mut world = install.world();
+        let namespaces: Vec<Namespace> = self.list(Resource::NAMESPACE.all().metadata_only()).await?;
+        namespaces.into_iter().for_each(|namespace| world.add_namespace(namespace));
+        Ok(world)
+    }
+
+    /// Adds the Secrets or ConfigMaps of a query to `world`.
+    pub async fn load(&self, world: &mut World, kind: Kind, query: Query) -> Result<(), ApiError> {
+        self.client.list(&query, |object| world.add_object(kind, object)).await.map(drop)
+    }
+
+    /// The running Pods that use or skipped some Share, by namespace.
+    pub async fn users(&self, namespace: Option<&str>) -> Result<BTreeMap<String, Vec<Pod>>, ApiError> {
+        let query = within(Resource::POD.all().labels(format!("{}=true", names::INJECTED)), namespace);
+        let mut users: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for pod in self.list::<Pod>(query).await?.into_iter().filter(|pod| pod.live) {
+            users.entry(pod.namespace.to_string()).or_default().push(pod);
+        }
+        Ok(users)
+    }
+}
+
+/// The objects that are labelled as a Share's copies.
+pub fn copies(kind: Kind, share: &str) -> Query {
+    Resource::from(kind).all().labels(format!("{}={share}", names::SHARE))
+}
+
+/// `query`, in one namespace if there is one.
+pub fn within(query: Query, namespace: Option<&str>) -> Query {
+    namespace.into_iter().fold(query, Query::within)
+}
+
+/// `None` where the user lacks the right, for what a command can do without.
+pub fn permitted<T>(result: Result<T, ApiError>) -> Result<Option<T>, ApiError> {
+    match result {
+        Err(error) if error.is_forbidden() => Ok(None),
+        other => other.map(Some),
+    }
+}

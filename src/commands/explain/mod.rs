@@ -1,0 +1,281 @@
+//! `podshare explain`: what a Pod, a workload or a namespace gets, what it does not, and why.
+
+mod variables;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use podshare_api::{Injected, Kind, Labels, Namespace, Share, Skipped, Use, names};
+use podshare_inject::{Found, Pod, Rule, Verdict};
+use podshare_runtime::Resource;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use self::variables::Container;
+use crate::{
+    cluster::{Cluster, Flags, Install, permitted},
+    input::text_at,
+    model::{World, reasons, workload},
+    output::{Format, Page, Table, Tone},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  # Why does this Pod lack a variable?
+  podshare explain pod/web-7d4b9c-x2x9q -n shop
+
+  # What would the next Pod of a Deployment get?
+  podshare explain deploy/web -n shop
+
+  # Which Shares reach a namespace?
+  podshare explain namespace/shop";
+
+/// Say what a Pod, workload or namespace gets, what it does not, and why
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// pod/NAME, namespace/NAME, or a workload such as deploy/NAME, sts/NAME, ds/NAME, job/NAME or cronjob/NAME
+    #[arg(value_name = "KIND/NAME", num_args = 1..=2, required = true)]
+    subject: Vec<String>,
+
+    /// Output format
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+#[derive(Default, Serialize)]
+struct Explanation {
+    subject: String,
+    /// What holds for every Share, and what could not be read.
+    notes: Vec<String>,
+    shares: Vec<Answer>,
+    containers: Vec<Container>,
+}
+
+#[derive(Serialize)]
+struct Answer {
+    share: String,
+    result: Got,
+    detail: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+enum Got {
+    Yes,
+    /// It has other content than a new Pod would get.
+    Outdated,
+    /// It lacks what it should have.
+    Missing,
+    /// The Share is not meant for it.
+    No,
+}
+
+/// What the user may see around one namespace.
+struct Setting {
+    install: Install,
+    world: World,
+    namespace: Option<Namespace>,
+    shares: Vec<Share>,
+}
+
+/// Runs the command.
+pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
+    let subject = args.subject.join("/");
+    let (word, name) = subject.split_once('/').unwrap_or(("pod", &subject));
+    let kind = match workload::Kind::called(word) {
+        None if ["ns", "namespace", "namespaces"].contains(&word.to_lowercase().as_str()) => None,
+        None => bail!("cannot explain a {word}; give pod/NAME, namespace/NAME or a workload such as deploy/NAME"),
+        known => known,
+    };
+    let cluster = flags.connect().await?;
+    let mut explanation = Explanation::default();
+    match kind {
+        Some(kind) => explanation.workload(&cluster, kind, name).await?,
+        None => explanation.namespace(&cluster, name).await?,
+    }
+    explanation.shares.sort_by(|a, b| (a.result, &a.share).cmp(&(b.result, &b.share)));
+    match args.output {
+        Some(format) => format.print(&explanation)?,
+        None => explanation.page().print()?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Explanation {
+    async fn setting(&mut self, cluster: &Cluster, name: &str) -> Result<Setting> {
+        let install = Install::find(cluster).await?;
+        let namespace = permitted(cluster.client.get(&Resource::NAMESPACE.named(None, name)).await)?;
+        let namespace =
+            namespace.map(|found| found.with_context(|| format!("there is no namespace {name}"))).transpose()?;
+        let shares = permitted(cluster.list::<Share>(Resource::SHARE.all()).await)?;
+        let mut world = install.world();
+        for kind in Kind::ALL {
+            let query = Resource::from(kind).all().within(name).metadata_only();
+            if permitted(cluster.load(&mut world, kind, query).await)?.is_none() {
+                self.notes.push(format!("You may not list {kind}s here, so their copies are not checked."));
+            }
+        }
+        if let Some(why) = namespace.as_ref().and_then(|namespace| install.passes_over(namespace)) {
+            self.notes.insert(0, format!("Injection is off: {why}."));
+        }
+        if shares.is_none() || namespace.is_none() {
+            let hidden = if shares.is_none() { "list Shares" } else { "read the namespace" };
+            self.notes.push(format!("You may not {hidden}, so this shows only what podshare recorded."));
+        }
+        Ok(Setting { install, world, namespace, shares: shares.unwrap_or_default() })
+    }
+
+    fn answer(&mut self, share: &str, result: Got, detail: impl ToString) {
+        if !self.shares.iter().any(|answer| answer.share == share) {
+            self.shares.push(Answer { share: share.into(), result, detail: detail.to_string() });
+        }
+    }
+
+    async fn namespace(&mut self, cluster: &Cluster, name: &str) -> Result<()> {
+        self.subject = format!("Namespace {name}");
+        let Setting { install, world, namespace, shares } = self.setting(cluster, name).await?;
+        if namespace.as_ref().is_some_and(|namespace| install.passes_over(namespace).is_none()) {
+            self.notes.insert(0, "Injection is on.".into());
+        }
+        for (share, namespace) in shares.iter().filter_map(|share| Some((share, namespace.as_ref()?))) {
+            let (rule, injects) = (Rule::new(share), reasons::injects(&share.spec));
+            let failure = share.status.iter().flat_map(|status| &status.failures).find(|it| it.namespace == name);
+            let copy = format!("{} {}", rule.kind, rule.copy_name);
+            let (result, detail) = match (reasons::no_target(&share.spec.targets, &world.scope, namespace), failure) {
+                (Some(why), _) => (Got::No, why),
+                (_, Some(failure)) => (Got::Missing, format!("{}: {}", failure.reason, failure.message)),
+                _ if rule.has_no_revision => {
+                    (Got::Missing, format!("it has no content; see podshare status {}", rule.share))
+                }
+                _ if injects.is_empty() => (Got::Yes, format!("{copy}, not injected")),
+                _ => (Got::Yes, format!("{copy}, for Pods as {injects}")),
+            };
+            self.answer(&rule.share, result, detail);
+        }
+        for (at, copy) in &world.objects {
+            if let Some(share) = copy.annotation(names::COPY).and_then(|it| names::copy_owner(it, name, &at.name)) {
+                self.answer(share, Got::Yes, format!("{} {}", at.kind, at.name));
+            }
+        }
+        Ok(())
+    }
+
+    async fn workload(&mut self, cluster: &Cluster, kind: &workload::Kind, name: &str) -> Result<()> {
+        let address = kind.resource.named(Some(&cluster.namespace), name);
+        let object: Option<Value> = cluster.client.get(&address).await?;
+        let object = object.with_context(|| format!("there is no {address}; -n gives its namespace"))?;
+        let mut pod = kind.pod(&object);
+        self.subject = if kind.is_pod() { address.to_string() } else { format!("{address}: its next Pod") };
+        let setting = self.setting(cluster, &cluster.namespace).await?;
+
+        let exemption = serde_json::from_str::<Pod>(&pod.to_string())?.exemption().map(|why| why.to_string());
+        let labels = Labels::deserialize(&pod["metadata"]["labels"])?;
+        let passed_over = exemption.or_else(|| setting.install.passes_over_pod(&labels));
+        self.notes.extend(passed_over.as_ref().map(|why| format!("The Pod is left alone: {why}.")));
+        if kind.is_pod() {
+            self.recorded(&pod, &setting.world, &cluster.namespace);
+        }
+        if let Some(namespace) = &setting.namespace {
+            let born = kind.is_pod().then(|| ObjectMeta::deserialize(&object["metadata"])).transpose()?;
+            let is_off = passed_over.is_some() || setting.install.passes_over(namespace).is_some();
+            let next = self.decided(&setting, namespace, &pod, born.as_ref(), is_off)?;
+            pod = if kind.is_pod() || is_off { pod } else { next };
+        }
+        if !kind.is_pod() {
+            self.running(cluster, kind, name, &setting).await?;
+        }
+        self.containers = variables::of(cluster, &pod, &record(&pod, names::INJECTED_SHARES)).await?;
+        Ok(())
+    }
+
+    /// Answers from the Pod's own annotations, which need no other right.
+    fn recorded(&mut self, pod: &Value, world: &World, namespace: &str) {
+        for (share, why) in record::<Skipped>(pod, names::SKIPPED) {
+            self.answer(&share, Got::Missing, format!("skipped: {why}"));
+        }
+        for (share, Use { kind, name, digest }) in record::<Injected>(pod, names::INJECTED_SHARES) {
+            let plain = digest.and_then(|it| name.strip_suffix(&format!("-{it}"))).unwrap_or(&name).to_owned();
+            let rule = Rule { share, kind, copy_name: plain, versioned: false, inject: None, has_no_revision: false };
+            let ways = variables::ways(pod, kind, &name);
+            let got = format!("{kind} {name}, by {}", ways.join(", "));
+            let (result, detail) = match world.find(&rule, namespace, &rule.copy_name) {
+                Found::Copy(now) if now != digest && ways != ["imagePullSecrets"] => {
+                    (Got::Outdated, format!("{got}; the content has changed since the Pod was created"))
+                }
+                Found::Other => (Got::Yes, format!("{got}; that object is not this Share's copy")),
+                _ => (Got::Yes, got),
+            };
+            self.answer(&rule.share, result, detail);
+        }
+    }
+
+    /// Answers for the other Shares, by asking what a new Pod like this one would get. Returns that Pod.
+    fn decided(
+        &mut self,
+        Setting { world, shares, .. }: &Setting,
+        namespace: &Namespace,
+        pod: &Value,
+        born: Option<&ObjectMeta>,
+        is_off: bool,
+    ) -> Result<Value> {
+        let admission = world.admit(shares, namespace, pod.clone())?;
+        for share in shares {
+            let name = share.metadata.name.as_deref().unwrap_or_default();
+            let verdict = admission.verdicts.iter().find(|(rule, _)| rule.share == name).map(|(_, verdict)| verdict);
+            let (result, detail) = match (verdict, born) {
+                (None, _) => {
+                    (Got::No, reasons::no_target(&share.spec.targets, &world.scope, namespace).unwrap_or_default())
+                }
+                (Some(Verdict::NotWanted(why)), _) => (Got::No, why.to_string()),
+                _ if is_off => (Got::No, "it targets the namespace, but nothing is injected".into()),
+                (Some(skipped @ Verdict::Skipped { .. }), _) => (Got::Missing, skipped.to_string()),
+                (Some(verdict), None) => (Got::Yes, verdict.to_string()),
+                (Some(_), Some(born)) if born.creation_timestamp < share.metadata.creation_timestamp => {
+                    (Got::Missing, "the Pod is older than the Share; a new Pod gets it".into())
+                }
+                _ => (Got::Missing, "the Share did not apply when the Pod was created; a new Pod gets it".into()),
+            };
+            self.answer(name, result, detail);
+        }
+        Ok(admission.pod)
+    }
+
+    /// Notes where a workload's running Pods differ from its next, or answers from them where Shares are hidden.
+    async fn running(&mut self, cluster: &Cluster, kind: &workload::Kind, name: &str, setting: &Setting) -> Result<()> {
+        let users = permitted(cluster.users(Some(&cluster.namespace)).await)?.unwrap_or_default();
+        let pods =
+            users.values().flatten().filter(|pod| *pod.owner.kind == *kind.resource.kind && *pod.owner.name == *name);
+        let Some(first) = pods.map(|pod| &pod.name).next() else { return Ok(()) };
+        self.notes.push(format!("For a running Pod: podshare explain pod/{first} -n {}", cluster.namespace));
+        if setting.shares.is_empty() || setting.namespace.is_none() {
+            let pod = cluster.client.get(&Resource::POD.named(Some(&cluster.namespace), first)).await?;
+            self.recorded(&pod.unwrap_or_default(), &setting.world, &cluster.namespace);
+        }
+        Ok(())
+    }
+
+    fn page(&self) -> Page {
+        let mut page = Page::default();
+        page.line(Tone::Strong.of(&self.subject));
+        page.indent(self.notes.iter().map(Into::into).collect::<Page>());
+        let mut table = Table::bare();
+        for Answer { share, result, detail } in &self.shares {
+            let sign = match result {
+                Got::Yes => reasons::yes(),
+                Got::Outdated | Got::Missing => reasons::alert(),
+                Got::No => reasons::no(),
+            };
+            table.row([sign + share, detail.into()]);
+        }
+        page.heading(Tone::Strong.of(if self.shares.is_empty() { "No Shares" } else { "Shares" }));
+        page.indent(table);
+        self.containers.iter().for_each(|container| container.show(&mut page));
+        page
+    }
+}
+
+/// One of podshare's annotations on a Pod; empty if it is absent or was tampered with.
+fn record<T: DeserializeOwned + Default>(pod: &Value, annotation: &str) -> T {
+    serde_json::from_str(text_at(&pod["metadata"]["annotations"][annotation], "")).unwrap_or_default()
+}

@@ -1,0 +1,229 @@
+//! `podshare plan`: what applying some manifests would do to the cluster. It writes nothing.
+
+mod edit;
+mod fleet;
+mod share;
+
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use podshare_api::{FleetShare, Object, ObjectRef, Share};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use self::edit::Edit;
+use crate::{
+    cluster::{Cluster, Flags, Install, Tracked},
+    input::Files,
+    manifests::{Manifests, Written},
+    model::{self, Action, Outcome, State, World},
+    output::{self, Format, Line, Page, Tone, count},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  # What would this Share, or this edit of it, do?
+  podshare plan -f share.yaml
+
+  # What would an edit of a source do, through every Share that follows it?
+  podshare plan -f harbor-secret.yaml -n infra
+
+Exit code, as with kubectl diff: 0 if nothing would change, 1 if something would, 2 on an error.";
+
+/// Show what applying a Share would create, change, prune, restart or conflict with
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    files: Files,
+
+    /// Output format
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+/// The cluster, and the files that would be applied to it.
+struct Planner {
+    cluster: Cluster,
+    install: Install,
+    manifests: Manifests,
+    /// The cluster as the plans so far leave it.
+    world: World,
+}
+
+/// What becomes of one Share or FleetShare.
+struct Plan {
+    edit: Edit,
+    new_namespaces: Vec<String>,
+    /// By namespace; for a FleetShare, by cluster.
+    outcomes: Vec<Outcome>,
+    restarts: Vec<Restart>,
+    notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Restart {
+    namespace: String,
+    workload: String,
+}
+
+/// Runs the command.
+pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
+    let documents = args.files.read()?;
+    let cluster = flags.connect().await?;
+    let manifests = Manifests::new(documents, &cluster.namespace)?;
+    let install = Install::find(&cluster).await?;
+    let mut world = cluster.world(&install).await?;
+    manifests.namespaces.iter().for_each(|namespace| world.add_namespace(namespace.clone()));
+    let mut planner = Planner { cluster, install, manifests, world };
+
+    let mut plans = Vec::new();
+    for edit in planner.edits().await? {
+        plans.push(if edit.after.fleet.is_some() {
+            planner.fleet_share(edit).await?
+        } else {
+            planner.share(edit).await?
+        });
+    }
+    match args.output {
+        Some(format) => format.print(&json!({"items": plans.iter().map(Plan::report).collect::<Value>()}))?,
+        None => page(&plans).print()?,
+    }
+    Ok(super::exit_code(!plans.iter().any(Plan::has_effect)))
+}
+
+impl Planner {
+    /// The Shares and FleetShares in the files, and those in the cluster that follow a source in the files.
+    async fn edits(&self) -> Result<Vec<Edit>> {
+        let mut edits = Vec::new();
+        for Written { document, .. } in &self.manifests.shares {
+            edits.push(Edit::new::<Share>(&self.cluster, document).await?);
+        }
+        for Written { document, .. } in &self.manifests.fleet_shares {
+            edits.push(Edit::new::<FleetShare>(&self.cluster, document).await?);
+        }
+        if !self.manifests.objects.is_empty() {
+            for live in Tracked::all(&self.cluster).await? {
+                let follows = live.sources().iter().any(|source| self.manifests.objects.contains_key(source));
+                if follows && edits.iter().all(|edit| edit.after.address() != live.address()) {
+                    edits.push(Edit::none(live));
+                }
+            }
+        }
+        ensure!(!edits.is_empty(), "the input holds no Share or FleetShare, and no object that one follows");
+        Ok(edits)
+    }
+
+    /// Puts sources into the world as they would be: from the files, or else from the cluster.
+    async fn load_sources(&mut self, sources: Vec<ObjectRef>) -> Result<()> {
+        for source in sources {
+            let object: Option<Object> = match self.manifests.objects.get(&source) {
+                Some(written) => Some(written.clone()),
+                None if self.world.objects.contains_key(&source) => None,
+                None => self.cluster.object(&source).await?,
+            };
+            self.world.objects.extend(object.map(|object| (source, object)));
+        }
+        Ok(())
+    }
+}
+
+impl Plan {
+    fn new(edit: Edit) -> Self {
+        Self { edit, new_namespaces: Vec::new(), outcomes: Vec::new(), restarts: Vec::new(), notes: Vec::new() }
+    }
+
+    fn has_effect(&self) -> bool {
+        self.edit.is_change || !self.new_namespaces.is_empty() || self.outcomes.iter().any(|it| !it.changes.is_empty())
+    }
+
+    fn failures(&self) -> impl Iterator<Item = Value> {
+        self.outcomes.iter().filter_map(|outcome| match &outcome.state {
+            State::Failed(it) => Some(json!({"target": outcome.namespace, "reason": it.reason, "message": it.message})),
+            _ => None,
+        })
+    }
+
+    /// Notes the order in which the changed targets get a new revision. `wave_of` is asked about each.
+    fn note_waves<'a>(&mut self, wave_of: impl Fn(&str) -> Option<&'a str>, policy: &'a podshare_api::WavePolicy) {
+        let is_updated = |outcome: &&Outcome| outcome.changes.iter().any(|change| change.action < Action::Prune);
+        let step = |wave| {
+            let targets = self.outcomes.iter().filter(is_updated).filter(|it| wave_of(&it.namespace) == Some(wave));
+            let targets = Some(output::some_of(targets.map(|outcome| &outcome.namespace))).filter(|it| !it.is_empty());
+            format!("{wave} ({})", targets.as_deref().unwrap_or("no change"))
+        };
+        if policy.paused {
+            self.notes.push("the rollout is paused, so the new content waits for podshare rollout resume".into());
+        }
+        if !policy.waves.is_empty() {
+            let steps: Vec<_> = policy.wave_names().map(step).collect();
+            self.notes.push(format!("the new content goes in waves: {}", steps.join(", then ")));
+        }
+        for wave in policy.waves.iter().map(|wave| wave.name.as_str()) {
+            let mut targets = self.outcomes.iter().filter(|outcome| !matches!(outcome.state, State::NoTarget));
+            if !targets.any(|outcome| wave_of(&outcome.namespace) == Some(wave)) {
+                self.notes.push(format!("wave {wave} has no target, so the rollout would halt there"));
+            }
+        }
+    }
+
+    fn report(&self) -> Value {
+        let changes = self.outcomes.iter().flat_map(|outcome| {
+            outcome.changes.iter().map(|change| {
+                let mut change = json!(change);
+                change["target"] = outcome.namespace.as_str().into();
+                change
+            })
+        });
+        json!({
+            "kind": self.edit.after.resource.kind,
+            "name": self.edit.after.name,
+            "spec": self.edit.word(),
+            "newNamespaces": self.new_namespaces,
+            "changes": changes.collect::<Value>(),
+            "failures": self.failures().collect::<Value>(),
+            "restarts": self.restarts,
+            "notes": self.notes,
+        })
+    }
+
+    fn show(&self, page: &mut Page) {
+        page.heading(Tone::Strong.of(self.edit.after.address()) + format!(": {}", self.edit.word()));
+        page.indent(self.edit.diff.clone());
+        let mut effects = Page::default();
+        self.new_namespaces
+            .iter()
+            .for_each(|name| effects.line(Action::Create.line() + " Namespace " + Tone::Strong.of(name)));
+        effects.append(model::report(&self.outcomes));
+        for Restart { namespace, workload } in &self.restarts {
+            effects.line(Tone::Warning.of("~ restart") + format!(" {workload} in {namespace}"));
+        }
+        self.notes.iter().for_each(|note| effects.line(Tone::Faint.of("note: ") + note));
+        if !self.edit.diff.is_empty() && !effects.is_empty() {
+            page.gap();
+        }
+        page.indent(effects);
+    }
+}
+
+fn page(plans: &[Plan]) -> Page {
+    let mut page = Page::default();
+    plans.iter().for_each(|plan| plan.show(&mut page));
+    let changes = || plans.iter().flat_map(|plan| &plan.outcomes).flat_map(|outcome| &outcome.changes);
+    let tally = |actions: &[Action]| changes().filter(|change| actions.contains(&change.action)).count();
+    let created = tally(&[Action::Create]) + plans.iter().map(|plan| plan.new_namespaces.len()).sum::<usize>();
+    let changed = tally(&[Action::Update, Action::Recreate, Action::Adopt, Action::Release]);
+    let (pruned, restarts) =
+        (tally(&[Action::Prune, Action::PruneWhenUnused]), plans.iter().flat_map(|it| &it.restarts).count());
+    let summary = match plans.iter().any(Plan::has_effect) {
+        true => {
+            Line::from(format!("{created} to create, {changed} to change, {pruned} to prune, {restarts} to restart."))
+        }
+        false => "Nothing would change.".into(),
+    };
+    page.heading(match plans.iter().flat_map(Plan::failures).count() {
+        0 => summary,
+        failed => summary + Tone::Bad.of(format!(" {} cannot be served.", count(failed, "target"))),
+    });
+    page
+}

@@ -1,0 +1,138 @@
+//! The plan for one Share: its copies, and the workloads that would restart.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result};
+use podshare_api::{ContentError, Recipe, Share, Timestamp};
+use podshare_plan::{
+    restart::{self, Current, Owner, Standing, Tenant, Workload},
+    status::Problem,
+};
+use podshare_runtime::Resource;
+
+use super::{Edit, Plan, Planner, Restart};
+use crate::{
+    cluster::{self, Revisions, Tracked},
+    model::{Action, Outcome, State},
+    output::some_of,
+};
+
+impl Planner {
+    /// Plans one Share, and leaves the world as that would.
+    pub(super) async fn share(&mut self, edit: Edit) -> Result<Plan> {
+        let tracked = edit.after.clone();
+        let (spec, mut plan) = (&tracked.spec, Plan::new(edit));
+        let same_name = Resource::from(spec.kind()).all().name(spec.copy_name());
+        for query in [same_name, cluster::copies(spec.kind(), &tracked.name)] {
+            self.cluster.load(&mut self.world, spec.kind(), query).await?;
+        }
+        self.load_sources(tracked.sources()).await?;
+        let Some((recipe, is_new_revision)) = self.recipe(&tracked, &mut plan.notes).await? else { return Ok(plan) };
+
+        plan.new_namespaces = self.world.create_namespaces(&spec.targets).into_iter().map(Into::into).collect();
+        let share = Share { metadata: tracked.metadata.clone(), spec: spec.clone(), status: None };
+        plan.outcomes = self.world.sync(&share, &recipe);
+        for name in self.world.missing_namespaces(&spec.targets) {
+            let problem =
+                Problem::new("NamespaceMissing", "the namespace does not exist; create it, or set createNamespaces");
+            plan.outcomes.push(Outcome { namespace: name.into(), changes: Vec::new(), state: State::Failed(problem) });
+        }
+        if is_new_revision {
+            let wave_of = |name: &str| Some(tracked.policy.wave_of(&self.world.namespaces.get(name)?.labels));
+            plan.note_waves(wave_of, &tracked.policy);
+        }
+        self.restarts(&tracked, &recipe, &mut plan).await?;
+        Ok(plan)
+    }
+
+    /// The content that targets end up with, and whether it is a new revision that must go through the waves.
+    async fn recipe(&self, tracked: &Tracked, notes: &mut Vec<String>) -> Result<Option<(Recipe, bool)>> {
+        let revisions = match Revisions::read(&self.cluster, &self.install, tracked).await {
+            Err(error) if tracked.policy.pinned_revision.is_none() => {
+                notes.push(format!("the stored revisions are not known, nor therefore the order of waves: {error:#}"));
+                Revisions::default()
+            }
+            read => read?,
+        };
+        if let Some(pinned) = tracked.policy.pinned_revision {
+            notes.push(format!("revision {pinned} is pinned, so no other content goes out; to end that: podshare rollout resume --unpin {}", tracked.name));
+            let recipe = revisions.pinnable(pinned, tracked)?.recipe.clone();
+            return Ok(Some((recipe, false)));
+        }
+        let newest = revisions.stored.last();
+        match Recipe::new(&tracked.spec, |source| self.world.content(source)) {
+            Ok(recipe) => {
+                let is_new = newest.is_some_and(|newest| newest.recipe != recipe);
+                Ok(Some((recipe, is_new)))
+            }
+            Err(missing @ ContentError::SourceMissing(_)) => {
+                notes.push(format!("the Share would not be Ready: {missing}"));
+                Ok(newest.map(|newest| (newest.recipe.clone(), false)))
+            }
+            Err(error) => Err(error).with_context(|| format!("{} would not be Ready", tracked.address())),
+        }
+    }
+
+    async fn restarts(&self, tracked: &Tracked, recipe: &Recipe, plan: &mut Plan) -> Result<()> {
+        let was_restarting = plan.edit.before.as_ref().is_some_and(|before| before.spec.restarts());
+        let is_written = |outcome: &Outcome| outcome.changes.iter().any(|change| change.action < Action::Prune);
+        let affected = |outcome: &&Outcome| is_written(outcome) || (tracked.spec.restarts() && !was_restarting);
+        // A kubelet reads a pull secret anew for each pull, so ask as if restarts were on.
+        let mut as_if = tracked.spec.clone();
+        as_if.rollout.get_or_insert_default().restart = true;
+        if plan.edit.before.is_none()
+            || !plan.outcomes.iter().any(|it| affected(&it))
+            || !restart::applies(&as_if, &recipe.base)
+        {
+            return Ok(());
+        }
+        let (tenants, mut left) = (self.tenants().await?, Vec::new());
+        for Outcome { namespace, state, .. } in plan.outcomes.iter().filter(affected) {
+            let (State::Holds(digest), Some(tenant)) = (state, tenants.get(namespace)) else { continue };
+            let versioned = tracked.spec.copy.versioned;
+            let copy = Current {
+                share: &tracked.name,
+                digest: *digest,
+                version: "",
+                stable: *digest,
+                versioned,
+                since: Timestamp::now(),
+            };
+            for finding in tenant.survey(&copy) {
+                match finding.standing {
+                    Standing::Due if tracked.spec.restarts() => {
+                        plan.restarts
+                            .push(Restart { namespace: namespace.clone(), workload: finding.owner.to_string() });
+                    }
+                    Standing::Due | Standing::LeftAlone => {
+                        left.push(format!("{} {namespace}/{}", finding.owner.kind, finding.owner.name))
+                    }
+                    Standing::Done | Standing::Rolling => {}
+                }
+            }
+        }
+        plan.notes
+            .extend((!left.is_empty()).then(|| format!("not restarted, so their variables stay: {}", some_of(left))));
+        Ok(())
+    }
+
+    async fn tenants(&self) -> Result<BTreeMap<String, Tenant>> {
+        let tenant = |pods: Vec<restart::Pod>| Tenant {
+            pods: pods.into_iter().map(|pod| (pod.name.clone(), pod)).collect(),
+            workloads: BTreeMap::new(),
+        };
+        let users = self.cluster.users(None).await?;
+        let mut tenants: BTreeMap<_, _> =
+            users.into_iter().map(|(namespace, pods)| (namespace, tenant(pods))).collect();
+        for resource in [Resource::DEPLOYMENT, Resource::STATEFUL_SET, Resource::DAEMON_SET] {
+            for workload in self.cluster.list::<Workload>(resource.all()).await? {
+                if let Some(tenant) = tenants.get_mut(&*workload.namespace) {
+                    tenant
+                        .workloads
+                        .insert(Owner { kind: resource.kind.into(), name: workload.name.clone() }, workload);
+                }
+            }
+        }
+        Ok(tenants)
+    }
+}

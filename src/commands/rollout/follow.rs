@@ -1,0 +1,128 @@
+//! `podshare rollout status`: follows a rollout to its end.
+
+use std::{io, process::ExitCode, time::Duration};
+
+use anyhow::{Context, Result, bail};
+use podshare_api::{Condition, Phase};
+use podshare_runtime::Resource;
+use tokio::time::{Instant, sleep};
+
+use super::waves::{self, Sizes};
+use crate::{
+    cluster::{Cluster, Tracked, permitted},
+    commands::exit_code,
+    output::{self, Line, Page, Tone},
+};
+
+const POLL: Duration = Duration::from_millis(500);
+/// How long the API server may be out of reach, as when it restarts.
+const OUTAGE: Duration = Duration::from_secs(60);
+/// How long the syncer gets to notice an edited source. An edit that changes no content may never show in status.
+const NOTICE: Duration = Duration::from_secs(5);
+
+/// The flags of `rollout status`.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Follow until the rollout ends; --watch=false looks once
+    #[arg(short, long, value_name = "BOOL", default_value_t = true, default_missing_value = "true")]
+    #[arg(num_args = 0..=1, require_equals = true, action = clap::ArgAction::Set, hide_possible_values = true)]
+    watch: bool,
+
+    /// Give up after this long, such as 10m; 0 never does
+    #[arg(long, value_name = "DURATION", default_value = "0", value_parser = humantime::parse_duration)]
+    timeout: Duration,
+}
+
+/// Runs the command.
+pub async fn run(cluster: &Cluster, mut tracked: Tracked, Args { watch, timeout }: Args) -> Result<ExitCode> {
+    let (start, is_live) = (Instant::now(), watch && output::is_live(&io::stdout()));
+    let edit = unnoticed_edit(cluster, &tracked).await?.filter(|_| watch);
+    let (mut sizes, mut counted) = (Sizes::new(), None);
+    let (mut shown, mut said) = (Page::default(), Line::default());
+    loop {
+        let targets = Some((tracked.metadata.generation, tracked.summary().desired));
+        if std::mem::replace(&mut counted, targets) != targets {
+            sizes = waves::sizes(cluster, &tracked).await?;
+        }
+        let lags = edit.is_some() && tracked.summary().source_version != edit && start.elapsed() < NOTICE;
+        let ending = ending(&tracked).filter(|_| !lags);
+        let is_late = !timeout.is_zero() && start.elapsed() >= timeout;
+        if ending.is_some() || is_late || !watch {
+            shown.erase()?;
+            page(&tracked, &sizes).print()?;
+            if ending.is_none() && is_late {
+                bail!("the rollout has not ended after {}", humantime::format_duration(timeout));
+            }
+            return Ok(exit_code(ending == Some(true)));
+        }
+        if is_live {
+            let page = page(&tracked, &sizes);
+            page.print_over(&shown)?;
+            shown = page;
+        } else if !lags && said != headline(&tracked) {
+            said = headline(&tracked);
+            Page::from_iter([said.clone()]).print()?;
+        }
+        tracked = next(cluster, &tracked, if timeout.is_zero() { OUTAGE } else { OUTAGE.min(timeout) }).await?;
+    }
+}
+
+/// The source's `resourceVersion`, if status does not show it: the last rollout's success is not this one's.
+async fn unnoticed_edit(cluster: &Cluster, tracked: &Tracked) -> Result<Option<String>> {
+    let Some(source) = &tracked.spec.source else { return Ok(None) };
+    let address = Resource::from(source.kind).named(Some(&source.namespace), &source.name);
+    let version = permitted(cluster.client.get_metadata(&address).await)?.flatten().and_then(|it| it.resource_version);
+    Ok(version.filter(|version| Some(version) != tracked.summary().source_version.as_ref()))
+}
+
+async fn next(cluster: &Cluster, tracked: &Tracked, patience: Duration) -> Result<Tracked> {
+    let start = Instant::now();
+    loop {
+        sleep(POLL).await;
+        match Tracked::get(cluster, tracked.resource, &tracked.name).await {
+            Err(error) if error.code().is_none_or(|code| code >= 429) && start.elapsed() < patience => {}
+            found => return found?.with_context(|| format!("{} was deleted", tracked.address())),
+        }
+    }
+}
+
+/// Whether it succeeded, once it has ended.
+fn ending(tracked: &Tracked) -> Option<bool> {
+    let holds = |name| tracked.condition(name).is_some_and(Condition::holds);
+    let is_complete = tracked.summary().rollout.as_ref().is_some_and(|rollout| rollout.phase == Phase::Complete);
+    if holds(Condition::STALLED) { Some(false) } else { (is_complete && holds(Condition::READY)).then_some(true) }
+}
+
+fn headline(tracked: &Tracked) -> Line {
+    let (status, name) = (tracked.summary(), tracked.argument());
+    let targets = output::count(status.desired as usize, tracked.target_noun());
+    let stalled = tracked.condition(Condition::STALLED).filter(|stalled| stalled.holds());
+    let state = match (status.rollout.as_ref().filter(|_| tracked.is_observed()), stalled) {
+        (_, Some(stalled)) => Tone::Bad.of(&stalled.reason) + format!(", {}", stalled.message),
+        (None, _) => "waiting for the syncer".into(),
+        (Some(rollout), _) if ending(tracked).is_some() => {
+            Tone::Good.of("Complete") + format!(", revision {} is in {targets}", rollout.revision)
+        }
+        (Some(rollout), _) => {
+            let (phase, detail) = match rollout.phase {
+                Phase::AwaitingApproval => (rollout.phase, format!("; to go on: podshare rollout approve {name}")),
+                Phase::Paused => (rollout.phase, format!("; to go on: podshare rollout resume {name}")),
+                Phase::Complete => (Phase::Progressing, String::new()),
+                _ => (rollout.phase, format!("; {}", rollout.message)),
+            };
+            let count = format!(", revision {} is in {} of {targets}", rollout.revision, status.succeeded);
+            Tone::Warning.of(phase) + count + detail
+        }
+    };
+    Tone::Strong.of(tracked.address()) + ": " + state
+}
+
+fn page(tracked: &Tracked, sizes: &Sizes) -> Page {
+    let mut page = Page::from_iter([headline(tracked)]);
+    if !tracked.policy.waves.is_empty() {
+        page.indent(waves::table(tracked, sizes));
+    }
+    let restarts = Some(waves::restarts(tracked)).filter(|restarts| !restarts.is_empty());
+    page.indent(restarts.map(|restarts| format!("Workloads: {restarts}").into()).into_iter().collect::<Page>());
+    page
+}

@@ -1,0 +1,123 @@
+//! `podshare rollout history`: the stored revisions, and what each changed.
+
+use std::{collections::BTreeSet, process::ExitCode};
+
+use anyhow::Result;
+use podshare_api::{Content, Entry, Kind, Layer, Recipe, Revision, Timestamp};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::{
+    cluster::{Cluster, Install, Revisions, Stored, Tracked},
+    commands::status::age,
+    model::hide_differing,
+    output::{self, Format, Page, Table, Tone},
+};
+
+#[derive(Serialize)]
+struct Row {
+    revision: Revision,
+    created: String,
+    #[serde(skip)]
+    time: Timestamp,
+    roles: Vec<&'static str>,
+    source: String,
+    /// Keys, marked `+`, `-` or `~`, against the stored revision before.
+    changes: Vec<String>,
+}
+
+/// Runs the command.
+pub async fn run(
+    cluster: &Cluster,
+    tracked: &Tracked,
+    only: Option<Revision>,
+    format: Option<Format>,
+) -> Result<ExitCode> {
+    let revisions = Revisions::read(cluster, &Install::find(cluster).await?, tracked).await?;
+    let stored = &revisions.stored;
+    let before = |revision: &Stored| stored.iter().rfind(|it| it.number < revision.number).map(|it| &it.recipe);
+    let rows: Vec<_> = stored.iter().map(|revision| row(tracked, revision, before(revision))).collect();
+    match (only, format) {
+        (Some(number), _) => {
+            let revision = revisions.get(number)?;
+            diff(before(revision), &revision.recipe).print()?;
+        }
+        (_, Some(format)) => format.print(&json!({"items": rows}))?,
+        _ if rows.is_empty() => anyhow::bail!(super::no_revision(tracked)),
+        _ => table(&rows).print()?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn row(tracked: &Tracked, Stored { number, created, recipe }: &Stored, before: Option<&Recipe>) -> Row {
+    let status = tracked.summary();
+    let roles = [
+        ("newest", status.revision),
+        ("stable", status.rollout.as_ref().map(|rollout| rollout.stable_revision)),
+        ("pinned", tracked.policy.pinned_revision),
+    ];
+    Row {
+        revision: *number,
+        created: created.to_string(),
+        time: *created,
+        roles: roles.into_iter().filter(|(_, holder)| *holder == Some(*number)).map(|(role, _)| role).collect(),
+        source: recipe
+            .source
+            .as_ref()
+            .map_or("inline".into(), |source| format!("{}/{}", source.namespace, source.name)),
+        changes: before.map(|before| changes(before, recipe)).unwrap_or_default(),
+    }
+}
+
+fn changes(before: &Recipe, after: &Recipe) -> Vec<String> {
+    let (old, new) = (&before.base.entries, &after.base.entries);
+    let keys: BTreeSet<_> = old.keys().chain(new.keys()).collect();
+    let change = |key: &String| match (old.get(key), new.get(key)) {
+        (None, _) => Some(format!("+{key}")),
+        (_, None) => Some(format!("-{key}")),
+        (old, new) => (old != new).then(|| format!("~{key}")),
+    };
+    let others = [
+        ("(type)", before.base.secret_type != after.base.secret_type),
+        ("(overlays)", layers(before).ne(layers(after))),
+    ];
+    let others = others.into_iter().filter(|(_, differs)| *differs).map(|(what, _)| what.to_owned());
+    keys.into_iter().filter_map(change).chain(others).collect()
+}
+
+fn table(rows: &[Row]) -> Page {
+    let mut table = Table::new(&["REVISION", "AGE", "SOURCE", "ROLE", "CHANGES"]);
+    for Row { revision, time, roles, source, changes, .. } in rows {
+        let (roles, changes) = (Tone::Good.of(roles.join(", ")), output::some_of(changes));
+        table.row([revision.into(), age(Some(*time)).into(), source.into(), roles, changes.into()]);
+    }
+    table.into()
+}
+
+fn diff(before: Option<&Recipe>, after: &Recipe) -> Page {
+    let [mut old, mut new] = [before, Some(after)].map(|recipe| recipe.map_or(Value::Null, essence));
+    if after.base.kind == Kind::Secret {
+        let overlays = before.map_or(0, |before| layers(before).count()).max(layers(after).count());
+        let maps =
+            (0..overlays).flat_map(|at| ["data", "template", "fromData"].map(|map| format!("/overlays/{at}/{map}")));
+        maps.chain(["/data".into()]).for_each(|pointer| hide_differing(&mut old, &mut new, &pointer));
+    }
+    output::diff(&old, &new)
+}
+
+fn essence(recipe: &Recipe) -> Value {
+    let data = |content: &Content| content.entries.iter().map(|(key, it)| (key, &**Entry::wire(it))).collect::<Value>();
+    let mut essence = json!({"data": data(&recipe.base)});
+    let overlays = layers(recipe).map(|layer| {
+        let mut overlay = json!(layer.overlay);
+        layer.from.iter().for_each(|from| overlay["fromData"] = data(from));
+        overlay
+    });
+    let more = json!({"source": recipe.source, "type": recipe.base.secret_type, "overlays": layers(recipe).next().map(|_| overlays.collect::<Value>())});
+    json_patch::merge(&mut essence, &more);
+    essence
+}
+
+fn layers(recipe: &Recipe) -> impl Iterator<Item = &Layer> {
+    recipe.cluster_layers.iter().chain(&recipe.layers)
+}

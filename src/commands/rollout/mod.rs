@@ -1,0 +1,186 @@
+//! `podshare rollout`: follows and steers the way of a change to its targets.
+
+mod follow;
+mod history;
+pub(super) mod waves;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail, ensure};
+use podshare_api::{Approval, Phase, Revision, names};
+use serde_json::{Value, json};
+
+use crate::{
+    cluster::{Cluster, Flags, Install, Revisions, Tracked},
+    output::{Format, Page, Tone},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  podshare rollout status common-env
+  podshare rollout approve common-env
+  podshare rollout undo fleetshare/common-env";
+
+/// Follow and steer a rollout
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+struct Subject {
+    /// NAME, share/NAME or fleetshare/NAME
+    share: String,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Follow a rollout; exit with 0 only once it has succeeded
+    #[command(
+        after_help = "Examples:\n  kubectl apply -f share.yaml && podshare rollout status common-env --timeout 30m"
+    )]
+    Status {
+        #[command(flatten)]
+        subject: Subject,
+        #[command(flatten)]
+        follow: follow::Args,
+    },
+    /// List the stored revisions, and the keys that each changed
+    #[command(after_help = "Examples:\n  podshare rollout history common-env --revision 3")]
+    History {
+        #[command(flatten)]
+        subject: Subject,
+        /// Show what this revision changed, as a diff
+        #[arg(long, value_name = "NUMBER", conflicts_with = "output")]
+        revision: Option<u64>,
+        /// Output format
+        #[arg(short, long, value_name = "FORMAT")]
+        output: Option<Format>,
+    },
+    /// Let the current wave pass once it is healthy
+    #[command(after_help = "Examples:\n  podshare rollout approve common-env\n  podshare rollout approve harbor --all")]
+    Approve {
+        #[command(flatten)]
+        subject: Subject,
+        /// Send the newest revision everywhere now, past every gate
+        #[arg(long)]
+        all: bool,
+        /// Refuse unless this is the revision under way
+        #[arg(long, value_name = "NUMBER")]
+        revision: Option<u64>,
+    },
+    /// Hold a rollout where it is, and any later one
+    #[command(after_help = "Examples:\n  podshare rollout pause common-env")]
+    Pause(Subject),
+    /// Let a paused rollout go on
+    #[command(
+        after_help = "Examples:\n  podshare rollout resume common-env\n  podshare rollout resume common-env --unpin"
+    )]
+    Resume {
+        #[command(flatten)]
+        subject: Subject,
+        /// Also end an undo, so that the newest revision is rolled out
+        #[arg(long)]
+        unpin: bool,
+    },
+    /// Pin an earlier revision, which goes everywhere at once
+    #[command(
+        after_help = "Examples:\n  podshare rollout undo common-env\n  podshare rollout undo common-env --to-revision 3"
+    )]
+    Undo {
+        #[command(flatten)]
+        subject: Subject,
+        /// The revision [default: the stable one during a rollout, else the one before]
+        #[arg(long, value_name = "NUMBER")]
+        to_revision: Option<u64>,
+    },
+}
+
+/// A merge patch, and what to say once it is made.
+struct Step(Value, String);
+
+/// Runs the command.
+pub async fn run(Args { command }: Args, flags: &Flags) -> Result<ExitCode> {
+    let cluster = flags.connect().await?;
+    let (Command::Status { subject, .. }
+    | Command::History { subject, .. }
+    | Command::Approve { subject, .. }
+    | Command::Pause(subject)
+    | Command::Resume { subject, .. }
+    | Command::Undo { subject, .. }) = &command;
+    let tracked = Tracked::one(&cluster, &subject.share).await?;
+    let Step(patch, outcome) = match command {
+        Command::Status { follow, .. } => return follow::run(&cluster, tracked, follow).await,
+        Command::History { revision, output, .. } => {
+            return history::run(&cluster, &tracked, revision.map(Revision), output).await;
+        }
+        Command::Approve { all, revision, .. } => approve(&tracked, all, revision.map(Revision))?,
+        Command::Pause(_) => Step(json!({"spec": {"rollout": {"paused": true}}}), "paused".into()),
+        Command::Resume { unpin, .. } => resume(&tracked, unpin)?,
+        Command::Undo { to_revision, .. } => undo(&cluster, &tracked, to_revision.map(Revision)).await?,
+    };
+    cluster.client.merge_patch::<Value>(&tracked.address(), &patch).await?;
+    Page::from_iter([Tone::Strong.of(tracked.address()) + ": " + outcome]).print()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn approve(tracked: &Tracked, all: bool, expected: Option<Revision>) -> Result<Step> {
+    let (address, status) = (tracked.address(), tracked.summary());
+    ensure!(tracked.is_observed(), "the syncer has not seen the last change to {address} yet; try again");
+    if let Some(pinned) = tracked.policy.pinned_revision {
+        bail!(
+            "{address} is pinned to revision {pinned}; first: podshare rollout resume --unpin {}",
+            tracked.argument()
+        );
+    }
+    let (newest, rollout) = status.revision.zip(status.rollout.as_ref()).with_context(|| no_revision(tracked))?;
+    let revision = if all { newest } else { rollout.revision };
+    ensure!(expected.is_none_or(|it| it == revision), "{address} is at revision {revision}, not the one you named");
+    let is_manual = tracked.policy.wave(&rollout.wave).is_some_and(|wave| wave.approval == Approval::Manual);
+    let (wave, outcome) = match rollout.phase {
+        Phase::Complete => bail!("{address} has nothing to approve: revision {revision} is complete"),
+        _ if all => (names::ALL_WAVES, format!("revision {revision} goes everywhere now")),
+        Phase::Halted | Phase::RolledBack => bail!("{address} has stopped: {}; --all overrides that", rollout.message),
+        _ if !is_manual => bail!("wave {} of {address} needs no approval; --all skips every gate", rollout.wave),
+        _ => (rollout.wave.as_str(), format!("approved revision {revision} in wave {}", rollout.wave)),
+    };
+    Ok(Step(json!({"metadata": {"annotations": {names::APPROVE: format!("{revision}/{wave}")}}}), outcome))
+}
+
+fn resume(tracked: &Tracked, unpin: bool) -> Result<Step> {
+    let (mut rollout, policy) = (json!({"paused": null}), &tracked.policy);
+    let outcome = match policy.pinned_revision {
+        Some(pinned) if unpin => {
+            rollout["pinnedRevision"] = Value::Null;
+            format!("revision {pinned} is no longer pinned")
+        }
+        Some(pinned) if !policy.paused => {
+            bail!("{} is not paused, but pinned to revision {pinned}; add --unpin", tracked.address())
+        }
+        Some(pinned) => format!("resumed, but still pinned to revision {pinned}; --unpin ends that"),
+        None if policy.paused => "resumed".into(),
+        None => return Ok(Step(json!({}), "was not paused".into())),
+    };
+    Ok(Step(json!({"spec": {"rollout": rollout}}), outcome))
+}
+
+async fn undo(cluster: &Cluster, tracked: &Tracked, wanted: Option<Revision>) -> Result<Step> {
+    let revisions = Revisions::read(cluster, &Install::find(cluster).await?, tracked).await?;
+    let status = tracked.summary();
+    let current = tracked.policy.pinned_revision.or(status.revision).with_context(|| no_revision(tracked))?;
+    let stable = status.rollout.as_ref().map(|rollout| rollout.stable_revision).filter(|stable| *stable < current);
+    let earlier = || revisions.stored.iter().map(|it| it.number).rfind(|number| *number < current);
+    let revision = wanted.or(stable).or_else(earlier);
+    let revision =
+        revision.with_context(|| format!("{} has no stored revision before {current}", tracked.address()))?;
+    revisions.pinnable(revision, tracked)?;
+    let unpin = format!("podshare rollout resume --unpin {}", tracked.argument());
+    let outcome = format!("pinned to revision {revision}. Once the content is corrected: {unpin}");
+    Ok(Step(json!({"spec": {"rollout": {"pinnedRevision": revision}}}), outcome))
+}
+
+fn no_revision(tracked: &Tracked) -> String {
+    format!("{} has no revision yet; see podshare status {}", tracked.address(), tracked.argument())
+}

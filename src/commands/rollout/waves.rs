@@ -1,0 +1,94 @@
+//! A rollout's progress, wave by wave.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use anyhow::Result;
+use podshare_api::{Approval, Labels, Phase, RolloutStatus, Timestamp, Wave};
+
+use crate::{
+    cluster::{Cluster, Install, Tracked, permitted},
+    commands::fleet,
+    output::{self, Line, Page, Table, Tone},
+};
+
+/// How many targets each wave has. It is empty if the user may not see them.
+pub type Sizes = BTreeMap<String, usize>;
+
+/// Counts the targets of each wave.
+pub async fn sizes(cluster: &Cluster, tracked: &Tracked) -> Result<Sizes> {
+    let install = Install::find(cluster).await?;
+    let targets: Option<Vec<Labels>> = match &tracked.fleet {
+        Some(spec) => permitted(fleet::registered(cluster, &install).await)?
+            .map(|members| members.into_values().filter(|labels| spec.selects(labels)).collect()),
+        None => permitted(cluster.world(&install).await)?.map(|world| {
+            let targets = world.namespaces.values().filter(|it| tracked.spec.targets.selects(it, &world.scope));
+            targets.map(|namespace| namespace.labels.clone()).collect()
+        }),
+    };
+    let Some(targets) = targets else { return Ok(Sizes::new()) };
+    let size = |wave| targets.iter().filter(|labels| tracked.policy.wave_of(labels) == wave).count();
+    Ok(tracked.policy.wave_names().map(|wave| (wave.to_owned(), size(wave))).collect())
+}
+
+/// One row for each wave.
+pub fn table(tracked: &Tracked, sizes: &Sizes) -> Page {
+    let targets = format!("{}S", tracked.target_noun().to_uppercase());
+    let mut table = Table::new(&["WAVE", &targets, "GATES", "STATE"]);
+    for name in tracked.policy.wave_names() {
+        let wave = tracked.policy.wave(name);
+        let state = tracked.summary().rollout.as_ref().map_or(Tone::Faint.of("waiting"), |it| state(it, name, wave));
+        let size = sizes.get(name).map(Line::from).unwrap_or_default();
+        table.row([name.into(), size, wave.map(gates).unwrap_or_default().into(), state]);
+    }
+    table.into()
+}
+
+/// The workloads that are not on the current content yet; empty if there are none.
+pub fn restarts(tracked: &Tracked) -> String {
+    let restarts = tracked.summary().restarts.unwrap_or_default();
+    let counts =
+        [(restarts.in_progress, "rolling"), (restarts.pending, "waiting"), (restarts.left_alone, "left alone")];
+    counts
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{count} {what}"))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn gates(wave: &Wave) -> String {
+    let gates = [
+        wave.healthy_query.as_ref().map(|_| "query".to_owned()),
+        wave.soak.map(|soak| format!("soak {}", humantime::format_duration(soak.into()))),
+        (wave.approval == Approval::Manual).then(|| "approval".to_owned()),
+    ];
+    gates.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn state(rollout: &RolloutStatus, name: &str, wave: Option<&Wave>) -> Line {
+    let has_passed = rollout.passed_waves.iter().any(|passed| passed == name);
+    let is_ahead = rollout.wave != name && !has_passed;
+    match rollout.phase {
+        Phase::Complete => Tone::Good.of("done"),
+        _ if is_ahead && rollout.wave == podshare_api::names::REST_WAVE => Tone::Plain.of("released with the rest"),
+        Phase::Halted | Phase::RolledBack if is_ahead => Tone::Faint.of("not reached"),
+        _ if is_ahead => Tone::Faint.of("waiting"),
+        Phase::RolledBack => Tone::Bad.of("rolled back"),
+        _ if has_passed => Tone::Good.of("passed"),
+        Phase::Halted => Tone::Bad.of("halted"),
+        Phase::Paused => Tone::Warning.of("paused"),
+        Phase::AwaitingApproval => Tone::Warning.of("awaiting approval"),
+        Phase::Progressing => match (&rollout.progress.healthy_since, wave.and_then(|wave| wave.soak)) {
+            (Some(since), Some(soak)) => soaking(since.0, soak.into()),
+            _ => Tone::Warning.of("updating"),
+        },
+    }
+}
+
+fn soaking(since: Timestamp, soak: Duration) -> Line {
+    const WIDTH: usize = 20;
+    let done = Duration::try_from(Timestamp::now().duration_since(since)).unwrap_or_default().min(soak);
+    let filled = (WIDTH as f64 * done.div_duration_f64(soak)) as usize;
+    let bar = Tone::Good.of("━".repeat(filled)) + Tone::Faint.of("─".repeat(WIDTH - filled));
+    Line::from("soaking ") + bar + format!(" {} left", output::roughly(soak - done))
+}

@@ -1,0 +1,259 @@
+//! `podshare status`: where each Share stands, and who uses it.
+
+use std::{collections::BTreeMap, process::ExitCode};
+
+use anyhow::Result;
+use podshare_api::{Condition, Digest, Namespace, ObjectRef, Revision, Timestamp, names};
+use podshare_plan::{restart::Pod, rollout::revision_for};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::rollout::waves;
+use crate::{
+    cluster::{self, Cluster, Flags, Install, Tracked, permitted},
+    model::{World, reasons},
+    output::{self, Format, Line, Page, Table, Tone},
+    selector,
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  # Every Share and FleetShare
+  podshare status
+
+  # One Share, by wave and namespace; -n shows one namespace only
+  podshare status common-env
+
+  # A FleetShare, by cluster
+  podshare status fleetshare/common-env -o json";
+
+/// Show where each Share stands, by namespace, wave and cluster, and who uses it
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// NAME, share/NAME or fleetshare/NAME [default: all, in brief]
+    share: Option<String>,
+
+    /// Output format
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+}
+
+/// One Share in one namespace.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Row {
+    namespace: String,
+    wave: String,
+    state: String,
+    #[serde(skip)]
+    tone: Tone,
+    digest: Option<Digest>,
+    /// By workload.
+    used_by: BTreeMap<String, Users>,
+}
+
+#[derive(Default, Serialize)]
+struct Users {
+    pods: usize,
+    /// How many were created with other content.
+    outdated: usize,
+}
+
+/// Runs the command.
+pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
+    let cluster = flags.connect().await?;
+    let Some(argument) = &args.share else {
+        let all = Tracked::all(&cluster).await?;
+        match args.output {
+            Some(format) => format.print(&json!({"items": all.iter().map(brief).collect::<Value>()}))?,
+            None => overview(&all).print()?,
+        }
+        return Ok(ExitCode::SUCCESS);
+    };
+    if args.output.is_some() {
+        // A script must get one object, not sometimes two.
+        Tracked::one(&cluster, argument).await?;
+    }
+    let mut page = Page::default();
+    for tracked in Tracked::matching(&cluster, argument).await? {
+        let rows = if tracked.fleet.is_some() { Vec::new() } else { rows(&cluster, &tracked, flags).await? };
+        if let Some(format) = args.output {
+            let mut report = brief(&tracked);
+            report["namespaces"] = json!(rows);
+            format.print(&report)?;
+        } else {
+            detail(&mut page, &tracked, &rows, &waves::sizes(&cluster, &tracked).await?);
+        }
+    }
+    page.print()?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Never the spec, which may hold a Secret.
+fn brief(tracked: &Tracked) -> Value {
+    json!({"kind": tracked.resource.kind, "name": tracked.name, "status": tracked.status})
+}
+
+/// `Ready`, or the reason why not.
+fn state(tracked: &Tracked) -> Line {
+    let is_stalled = tracked.condition(Condition::STALLED).is_some_and(Condition::holds);
+    match tracked.condition(Condition::READY) {
+        None => Tone::Warning.of("Unobserved"),
+        Some(ready) if ready.holds() => Tone::Good.of("Ready"),
+        Some(ready) => if is_stalled { Tone::Bad } else { Tone::Warning }.of(&ready.reason),
+    }
+}
+
+fn message(tracked: &Tracked) -> &str {
+    let unobserved = "the syncer has not seen this spec yet; if that lasts, run podshare doctor";
+    tracked.condition(Condition::READY).map_or(unobserved, |ready| &ready.message)
+}
+
+fn revision(tracked: &Tracked) -> String {
+    let newest = tracked.summary().revision.map_or("-".into(), |revision| revision.to_string());
+    tracked.policy.pinned_revision.map_or(newest.clone(), |pinned| format!("{pinned} (pinned; newest {newest})"))
+}
+
+fn overview(all: &[Tracked]) -> Page {
+    let mut table = Table::new(&["NAME", "COPY", "STATE", "UP TO DATE", "REVISION", "INJECTS", "AGE"]);
+    let mut problems = Page::default();
+    for tracked in all {
+        let (status, spec) = (tracked.summary(), &tracked.spec);
+        let created = tracked.metadata.creation_timestamp.as_ref().map(|time| time.0);
+        table.row([
+            tracked.argument().into(),
+            format!("{} {}", spec.kind(), spec.copy_name()).into(),
+            state(tracked),
+            format!("{}/{}", status.succeeded, status.desired).into(),
+            revision(tracked).into(),
+            reasons::injects(spec).into(),
+            age(created).into(),
+        ]);
+        if !tracked.condition(Condition::READY).is_some_and(Condition::holds) {
+            problems.line(reasons::alert() + format!("{}: {}", tracked.argument(), message(tracked)));
+        }
+    }
+    let mut page = Page::from(table);
+    if all.is_empty() {
+        page.line("There are no Shares; podshare create prints one.");
+    }
+    if !problems.is_empty() {
+        page.gap();
+        page.append(problems);
+    }
+    page
+}
+
+/// How long ago, as kubectl says it.
+pub(super) fn age(time: Option<Timestamp>) -> String {
+    let since = |time| Timestamp::now().duration_since(time).try_into().unwrap_or_default();
+    time.map_or(String::new(), |time| output::roughly(since(time)))
+}
+
+async fn rows(cluster: &Cluster, tracked: &Tracked, flags: &Flags) -> Result<Vec<Row>> {
+    let (only, kind) = (flags.namespace.as_deref(), tracked.spec.kind());
+    let Some(mut world) = permitted(cluster.world(&Install::find(cluster).await?).await)? else {
+        output::warn("you may not list namespaces, so they are left out");
+        return Ok(Vec::new());
+    };
+    let copies = cluster::within(cluster::copies(kind, &tracked.name), only).metadata_only();
+    let sees_copies = permitted(cluster.load(&mut world, kind, copies).await)?.is_some();
+    let users = permitted(cluster.users(only).await)?;
+    if !sees_copies || users.is_none() {
+        output::warn(format!("you may not list both {kind}s and Pods, so some columns are left out; try -n"));
+    }
+    let users = users.unwrap_or_default();
+    let shown = world.namespaces.values().filter(|namespace| only.is_none_or(|only| *only == *namespace.name));
+    let pods = |namespace: &Namespace| users.get(&*namespace.name).map_or(&[][..], Vec::as_slice);
+    Ok(shown.filter_map(|namespace| row(tracked, &world, namespace, pods(namespace), sees_copies)).collect())
+}
+
+fn row(tracked: &Tracked, world: &World, namespace: &Namespace, pods: &[Pod], sees_copies: bool) -> Option<Row> {
+    let (spec, status) = (&tracked.spec, tracked.summary());
+    let at = ObjectRef { kind: spec.kind(), namespace: namespace.name.to_string(), name: spec.copy_name().into() };
+    let marker = names::copy_marker(&tracked.name, &at.namespace, &at.name);
+    let copy = world.objects.get(&at).filter(|copy| copy.annotation(names::COPY) == Some(&marker));
+    let digest: Option<Digest> = copy.and_then(|copy| copy.annotation(names::DIGEST)?.parse().ok());
+    let (is_target, wave) = (spec.targets.selects(namespace, &world.scope), tracked.policy.wave_of(&namespace.labels));
+    let wanted = tracked.policy.pinned_revision.or(status.revision);
+    let due: Option<Revision> = status.rollout.as_ref().map(|rollout| revision_for(rollout, wave));
+    let failure = status.failures.iter().find(|failure| failure.namespace == at.namespace);
+    let is_past_list = status.failed as usize > status.failures.len()
+        && status.failures.last().is_some_and(|last| last.namespace < at.namespace);
+    let (tone, state) = match (failure, due) {
+        _ if !is_target => copy.map(|_| (Tone::Faint, "no longer a target".into()))?,
+        (Some(failure), _) => (Tone::Bad, failure.reason.clone()),
+        _ if spec.sources().any(|source| source == at) => (Tone::Good, "holds the source".into()),
+        _ if copy.is_none() && sees_copies => (Tone::Warning, "no copy".into()),
+        (_, Some(due)) if Some(due) != wanted => (Tone::Plain, format!("keeps revision {due}")),
+        _ if is_past_list => (Tone::Warning, "unknown".into()),
+        (_, Some(due)) if status.succeeded + status.failed >= status.desired => (Tone::Good, format!("revision {due}")),
+        (_, Some(due)) => (Tone::Good, format!("gets revision {due}")),
+        (_, None) => (Tone::Warning, "pending".into()),
+    };
+    // A kubelet reads a pull secret anew for each pull.
+    let can_age = spec.inject.as_ref().is_none_or(|inject| inject.env_from.is_some() || inject.volume.is_some());
+    let mut used_by: BTreeMap<_, Users> = BTreeMap::new();
+    for (pod, held) in pods.iter().filter_map(|pod| Some((pod, pod.digest(&tracked.name)?))) {
+        let users = used_by.entry(pod.owner.to_string()).or_default();
+        users.pods += 1;
+        users.outdated += usize::from(can_age && digest.is_some() && held != digest);
+    }
+    Some(Row { namespace: at.namespace, wave: wave.into(), state, tone, digest, used_by })
+}
+
+fn detail(page: &mut Page, tracked: &Tracked, rows: &[Row], sizes: &waves::Sizes) {
+    page.heading(Tone::Strong.of(tracked.address()) + ": " + state(tracked) + format!(", {}", message(tracked)));
+    page.indent(facts(tracked));
+    let has_waves = !tracked.policy.waves.is_empty();
+    let mut namespaces = Table::new(&["NAMESPACE", "WAVE", "COPY", "DIGEST", "PODS", "USED BY"]);
+    for Row { namespace, wave, state, tone, digest, used_by } in rows {
+        let (pods, outdated) = used_by.values().fold((0, 0), |(all, old), it| (all + it.pods, old + it.outdated));
+        let pods = match (pods, outdated) {
+            (0, _) => Line::default(),
+            (_, 0) => pods.into(),
+            _ => Line::from(pods) + Tone::Warning.of(format!(" ({outdated} outdated)")),
+        };
+        let (wave, digest) = (if has_waves { wave } else { "" }, digest.as_ref().map_or("", Digest::as_str));
+        let users = output::some_of(used_by.keys());
+        namespaces.row([namespace.into(), wave.into(), tone.of(state), Tone::Faint.of(digest), pods, users.into()]);
+    }
+    let mut clusters = Table::new(&["CLUSTER", "READY", "REVISION", "MESSAGE"]);
+    for member in &tracked.status.clusters {
+        let ready = if member.ready { Tone::Good.of("yes") } else { Tone::Warning.of("no") };
+        let revision = member.revision.map_or("-".into(), |revision| revision.to_string());
+        clusters.row([(&member.name).into(), ready, revision.into(), (&member.message).into()]);
+    }
+    let failures = tracked.summary().failures.iter().filter(|_| tracked.fleet.is_none());
+    let failures =
+        failures.map(|it| Tone::Bad.of(format!("! {}", it.reason)) + format!(" in {}: {}", it.namespace, it.message));
+    let waves = if has_waves { waves::table(tracked, sizes) } else { Page::default() };
+    for section in [waves, namespaces.into(), clusters.into(), failures.collect()] {
+        if !section.is_empty() {
+            page.gap();
+            page.indent(section);
+        }
+    }
+}
+
+fn facts(tracked: &Tracked) -> Table<2> {
+    let spec = &tracked.spec;
+    let origin = spec.source.as_ref().map_or("inline".into(), |source| format!("from {source}"));
+    let versioned = if spec.copy.versioned { ", versioned" } else { "" };
+    let clusters =
+        tracked.fleet.as_ref().map(|fleet| fleet.cluster_selector.as_ref().map_or("all".into(), selector::show));
+    let facts = [
+        ("Copy", format!("{} {}, {origin}{versioned}", spec.kind(), spec.copy_name())),
+        ("Clusters", clusters.unwrap_or_default()),
+        ("Targets", reasons::targets(&spec.targets)),
+        ("Injects", reasons::injects(spec)),
+        ("Revision", revision(tracked)),
+        ("Restarts", waves::restarts(tracked)),
+    ];
+    let mut table = Table::bare();
+    for (name, fact) in facts.into_iter().filter(|(_, fact)| !fact.is_empty()) {
+        table.row([Tone::Faint.of(name), fact.into()]);
+    }
+    table
+}

@@ -1,0 +1,64 @@
+//! Pods, and the kinds that make them.
+
+use podshare_runtime::Resource;
+use serde_json::{Value, json};
+
+/// A kind that is, or holds the template of, a Pod.
+pub struct Kind {
+    pub resource: Resource,
+    short: &'static str,
+    /// A JSON pointer to the template.
+    pub template: &'static str,
+}
+
+const TEMPLATE: &str = "/spec/template";
+
+static KINDS: [Kind; 8] = [
+    Kind { resource: Resource::POD, short: "po", template: "" },
+    Kind { resource: Resource::DEPLOYMENT, short: "deploy", template: TEMPLATE },
+    Kind { resource: Resource::STATEFUL_SET, short: "sts", template: TEMPLATE },
+    Kind { resource: Resource::DAEMON_SET, short: "ds", template: TEMPLATE },
+    Kind { resource: Resource::REPLICA_SET, short: "rs", template: TEMPLATE },
+    Kind {
+        resource: Resource::new("v1", "ReplicationController", "replicationcontrollers"),
+        short: "rc",
+        template: TEMPLATE,
+    },
+    Kind { resource: Resource::new("batch/v1", "Job", "jobs"), short: "job", template: TEMPLATE },
+    Kind {
+        resource: Resource::new("batch/v1", "CronJob", "cronjobs"),
+        short: "cj",
+        template: "/spec/jobTemplate/spec/template",
+    },
+];
+
+impl Kind {
+    /// The kind of a manifest.
+    pub fn of(api_version: &str, kind: &str) -> Option<&'static Self> {
+        KINDS.iter().find(|it| it.resource.api_version == api_version && it.resource.kind == kind)
+    }
+
+    /// The kind that kubectl knows by this word, as in `deploy`, `deployments` or `deployment.apps`.
+    pub fn called(word: &str) -> Option<&'static Self> {
+        let word = word.split('.').next()?;
+        let names = |it: &Self| [it.resource.kind, it.resource.plural, it.short];
+        KINDS.iter().find(|it| names(it).iter().any(|name| name.eq_ignore_ascii_case(word)))
+    }
+
+    /// Whether this is the Pod itself.
+    pub fn is_pod(&self) -> bool {
+        self.template.is_empty()
+    }
+
+    /// The Pod that `object` is, or would make. A workload's Pod gets the workload's name.
+    pub fn pod(&self, object: &Value) -> Value {
+        let template = object.pointer(self.template).unwrap_or(&Value::Null);
+        let mut metadata = json!({});
+        let own = ["name", "generateName", "namespace"].map(|field| (field, &object["metadata"][field]));
+        let given = ["labels", "annotations"].map(|field| (field, &template["metadata"][field]));
+        for (field, value) in own.into_iter().chain(given).filter(|(_, value)| !value.is_null()) {
+            metadata[field] = value.clone();
+        }
+        json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]})
+    }
+}

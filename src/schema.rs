@@ -1,0 +1,178 @@
+//! Refuses, with no cluster, what the API server would refuse in a Share or FleetShare, by evaluating their CRDs.
+
+use std::fmt::Display;
+
+use kube::CustomResourceExt;
+use kube_cel::{CompiledSchema, ErrorKind, Validator};
+use regex::Regex;
+use serde_json::{Map, Value, json};
+
+use crate::input::items_at;
+
+const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+
+/// One reason for refusal. It never quotes a value.
+#[derive(Debug)]
+pub struct Violation {
+    /// As in `spec.overlays[0].selector`; empty for the whole object.
+    pub field: String,
+    pub cause: String,
+}
+
+/// The schema of one CRD.
+pub struct Schema {
+    structure: Value,
+    rules: CompiledSchema,
+}
+
+impl Schema {
+    /// The schema of `K`.
+    pub fn of<K: CustomResourceExt>() -> Self {
+        let mut structure = json!(K::crd())["spec"]["versions"][0]["schema"]["openAPIV3Schema"].take();
+
+        let properties = &mut structure["properties"];
+        (properties["apiVersion"], properties["kind"]) = (json!({"type": "string"}), json!({"type": "string"}));
+        properties["metadata"] = metadata(&properties["spec"]);
+        structure["required"] = json!(["metadata", "spec"]);
+        Self { rules: kube_cel::compile_schema(&structure), structure }
+    }
+
+    /// Drops from `object` what the API server drops on create, and says what it would refuse in the rest.
+    pub fn admit(&self, object: &mut Value) -> Vec<Violation> {
+        object.as_object_mut().map(|fields| fields.remove("status"));
+        let mut walk = Walk::default();
+        walk.value(&self.structure, object, "");
+        // As in the API server, rules run only on a sound structure, which also bounds their cost.
+        if walk.0.is_empty() {
+            let errors = Validator::new().validate_compiled(&self.rules, object, None).err().into_iter().flatten();
+            for error in errors {
+                // Any other message may quote the value.
+                let is_plain = error.kind == ErrorKind::ValidationFailure;
+                let cause = if is_plain { error.message } else { format!("cannot evaluate the rule {}", error.rule) };
+                walk.refuse(&error.field_path, cause);
+            }
+        }
+        walk.0
+    }
+}
+
+/// A CRD says nothing of `metadata`, which the API server checks by itself.
+fn metadata(spec: &Value) -> Value {
+    // The CRD has the same rules for the labels and annotations of an inline object.
+    let share = spec["properties"].get("share").unwrap_or(spec);
+    let inline = &share["properties"]["resource"]["properties"]["metadata"]["properties"];
+    let others = [
+        "generateName",
+        "namespace",
+        "selfLink",
+        "uid",
+        "resourceVersion",
+        "generation",
+        "creationTimestamp",
+        "deletionTimestamp",
+        "deletionGracePeriodSeconds",
+        "ownerReferences",
+        "finalizers",
+        "managedFields",
+    ];
+    let mut properties: Value = others.into_iter().map(|name| (name, json!({}))).collect();
+    properties["name"] = json!({"type": "string", "pattern": DNS_SUBDOMAIN});
+    for map in ["labels", "annotations"] {
+        properties[map] = inline[map].clone();
+        properties[map]["maxProperties"] = Value::Null;
+    }
+    json!({"type": "object", "required": ["name"], "properties": properties})
+}
+
+#[derive(Default)]
+struct Walk(Vec<Violation>);
+
+impl Walk {
+    fn refuse(&mut self, field: &str, cause: impl Display) {
+        self.0.push(Violation { field: field.to_owned(), cause: cause.to_string() });
+    }
+
+    fn value(&mut self, schema: &Value, value: &mut Value, field: &str) {
+        match (schema["type"].as_str(), &mut *value) {
+            (None, _) | (Some("boolean"), Value::Bool(_)) => {}
+            (Some("object"), Value::Object(fields)) => self.object(schema, fields, field),
+            (Some("array"), Value::Array(items)) => {
+                self.bounds(schema, ["minItems", "maxItems"], items.len() as f64, " entries", field);
+                for (index, item) in items.iter_mut().enumerate() {
+                    self.value(&schema["items"], item, &format!("{field}[{index}]"));
+                }
+            }
+            (Some("string"), Value::String(text)) => self.text(schema, text, field),
+            (Some("integer"), Value::Number(number)) if number.is_i64() => {
+                self.bounds(schema, ["minimum", "maximum"], number.as_f64().unwrap_or_default(), "", field);
+            }
+            (Some("string"), Value::Bool(_) | Value::Number(_)) => {
+                self.refuse(field, "must be a string; put it in quotes, or YAML reads a number or a boolean");
+            }
+            (Some("object"), _) => self.refuse(field, "must be a mapping (type object)"),
+            (Some("array"), _) => self.refuse(field, "must be a list (type array)"),
+            (Some("boolean"), _) => self.refuse(field, "must be true or false, with no quotes (type boolean)"),
+            (Some(wanted), _) => self.refuse(field, format!("must be of type {wanted}")),
+        }
+    }
+
+    fn object(&mut self, schema: &Value, fields: &mut Map<String, Value>, field: &str) {
+        let within = |key: &str| if field.is_empty() { key.to_owned() } else { format!("{field}.{key}") };
+        let schema_of = |key: &str| schema["properties"].get(key).or(schema.get("additionalProperties"));
+        fields.retain(|key, value| !value.is_null() || schema_of(key).is_none());
+        self.bounds(schema, ["minProperties", "maxProperties"], fields.len() as f64, " keys", field);
+        for (key, value) in &mut *fields {
+            match schema_of(key) {
+                Some(schema) => self.value(schema, value, &within(key)),
+                None if schema["x-kubernetes-preserve-unknown-fields"] == true => {}
+                None => self.refuse(&within(key), unknown(schema, key)),
+            }
+        }
+        for key in items_at(schema, "/required").iter().filter_map(Value::as_str) {
+            if !fields.contains_key(key) {
+                self.refuse(&within(key), "Required value");
+            }
+        }
+    }
+
+    fn text(&mut self, schema: &Value, text: &str, field: &str) {
+        self.bounds(schema, ["minLength", "maxLength"], text.chars().count() as f64, " characters", field);
+        let choices: Vec<_> = items_at(schema, "/enum").iter().filter_map(Value::as_str).collect();
+        if !choices.is_empty() && !choices.contains(&text) {
+            self.refuse(field, format!("must be one of {}", choices.join(", ")));
+        }
+        if let Some(pattern) = schema["pattern"].as_str()
+            && !Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(text))
+        {
+            match pattern {
+                DNS_SUBDOMAIN => {
+                    self.refuse(field, "use lower-case letters, digits, '-' and '.', with no sign at an end")
+                }
+                _ => self.refuse(field, format!("must match {pattern}")),
+            }
+        }
+    }
+
+    fn bounds(&mut self, schema: &Value, [least, most]: [&str; 2], size: f64, unit: &str, field: &str) {
+        let [above, below] = match unit {
+            "" => ["be greater than or equal to", "be less than or equal to"],
+            _ => ["have at least", "have at most"],
+        };
+        if let Some(least) = schema[least].as_f64().filter(|least| size < *least) {
+            self.refuse(field, format!("must {above} {least}{unit}"));
+        }
+        if let Some(most) = schema[most].as_f64().filter(|most| size > *most) {
+            self.refuse(field, format!("must {below} {most}{unit}"));
+        }
+    }
+}
+
+fn unknown(schema: &Value, key: &str) -> String {
+    let known = schema["properties"].as_object().into_iter().flatten();
+    let known = known.filter(|(_, field)| !field["description"].as_str().is_some_and(|it| it.starts_with("Refused")));
+    let known: Vec<&str> = known.map(|(name, _)| name.as_str()).collect();
+    match similar::get_close_matches(key, &known, 1, 0.7).first() {
+        Some(close) => format!("unknown field; did you mean {close}?"),
+        None => format!("unknown field; the fields here are {}", known.join(", ")),
+    }
+}

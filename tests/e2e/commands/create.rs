@@ -1,0 +1,157 @@
+//! `podshare create`, against kubectl and the API server.
+
+use super::*;
+
+/// Values that a YAML writer or reader could get wrong.
+const AWKWARD: [&str; 40] = [
+    "",
+    " ",
+    "y",
+    "No",
+    "on",
+    "null",
+    "~",
+    "010",
+    "0x1f",
+    "1_000",
+    "1e3",
+    ".5",
+    ".inf",
+    "12:30",
+    "2024-01-02",
+    "=",
+    "<<",
+    "a=b,c",
+    "a: b",
+    "a #b",
+    "- a",
+    "*a",
+    "&a",
+    "!a",
+    "{a}",
+    "'",
+    "\"a\"",
+    "\\n",
+    "a\n",
+    "a\n\n",
+    "\na",
+    " a\nb",
+    "a\r\nb",
+    "a\n\tb\n",
+    "a\n---\nb",
+    "a\n  b \n",
+    "\u{1b}[2J\u{7f}\u{85}",
+    "\u{2028}\u{feff}\u{fffe}",
+    "grüß 日本語 🦀",
+    "a\u{a0}",
+];
+
+/// The content that each program makes of the same flags. podshare's YAML is read back by kubectl.
+#[track_caller]
+fn assert_same_as_kubectl(secret: bool, flags: &[String]) {
+    let kind: &[&str] = if secret { &["secret", "generic"] } else { &["configmap"] };
+    let theirs = run(tool("kubectl").arg("create").args(kind).args(["x", "--dry-run=client", "-ojson"]).args(flags));
+    let yaml = run(tool("podshare").args(["create", "x"]).args(secret.then_some("--secret")).args(flags)).ok();
+    let ours = run_with_input(tool("kubectl").args(["label", "--local", "-f-", "-ojson", "a=b"]), yaml);
+    let (theirs, ours) = (parsed(&theirs.ok()), parsed(&ours.ok()));
+    assert!(theirs["data"].is_object(), "{flags:?} gave no data");
+    for field in ["kind", "data", "binaryData"] {
+        assert_eq!(ours["spec"]["resource"][field], theirs[field], "{field} of {flags:?}");
+    }
+}
+
+#[test]
+fn literals_files_folders_and_env_files_are_read_as_kubectl_reads_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = |name: &str, content: &[u8]| write(folder.path(), name, content);
+    let mut literals: Vec<_> = AWKWARD.iter().enumerate().map(|(n, it)| format!("--from-literal=k{n}={it}")).collect();
+    literals.extend(["y", "NO", "010", "1e3", "null", ".a", "-"].map(|key| format!("--from-literal={key}=1")));
+
+    let (one, two) = (file("all/bom.txt", b"\xef\xbb\xbfa\r\n"), file("all/binary", b"\xff\x00\x01"));
+    file("all/.empty", b"");
+    file("all/inner/skipped", b"x");
+    std::os::unix::fs::symlink(&one, folder.path().join("all/link")).unwrap();
+    let files = [format!("{}/all", folder.path().display()), format!("first={one},second={two}")];
+
+    let env = "\u{feff}# note\r\n\r\n  A=1\r\nB=\"q\"\nC=a=b # c\nD=\n\tE= é \n  # F=2\ng.h-i=\\n\nHOME\nZ=end";
+    let envs = [file("a.env", env.as_bytes()), file("b.env", b"OTHER=1\n")];
+    for secret in [false, true] {
+        assert_same_as_kubectl(secret, &literals);
+        assert_same_as_kubectl(secret, &files.clone().map(|source| format!("--from-file={source}")));
+        assert_same_as_kubectl(secret, &envs.clone().map(|path| format!("--from-env-file={path}")));
+    }
+}
+
+#[test]
+fn an_ambiguous_or_duplicate_line_is_an_error_with_its_number_and_never_its_value() {
+    for (line, cause) in [
+        ("A=hunter2", "key A was already given at <stdin>:1"),
+        ("hunter2", "has no '='"),
+        ("export B=hunter2", "remove 'export'"),
+        ("B = hunter2", "remove the spaces"),
+        ("B=\"hunter2", "the quote is not closed"),
+        ("B=hunter2\rC=1", "carriage return"),
+        ("hunter2/+==", "a key needs"),
+        ("=hunter2", "a key needs"),
+    ] {
+        let error = piped(&["create", "x", "--from-env-file", "-"], format!("A=hunter2\n\n{line}\n")).failed();
+        assert_has(&error, &["<stdin>:3: ", cause]);
+        assert!(!error.contains("hunter2"), "{error}");
+    }
+    let error = offline(&["create", "x", "--from-literal", "A=1", "--from-literal", "hunter2"]).failed();
+    assert_eq!(error, "error: --from-literal number 2: write KEY=VALUE\n");
+}
+
+#[test]
+fn what_a_shell_would_take_off_a_value_is_kept_with_a_warning() {
+    let ran = piped(&["create", "x", "--from-env-file", "-"], "A='1'\nB=2 # two\nC=3 \nD=4\n");
+    assert_has(
+        &ran.stderr,
+        &[":1: the value of A keeps its quotes", ":2: the value of B keeps the #", ":3: the value of C"],
+    );
+    assert_eq!(ran.stderr.lines().count(), 3);
+}
+
+#[test]
+fn flags_that_make_an_invalid_share_are_refused_with_the_cure() {
+    let folder = tempfile::tempdir().unwrap();
+    let large = write(folder.path(), "large", vec![b'a'; (1 << 20) + 1]);
+    for (flags, cure) in [
+        (&["Bad_Name"][..], "lower-case letters"),
+        (&["x", "--pull-secret"], "needs a Secret"),
+        (&["x", "--mount", "etc"], "absolute path"),
+        (&["x", "--to", "a b"], "one namespace name"),
+        (&["x", "--from", "secret/harbor"], "secret/NAMESPACE/NAME"),
+        (&["x", "--from", "cm/a/b", "--from-literal", "A=1"], "cannot be used with"),
+        (&["x", "--from-file", &large], "Kubernetes allows 1048576"),
+        (&["x", "--from-file", "absent.txt"], "cannot read absent.txt"),
+    ] {
+        assert_has(&run(tool("podshare").arg("create").args(flags)).failed(), &[cure]);
+    }
+}
+
+#[test]
+fn what_it_prints_applies_as_it_is() {
+    let c = Cluster::shared();
+    let ns = c.namespace("create", &[INJECT]);
+    let apply = |flags: &str, more: &[&str]| {
+        let yaml = run(tool("podshare").arg("create").args(flags.split(' '))).ok();
+        parsed(&run_with_input(c.command("kubectl").args(["apply", "-f-", "-ojson"]).args(more), yaml).ok())
+    };
+    apply(&format!("{ns} --secret --from-literal A=no --to {ns} --env-from --env-prefix X_ --mount /etc/x"), &[]);
+    c.wait_ready(&ns);
+    assert_eq!(c.data("Secret", &ns, &ns), json!({"A": "no"}));
+    let container = &c.create(pod(&ns, "web")).object["spec"]["containers"][0];
+    assert_eq!(container["envFrom"], json!([{"prefix": "X_", "secretRef": {"name": ns}}]));
+
+    assert_eq!(apply("plain", &["--dry-run=server"])["spec"]["targets"], json!({"injectedNamespaces": true}));
+    let flags =
+        "fleet --from secret/infra/harbor --pull-secret --registries a.io,b.io -A --exclude kube-* --clusters tier=web";
+    let expected = "
+        clusterSelector: {matchLabels: {tier: web}}
+        share:
+          source: {kind: Secret, namespace: infra, name: harbor}
+          targets: {allNamespaces: true, excludedNamespaces: {list: [{name: kube-*}]}}
+          inject: {imagePullSecret: {registries: [a.io, b.io]}}";
+    assert_eq!(apply(flags, &["--dry-run=server"])["spec"], expected.value());
+}

@@ -1,0 +1,119 @@
+//! How manifests are read, seen through `podshare preview`.
+
+use super::*;
+
+fn clean() -> String {
+    let read = |name| std::fs::read_to_string(repository().join("tests/fixtures/preview").join(name)).unwrap();
+    ["cluster.yaml", "shares.yaml", "workloads.yaml"].map(read).join("---\n")
+}
+
+fn preview(input: impl AsRef<[u8]>) -> Ran {
+    piped(&["preview", "-f", "-", "-o", "json"], input)
+}
+
+fn exported(object: &Value) -> Value {
+    let stamps =
+        "{uid: u, resourceVersion: '7', generation: 2, creationTimestamp: '2025-01-02T03:04:05Z', managedFields: []}";
+    merged(object.clone(), json!({"metadata": stamps.value(), "status": {}}))
+}
+
+#[test]
+fn a_file_as_people_save_it_reads_like_a_clean_one() {
+    let (clean, objects) = (clean(), clean().documents());
+    let utf16 =
+        |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{clean}").encode_utf16().flat_map(bytes).collect::<Vec<_>>();
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects.iter().map(exported).collect::<Value>()});
+    let expected = preview(&clean).ok();
+    assert_has(&expected, &["grüß dich"]);
+    for (form, bytes) in [
+        ("BOM and CRLF", format!("\u{feff}{}", clean.replace('\n', "\r\n")).into_bytes()),
+        ("CR", clean.replace('\n', "\r").into()),
+        ("joined files", clean.replace("---\n", "---\n\u{feff}").into()),
+        ("empty documents", format!("---\n{}...\n", clean.replace("---\n", "--- # é\n\n---\nnull\n---\n")).into()),
+        ("no last newline", clean.trim_end().into()),
+        ("UTF-16LE", utf16(u16::to_le_bytes)),
+        ("UTF-16BE", utf16(u16::to_be_bytes)),
+        ("an exported List, with tabs", format!("{list:#}").replace("  ", "\t").into()),
+        ("JSON lines", objects.iter().map(|object| format!("{object}\n")).collect::<String>().into()),
+        ("everything twice", format!("{clean}---\n{clean}").into()),
+    ] {
+        assert_eq!(preview(bytes).ok(), expected, "{form}");
+    }
+    assert_eq!(offline(&["preview", "-f", "tests/fixtures/preview", "-o", "json"]).ok(), expected);
+}
+
+#[test]
+fn a_folder_is_read_whole_only_on_request_and_says_what_it_leaves_out() {
+    let folder = tempfile::tempdir().unwrap();
+    write(folder.path(), "inner/all.YML", clean());
+    write(folder.path(), "values.yaml", "replicas: 2");
+    write(folder.path(), "notes.txt", "{");
+    let path = folder.path().to_str().unwrap();
+    let ran = offline(&["preview", "-f", path]);
+    assert_has(&ran.stderr, &["inner; -R reads it", "values.yaml:1: skipped", "holds no Share"]);
+    assert_has(&offline(&["preview", "-R", "-f", path]).ok(), &["3 Shares"]);
+}
+
+#[test]
+fn yaml_is_typed_as_kubectl_types_it() {
+    let scalars = "y Y yEs no OFF True ~ Null 0 -0 +1 010 08 0o17 0x1F -0x1f 0b11 1_000 _1 1__0 1.0 1.5 .5 -.5 5. 1e3 1E+3 1e \
+        0x 1.2.3 12:30 190:20:30 2001-12-14 2001-12-14T21:59:43Z inf nan +inf 1e999 9223372036854775807 0.1_0 +-1 0x+1 \
+        = '1' \"no\" !!str_1 !!int_'7' !!binary_YQ==";
+    let scalars =
+        scalars.split_whitespace().map(|it| if it.starts_with("!!") { it.replace('_', " ") } else { it.into() });
+    let list: String = scalars.map(|scalar| format!("  - {scalar}\n")).collect();
+    let yaml = format!(
+        "apiVersion: v1\nkind: Pod\nmetadata: {{name: x}}\nspec:\n  containers: [{{name: a}}]\n  scalars:\n{list}  \
+         keys: {{on: 1, 010: 2, 1.5: 3}}\n  a: &a {{p: 1, q: 1}}\n  b: &b {{q: 2, r: 2}}\n  \
+         merged: {{p: 0, <<: [*a, *b], r: 3}}\n  block: |\n    last line"
+    );
+    let theirs = run_with_input(tool("kubectl").args(["label", "--local", "-f-", "-ojson", "a=b"]), &yaml).ok();
+    let (ours, theirs) = (&parsed(&preview(&yaml).ok())["items"][0]["spec"], &parsed(&theirs)["spec"]);
+    assert_eq!(ours, theirs);
+}
+
+#[test]
+fn a_broken_file_gets_its_name_line_and_cause_but_no_value() {
+    let folder = tempfile::tempdir().unwrap();
+    for (rest, line, cause) in [
+        (&b"stringData:\n  a: \"hunter2\n"[..], 6, "quote"),
+        (b"stringData:\n  a: @hunter2\n", 6, "quote the value"),
+        (b"stringData:\n\ta: hunter2\n", 6, "tab"),
+        (b"stringData:\n  a: *hunter2\n", 6, "anchor"),
+        (b"stringData:\n  a: {{ .hunter2 }}\n", 6, "template"),
+        (b"stringData:\n  a: hunter2\n  a: hunter2\n", 7, "already on line 6"),
+        (b"stringData:\n  a: hunter2\xe9\n", 6, "not UTF-8"),
+        (b"stringData:\n  a.b: 4242\n", 6, "stringData.a.b: must be a string"),
+        (b"stringData: hunter2\n", 5, "stringData: must be a map"),
+        (b"data:\n  a: hunter2!\n", 2, "\"a\" is not base64"),
+        (b"---\nhunter2\n", 6, "needs apiVersion and kind"),
+        (b"---\napiVersion: v1\nkind: Secret\nmetadata: {name: s}\ntype: hunter2\n", 6, "also given, differently, at"),
+        (b"---\nkind: Share\napiVersion: podshare.dev/v1\n", 7, "must be podshare.dev/v1alpha1"),
+        (b"---\nkind: Share\napiVersion: apps.kruise.io/v1alpha1\n", 7, "must be podshare.dev/v1alpha1"),
+    ] {
+        let path = write(
+            folder.path(),
+            "s.yaml",
+            [b"# note\napiVersion: v1\nkind: Secret\nmetadata: {name: s}\n", rest].concat(),
+        );
+        let error = offline(&["preview", "-f", &path]).failed().replace(&path, "FILE");
+        assert_has(&error, &[&format!("FILE:{line}: "), cause]);
+        assert!(!error.contains("hunter2") && !error.contains("4242"), "{error}");
+    }
+}
+
+#[test]
+fn input_past_a_limit_is_refused() {
+    let laughs: String = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}, *a{0}]\n", n - 1)).collect();
+    let chain: String = (1..200).map(|n| format!("a{n}: &a{n} [*a{}]\n", n - 1)).collect();
+    for (input, limit) in [
+        (format!("a0: &a0 x\n{laughs}"), "aliases stand for more than 8 MiB"),
+        (format!("a0: &a0 x\n{chain}"), "nest more than 100 deep"),
+        ("[".repeat(100_000), "nest more than 100 deep"),
+        ("- ".repeat(100_000), "nest more than 100 deep"),
+        ("{\"a\":".repeat(100_000), "nest more than 100 deep"),
+    ] {
+        assert_has(&preview(input).failed(), &[limit]);
+    }
+    assert_has(&offline(&["preview", "-f", "/dev/zero"]).failed(), &["larger than 32 MiB"]);
+}

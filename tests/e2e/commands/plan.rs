@@ -1,0 +1,116 @@
+//! `podshare plan`, against what applying then does.
+
+use super::*;
+
+#[track_caller]
+fn plan(client: &Client, manifest: &Value, code: i32) -> String {
+    let ran = run_with_input(client.command("podshare").args(["plan", "-f", "-"]), manifest.to_string());
+    assert_eq!(ran.code, code, "{}{}", ran.stdout, ran.stderr);
+    ran.stdout + &ran.stderr
+}
+
+#[test]
+fn it_names_what_would_be_created_changed_pruned_restarted_and_in_conflict_and_writes_nothing() {
+    let c = Cluster::shared();
+    let [kept, dropped, added, taken] = ["kept", "dropped", "added", "taken"].map(|name| c.namespace(name, &[INJECT]));
+    let spec = |namespaces: &[&str], level| {
+        merged(env_spec(namespaces, &[("LEVEL", level), ("SAME", "x")]), "rollout: {restart: true, settle: 0s}")
+    };
+    let first = share(&kept, spec(&[&kept, &dropped], "info"));
+    assert_has(
+        &plan(&c, &first, 1),
+        &[": new", &format!("+ create ConfigMap env in {dropped}, {kept}"), "2 to create"],
+    );
+    assert!(!c.exists("Share", "", &kept));
+
+    c.apply_ready(&first);
+    c.create(config_map(&taken, "env", &[]));
+    c.create(workload("Deployment", &kept, "web"));
+    c.create(pod(&kept, "bare"));
+    eventually_eq("the Pods", 2, || c.list("Pod", &kept, "podshare.dev/injected").len());
+    assert_has(&plan(&c, &first, 0), &[": unchanged", "Nothing would change."]);
+
+    let second = share(&kept, spec(&[&kept, &added, &taken, "absent"], "debug"));
+    let state =
+        || (c.share(&kept)["spec"].clone(), c.get("ConfigMap", &kept, "env"), c.exists("ConfigMap", &added, "env"));
+    let (before, shown) = (state(), plan(&c, &second, 1));
+    assert_eq!(state(), before);
+    for line in [
+        format!("+ create ConfigMap env in {added}"),
+        format!("~ update ConfigMap env in {kept}"),
+        format!("- prune ConfigMap env in {dropped}, once no Pod uses it"),
+        format!("! Conflict in {taken}"),
+        format!("~ restart Deployment web in {kept}"),
+        format!("so their variables stay: Pod {kept}/bare"),
+    ] {
+        assert_has(&shown, &[&line]);
+    }
+    assert_has(&shown, &["NamespaceMissing in absent", "-   LEVEL: info", "+   LEVEL: debug"]);
+    assert_has(&shown, &["1 to create, 1 to change, 1 to prune, 1 to restart. 2 targets cannot be served."]);
+
+    c.apply(&second);
+    c.wait_share(&kept, |it| it["status"]["succeeded"] == 2 && it["status"]["failed"] == 2);
+    c.wait("Deployment", &kept, "web", |it| it["spec"]["template"]["metadata"]["annotations"].is_object());
+    assert_eq!(c.data("ConfigMap", &added, "env")["LEVEL"], "debug");
+    c.delete("Share", "", &kept);
+}
+
+#[test]
+fn an_edit_of_a_secret_shows_which_keys_change_and_no_value() {
+    let c = Cluster::shared();
+    let ns = c.namespace("plan-secret", &[]);
+    let login = |password| secret(&ns, "login", &[("password", password), ("user", "hunter-user")]);
+    c.create(login("hunter2"));
+    let spec = |extra| {
+        json!({
+            "source": {"kind": "Secret", "namespace": ns, "name": "login"}, "copy": {"name": "copy"},
+            "targets": only(&[&ns]), "overlays": [{"data": {"extra": extra}}],
+        })
+    };
+    c.apply_ready(share(&ns, spec("hunter4")));
+    plan(&c, &login("hunter2"), 0);
+    for (manifest, key) in [(login("hunter3"), "password"), (share(&ns, spec("hunter5")), "extra")] {
+        let shown = plan(&c, &manifest, 1);
+        assert_line(&shown, &["+", key, "[hidden, after]"]);
+        assert!(!shown.contains("hunter") && !shown.contains("aHVudGVy") && !shown.contains("user"), "{shown}");
+    }
+}
+
+#[test]
+fn it_knows_of_waves_and_of_a_pin_that_an_apply_would_keep() {
+    let c = Cluster::shared();
+    let (canary, rest) = (c.namespace("plan-canary", &[("ring", "canary")]), c.namespace("plan-rest", &[]));
+    let version = |value, ring| {
+        let waves = json!({"rollout": {"waves": [{"name": "first", "selector": {"matchLabels": {"ring": ring}}}]}});
+        share(&canary, merged(env_spec(&[&canary, &rest], &[("A", value)]), waves))
+    };
+    c.apply_ready(version("1", "canary"));
+    assert_has(&plan(&c, &version("2", "canary"), 1), &[&format!("in waves: first ({canary}), then rest ({rest})")]);
+    assert_has(&plan(&c, &version("2", "typo"), 1), &["wave first has no target"]);
+    c.apply_ready(version("2", "canary"));
+    c.podshare(&["rollout", "undo", &canary]).ok();
+    c.wait_ready(&canary);
+    assert_has(&plan(&c, &version("3", "canary"), 1), &["revision 1 is pinned", "0 to change"]);
+}
+
+#[test]
+fn an_error_exits_with_2_and_a_reader_may_plan_too() {
+    let c = Cluster::shared();
+    let ns = c.namespace("plan-error", &[]);
+    let valid = share(&ns, env_spec(&[&ns], &[]));
+    c.apply_ready(&valid);
+    assert_has(&plan(&c, &merged(valid.clone(), "spec: {resource: {kind: Secret}}"), 2), &["the kind cannot change"]);
+    assert_has(
+        &plan(&c, &merged(valid.clone(), "spec: {inject: {envFrom: null}}"), 2),
+        &["<stdin>:1: ", "spec.inject"],
+    );
+    assert_has(&plan(&c, &pod(&ns, "web"), 2), &["holds no Share"]);
+
+    let reader = c.user(&ns);
+    c.grant(
+        &ns,
+        "",
+        "[{apiGroups: ['', podshare.dev], resources: [namespaces, configmaps, shares], verbs: [get, list]}]",
+    );
+    assert_has(&plan(&reader, &valid, 0), &["you may not write", "Nothing would change."]);
+}

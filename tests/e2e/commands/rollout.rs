@@ -1,0 +1,71 @@
+//! `podshare rollout`, steering a real rollout.
+
+use super::*;
+
+#[test]
+fn a_rollout_is_followed_paused_approved_and_undone() {
+    let c = Cluster::shared();
+    let (canary, rest) = (c.namespace("steer-canary", &[("ring", "canary")]), c.namespace("steer-rest", &[]));
+    let waves = "rollout: {waves: [{name: canary, selector: {matchLabels: {ring: canary}}, approval: Manual}]}";
+    let version = |data: &[(&str, &str)]| share(&canary, merged(env_spec(&[&canary, &rest], data), waves));
+    let rollout = |verb: &str, flags: &[&str]| c.podshare(&[&["rollout", verb, &canary], flags].concat());
+    let reach = |phase: &str| c.wait_share(&canary, |it| it["status"]["rollout"]["phase"] == phase);
+    let values = || [&canary, &rest].map(|ns| c.data("ConfigMap", ns, "env")["A"].clone());
+    let follow = || rollout("status", &["--timeout", "2m"]).ok();
+
+    c.apply(version(&[("A", "1"), ("B", "1")]));
+    assert_has(&follow(), &["Complete, revision 1 is in 2 namespaces"]);
+    assert_has(&rollout("approve", &[]).failed(), &["nothing to approve"]);
+    assert_has(&rollout("undo", &[]).failed(), &["no stored revision before 1"]);
+
+    c.apply(version(&[("A", "2"), ("C", "1")]));
+    reach("AwaitingApproval");
+    let ran = rollout("status", &["--timeout", "1s"]);
+    assert_has(&ran.stdout, &[&format!("podshare rollout approve {canary}")]);
+    assert_line(&ran.stdout, &["canary", "1", "awaiting approval"]);
+    assert_has(&ran.failed(), &["has not ended after 1s"]);
+    assert_eq!(rollout("status", &["--watch=false"]).code, 1);
+    assert_line(&c.podshare(&["status", &canary]).ok(), &[&rest, "rest", "keeps revision 1"]);
+
+    rollout("pause", &[]).ok();
+    reach("Paused");
+    assert_has(&rollout("approve", &["--revision", "1"]).failed(), &["is at revision 2"]);
+    assert_has(&rollout("approve", &[]).ok(), &["approved revision 2 in wave canary"]);
+    assert_eq!(values(), ["2", "1"]);
+    rollout("resume", &[]).ok();
+    assert_has(&follow(), &["Complete, revision 2"]);
+    assert_eq!(values(), ["2", "2"]);
+    assert_line(&rollout("history", &[]).ok(), &["2", "newest, stable", "~A, -B, +C"]);
+
+    assert_has(&rollout("undo", &["--to-revision", "9"]).failed(), &["revision 9 is not stored; these are: 2, 1"]);
+    assert_has(&rollout("undo", &[]).ok(), &["pinned to revision 1"]);
+    follow();
+    assert_eq!(values(), ["1", "1"]);
+    assert_has(&rollout("resume", &[]).failed(), &["add --unpin"]);
+
+    c.apply(version(&[("A", "3")]));
+    c.wait_share(&canary, |it| it["status"]["revision"] == 3);
+    rollout("resume", &["--unpin"]).ok();
+    reach("AwaitingApproval");
+    rollout("approve", &["--all"]).ok();
+    follow();
+    assert_eq!(values(), ["3", "3"]);
+}
+
+#[test]
+fn an_edit_of_the_source_is_followed_and_a_halt_is_a_failure() {
+    let c = Cluster::shared();
+    let ns = c.namespace("halt", &[]);
+    c.apply(config_map(&ns, "source", &[("A", "1")]));
+    c.apply_ready(share(&ns, json!({
+        "source": {"kind": "ConfigMap", "namespace": ns, "name": "source"}, "copy": {"name": "copy"}, "targets": only(&[&ns]),
+        "rollout": {"waves": [{"name": "canary", "selector": {"matchLabels": {"ring": "mistyped"}}}]},
+    })));
+    c.apply(config_map(&ns, "source", &[("A", "2")]));
+    c.wait_share(&ns, |it| it["status"]["revision"] == 2);
+    let ran = c.podshare(&["rollout", "status", &format!("share/{ns}"), "--timeout", "2m"]);
+    assert_eq!(ran.code, 1, "{ran:?}");
+    assert_has(&ran.stdout, &["Halted, wave canary has no target", "not reached"]);
+    assert_has(&c.podshare(&["rollout", "approve", &ns]).failed(), &["has stopped", "--all"]);
+    c.delete("Share", "", &ns);
+}
