@@ -24,6 +24,18 @@ pub struct Args {
     #[arg(long, value_name = "URL")]
     pub prometheus_url: Option<Uri>,
 
+    /// Be a hub: serve FleetShares to the clusters that Secrets register
+    #[arg(long)]
+    pub fleet: bool,
+
+    /// The namespace of the cluster Secrets [default: podshare's own]
+    #[arg(long, value_name = "NAME", requires = "fleet")]
+    pub cluster_namespace: Option<String>,
+
+    /// Accept cluster credentials that run a command or read a file
+    #[arg(long, requires = "fleet")]
+    pub allow_exec_credentials: bool,
+
     #[command(flatten)]
     pub election: podshare_runtime::ElectionOptions,
 

@@ -1,12 +1,13 @@
 //! `podshare syncer`: keeps copies in their namespaces, and rolls changes out.
 //!
 //! Each Share has a [`keeper`], which turns its sources into revisions, steps its rollout and writes its status.
-//! [`shares`] carries out what the keepers assign, one (Share, namespace) at a time. The decisions themselves are
-//! made in `podshare-plan`.
+//! [`shares`] carries out what the keepers assign, one (Share, namespace) at a time, and [`fleet`] does so for
+//! member clusters. The decisions themselves are made in `podshare-plan`.
 
 mod args;
 mod context;
 pub mod digest_key;
+mod fleet;
 mod keeper;
 mod metrics;
 mod prometheus;
@@ -15,6 +16,7 @@ mod shares;
 
 use std::sync::Arc;
 
+use futures::future::OptionFuture;
 use podshare_runtime::{Election, Process};
 
 pub use args::Args;
@@ -39,5 +41,6 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 async fn lead(context: Arc<Context>) {
     let key = digest_key::obtain(&context).await;
-    shares::run(context, key).await;
+    let hub = OptionFuture::from(context.args.fleet.then(|| fleet::run(context.clone(), key.key.clone())));
+    tokio::join!(shares::run(context, key), hub);
 }

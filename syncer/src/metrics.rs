@@ -14,6 +14,7 @@ pub struct Metrics {
     pub copies: Family<Labels<1>, Gauge>,
     pub shares: Family<Labels<2>, Gauge>,
     pub rollouts: Family<Labels<2>, Gauge>,
+    pub members: Family<Labels<1>, Gauge>,
     pub revisions: Counter,
     pub restarts: Counter,
 }
@@ -29,6 +30,7 @@ impl Metrics {
         registry.register("copies", "Targets of all Shares, by state", it.copies);
         registry.register("shares", "Shares and FleetShares, by kind and state", it.shares);
         registry.register("rollouts", "Rollouts, by kind and phase", it.rollouts);
+        registry.register("fleet_members", "Clusters that are registered with this hub, by state", it.members);
         registry.register("revisions", "Revisions that were stored", it.revisions);
         registry.register("restarts", "Workloads that were restarted", it.restarts);
         // A series must exist before its first rise, or `increase` misses that.
@@ -42,6 +44,9 @@ impl Metrics {
         }
         for state in ["current", "pending", "failed"] {
             drop(metrics.copies.get_or_create(&[("state", state)]));
+        }
+        for state in ["connecting", "connected", "failing"] {
+            drop(metrics.members.get_or_create(&[("state", state)]));
         }
         for lane in ["urgent", "bulk", "waiting"] {
             drop(metrics.queue_depth.get_or_create(&[("lane", lane)]));

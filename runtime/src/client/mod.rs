@@ -54,6 +54,11 @@ impl Client {
         Ok(Self { pool: Arc::new(Pool::new(config)?), deadline: DEFAULT_DEADLINE, claim: None })
     }
 
+    /// A client for another cluster, which stops sending when this one does. It blocks while a credential plugin runs.
+    pub fn for_cluster(&self, config: kube::Config) -> Result<Self, ConnectError> {
+        Ok(Self { pool: Arc::new(Pool::new(config)?), ..self.clone() })
+    }
+
     /// The same client, with another deadline than 15 seconds for each call.
     pub fn with_deadline(&self, deadline: Duration) -> Self {
         Self { deadline, ..self.clone() }

@@ -45,7 +45,16 @@ impl Pool {
     }
 
     /// Forgets the idle connections. When one has gone silent, so have they, and each would cost a whole deadline.
-    fn abandon(&self, stale: &Arc<kube::Client>) {
+    fn abandon(self: &Arc<Self>, stale: &Arc<kube::Client>) {
+        if self.config.auth_info.exec.is_none() && self.config.auth_info.auth_provider.is_none() {
+            return self.renew(stale);
+        }
+        // A new client runs the credential plugin, and waits for it.
+        let (pool, stale) = (self.clone(), stale.clone());
+        tokio::task::spawn_blocking(move || pool.renew(&stale));
+    }
+
+    fn renew(&self, stale: &Arc<kube::Client>) {
         if Arc::ptr_eq(&self.current(), stale)
             && let Ok(fresh) = kube::Client::try_from(self.config.clone())
         {

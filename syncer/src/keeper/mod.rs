@@ -3,6 +3,7 @@
 //! A keeper does not know what its targets are. It hands an [`Assignment`] to its [`Audience`], and asks it how the
 //! targets stand.
 
+mod finalize;
 mod history;
 mod pass;
 mod query;
@@ -35,6 +36,8 @@ pub use supervise::supervise;
 /// The spec of a resource that has revisions and a rollout.
 pub trait Spec: DeserializeOwned + Send + Sync + 'static {
     const RESOURCE: Resource;
+    /// Set if the garbage collector cannot reach the targets, so that deletion must wait for [`Audience::withdraw`].
+    const FINALIZER: Option<&str> = None;
     fn kind(&self) -> Kind;
     /// In the order of [`Recipe::sources`].
     fn sources(&self) -> Vec<ObjectRef>;
@@ -57,6 +60,14 @@ pub trait Audience: Send + Sync + 'static {
 
     /// Notified when [`observe`](Self::observe) may have another answer.
     fn changed(&self) -> &Arc<Notify>;
+
+    /// Takes note of what an earlier leader reported. It is called once, before all else.
+    fn recall(&self, _status: &FleetShareStatus) {}
+
+    /// From now on, takes back all that the targets were given. The answer has those that may still hold some.
+    fn withdraw(&self, _spec: Option<&Self::Spec>) -> Observation {
+        Observation::default()
+    }
 }
 
 /// A Share or FleetShare whose spec could be read.
@@ -171,6 +182,8 @@ struct Snapshot<S> {
     generation: i64,
     version: String,
     approval: Option<String>,
+    deleting: bool,
+    finalizers: Vec<String>,
     /// A Share's status is a FleetShare's without clusters.
     status: FleetShareStatus,
 }

@@ -15,6 +15,7 @@ use tokio::sync::watch;
 
 use super::{
     Assignment, Audience, Declared, Identity, Observation, Snapshot, Spec,
+    finalize::{Life, finalize},
     query::Query,
     report::{Report, tell},
     revise::{Reviser, Supply},
@@ -58,6 +59,7 @@ impl<A: Audience> Keeper<A> {
         inventory: Inventory,
         snapshots: watch::Receiver<Arc<Snapshot<A::Spec>>>,
     ) -> Self {
+        audience.recall(&snapshots.borrow().status);
         let status = snapshots.borrow().status.summary.clone();
         Self {
             reviser: Reviser::new(&context, &identity, inventory, &status),
@@ -103,6 +105,13 @@ impl<A: Audience> Keeper<A> {
     }
 
     async fn pass(&mut self, snapshot: &Snapshot<A::Spec>) -> Result<Again, Error> {
+        match finalize(&self.context, &self.identity, &self.audience, snapshot).await? {
+            Life::GoesOn => {}
+            Life::Changes => return Ok(None),
+            Life::Lingers(observation, problem) => {
+                return self.publish(snapshot, self.rollout.clone(), *observation, Some(&problem)).await;
+            }
+        }
         let Some(object) = &snapshot.declared else {
             let message = "the stored spec does not fit this version's CRD; correct it, and apply it again";
             return self.stand_still(snapshot, &Problem::new("InvalidSpec", message)).await;

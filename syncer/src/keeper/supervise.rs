@@ -30,7 +30,6 @@ struct Wire {
 
 struct Sighting<S> {
     identity: Identity,
-    deleting: bool,
     snapshot: Snapshot<S>,
 }
 
@@ -44,9 +43,11 @@ impl<S: Spec> Sighting<S> {
             generation,
             version: metadata.resource_version.unwrap_or_default(),
             approval: metadata.annotations.and_then(|mut annotations| annotations.remove(names::APPROVE)),
+            deleting: metadata.deletion_timestamp.is_some(),
+            finalizers: metadata.finalizers.unwrap_or_default(),
             status: status.and_then(|status| serde_json::from_str(status.get()).ok()).unwrap_or_default(),
         };
-        Self { identity, deleting: metadata.deletion_timestamp.is_some(), snapshot }
+        Self { identity, snapshot }
     }
 }
 
@@ -90,8 +91,8 @@ pub async fn supervise<A: Audience>(context: Arc<Context>, open: impl Fn(&Identi
 }
 
 impl<A: Audience, Open: Fn(&Identity) -> A> Supervisor<A, Open> {
-    async fn apply(&mut self, Sighting { identity, deleting, snapshot }: Sighting<A::Spec>) {
-        if deleting {
+    async fn apply(&mut self, Sighting { identity, snapshot }: Sighting<A::Spec>) {
+        if snapshot.deleting && !snapshot.is_held() {
             self.stop(&identity.uid).await;
         } else if let Some(running) = self.keepers.get(&identity.uid) {
             running.snapshots.send_replace(Arc::new(snapshot));

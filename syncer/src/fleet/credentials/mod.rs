@@ -1,0 +1,237 @@
+//! Reads how to reach a cluster from its Secret. No error quotes any part of it.
+
+use std::collections::BTreeMap;
+
+use http::Uri;
+use kube::config::{AuthInfo, Config, ExecInteractiveMode, KubeConfigOptions, Kubeconfig, KubeconfigError};
+use podshare_api::Content;
+use podshare_plan::fleet::Format;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+const IN_CLUSTER: [&str; 2] = ["kubernetes.default.svc", "kubernetes.default.svc.cluster.local"];
+
+/// The way to a member.
+#[derive(Clone)]
+pub enum Access {
+    /// The member is the hub itself.
+    Own,
+    Remote(Box<Config>),
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("it has no key {0} with text in it; add that")]
+    Missing(&'static str),
+    #[error("its key {key} is malformed at line {line}; correct it")]
+    Malformed { key: &'static str, line: u64 },
+    #[error("{0}")]
+    Invalid(&'static str),
+    #[error(
+        "its credentials run a command or read a file ({0}), which the hub refuses; \
+         give a token or a client certificate inline, or start the hub with --allow-exec-credentials"
+    )]
+    NotAllowed(&'static str),
+    #[error("it has no credentials of a kind that podshare supports; give a bearer token or a client certificate")]
+    NoCredentials,
+}
+
+const BAD_SERVER: Error = Error::Invalid("its server is no http or https URL; write it as https://HOST:PORT");
+const BAD_PROXY: Error = Error::Invalid("its proxy is no http, https or socks5 URL; write it as http://HOST:PORT");
+const BAD_CONTEXT: Error =
+    Error::Invalid("its kubeconfig has no current context with a cluster; use kubectl config view --minify --flatten");
+
+impl Error {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::NotAllowed(_) | Self::NoCredentials => "UnsupportedCredentials",
+            _ => "InvalidClusterSecret",
+        }
+    }
+}
+
+/// Unless `allow_exec` is set, this reads no file, and what it gives runs no command.
+pub async fn read(format: Format, content: &Content, allow_exec: bool) -> Result<Access, Error> {
+    let mut kubeconfig = current_only(match format {
+        Format::ArgoCd => from_argo_cd(content)?,
+        Format::Kubeconfig => from_kubeconfig(content)?,
+    })?;
+    let cluster = kubeconfig.clusters.first().and_then(|named| named.cluster.clone()).ok_or(BAD_CONTEXT)?;
+    let server = url(cluster.server.as_deref().unwrap_or_default(), &["http", "https"]).ok_or(BAD_SERVER)?;
+    let proxy = cluster.proxy_url.as_deref().filter(|proxy| !proxy.is_empty());
+    let proxy = proxy.map(|it| url(it, &["http", "https", "socks5", "socks5h"]).ok_or(BAD_PROXY)).transpose()?;
+    // Through a proxy, that name means the cluster in which the proxy runs.
+    if proxy.is_none() && server.host().is_some_and(|host| IN_CLUSTER.contains(&host)) {
+        return Ok(Access::Own);
+    }
+
+    let user = kubeconfig.auth_infos.first_mut().and_then(|it| it.auth_info.as_mut()).ok_or(Error::NoCredentials)?;
+    let outside = reaches_outside(user).or(cluster.certificate_authority.map(|_| "certificate-authority"));
+    if let Some(field) = outside.filter(|_| !allow_exec) {
+        return Err(Error::NotAllowed(match (format, field) {
+            (Format::ArgoCd, _) => "execProviderConfig or awsAuthConfig",
+            (Format::Kubeconfig, field) => field,
+        }));
+    }
+    let inline = user.token.is_some() || user.password.is_some() || user.client_certificate_data.is_some();
+    if !inline && reaches_outside(user).is_none() {
+        return Err(Error::NoCredentials);
+    }
+    if let Some(exec) = &mut user.exec {
+        // Otherwise the plugin would share our log, and could print a token there.
+        exec.interactive_mode = Some(ExecInteractiveMode::Never);
+    }
+    let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
+    let mut config = config.map_err(|error| match error {
+        KubeconfigError::ParseProxyUrl(_) | KubeconfigError::ParseNoProxy(_) => {
+            Error::Invalid("the hub's HTTPS_PROXY or NO_PROXY cannot be read; correct it")
+        }
+        _ => Error::Invalid("its CA cannot be read; give base64 of PEM certificates"),
+    })?;
+    // As in kubectl, NO_PROXY is only for the proxy that the environment gives.
+    config.proxy_url = proxy.or(config.proxy_url);
+    Ok(Access::Remote(Box::new(config)))
+}
+
+fn url(text: &str, schemes: &[&str]) -> Option<Uri> {
+    text.parse().ok().filter(|url: &Uri| url.scheme_str().is_some_and(|scheme| schemes.contains(&scheme)))
+}
+
+/// The first field that would run a command or read one of the hub's files.
+fn reaches_outside(user: &AuthInfo) -> Option<&'static str> {
+    let fields = [
+        ("exec", user.exec.is_some()),
+        ("auth-provider", user.auth_provider.is_some()),
+        ("tokenFile", user.token_file.is_some()),
+        ("client-certificate", user.client_certificate.is_some()),
+        ("client-key", user.client_key.is_some()),
+    ];
+    fields.into_iter().find(|(_, is_set)| *is_set).map(|(field, _)| field)
+}
+
+/// Drops all but the current context's cluster and user, so that what is checked is all that can be used.
+fn current_only(mut kubeconfig: Kubeconfig) -> Result<Kubeconfig, Error> {
+    let current = kubeconfig.current_context.take().filter(|name| !name.is_empty());
+    kubeconfig.contexts.retain(|named| current.as_ref().is_none_or(|current| named.name == *current));
+    let [named] = kubeconfig.contexts.as_slice() else { return Err(BAD_CONTEXT) };
+    let context = named.context.clone().ok_or(BAD_CONTEXT)?;
+    kubeconfig.current_context = Some(named.name.clone());
+    kubeconfig.clusters.retain(|named| named.name == context.cluster);
+    kubeconfig.auth_infos.retain(|named| Some(&named.name) == context.user.as_ref());
+    Ok(kubeconfig)
+}
+
+fn text(content: &Content, key: &'static str) -> Result<String, Error> {
+    let text = content.entries.get(key).and_then(|entry| String::from_utf8(entry.bytes()).ok());
+    let text = text.map(|text| text.trim_start_matches('\u{feff}').trim_end().to_owned());
+    text.filter(|text| !text.is_empty()).ok_or(Error::Missing(key))
+}
+
+fn from_kubeconfig(content: &Content) -> Result<Kubeconfig, Error> {
+    Kubeconfig::from_yaml(&text(content, "kubeconfig")?).map_err(|error| {
+        let line = if let KubeconfigError::Parse(error) = error { error.location().map(|it| it.line()) } else { None };
+        Error::Malformed { key: "kubeconfig", line: line.unwrap_or(1) }
+    })
+}
+
+/// The key `config` of an Argo CD cluster Secret.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ArgoConfig {
+    username: Option<String>,
+    password: Option<String>,
+    bearer_token: Option<String>,
+    tls_client_config: Option<ArgoTls>,
+    proxy_url: Option<String>,
+    exec_provider_config: Option<ArgoExec>,
+    aws_auth_config: Option<ArgoAws>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ArgoTls {
+    insecure: Option<bool>,
+    server_name: Option<String>,
+    ca_data: Option<String>,
+    cert_data: Option<String>,
+    key_data: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ArgoExec {
+    command: String,
+    args: Option<Vec<String>>,
+    env: Option<BTreeMap<String, String>>,
+    api_version: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ArgoAws {
+    cluster_name: Option<String>,
+    #[serde(rename = "roleARN")]
+    role_arn: Option<String>,
+    profile: Option<String>,
+}
+
+impl From<ArgoAws> for ArgoExec {
+    /// The command that Argo CD runs for it.
+    fn from(aws: ArgoAws) -> Self {
+        let flags = [("--cluster-name", aws.cluster_name), ("--role-arn", aws.role_arn), ("--profile", aws.profile)];
+        let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), given(value)?])).flatten();
+        Self {
+            command: "argocd-k8s-auth".into(),
+            args: Some(["aws".to_owned()].into_iter().chain(flags).collect()),
+            env: None,
+            api_version: Some("client.authentication.k8s.io/v1beta1".into()),
+        }
+    }
+}
+
+impl From<ArgoExec> for Value {
+    fn from(exec: ArgoExec) -> Self {
+        let env: Self =
+            exec.env.into_iter().flatten().map(|(name, value)| json!({"name": name, "value": value})).collect();
+        json!({"apiVersion": exec.api_version, "command": exec.command, "args": exec.args, "env": env})
+    }
+}
+
+/// Templates that write such Secrets leave empty strings, and line breaks inside base64 and after tokens.
+fn given(value: Option<String>) -> Option<String> {
+    value.map(|value| value.replace(['\r', '\n'], "")).filter(|value| !value.is_empty())
+}
+
+fn from_argo_cd(content: &Content) -> Result<Kubeconfig, Error> {
+    let malformed = |error: serde_json::Error| Error::Malformed { key: "config", line: error.line().max(1) as u64 };
+    let server = text(content, "server")?;
+    let config = text(content, "config").ok().map(|json| serde_json::from_str::<ArgoConfig>(&json));
+    let config = config.transpose().map_err(malformed)?.unwrap_or_default();
+    let tls = config.tls_client_config.unwrap_or_default();
+    let cluster = json!({
+        "server": server.trim(),
+        "insecure-skip-tls-verify": tls.insecure,
+        "tls-server-name": given(tls.server_name),
+        "certificate-authority-data": given(tls.ca_data),
+        "proxy-url": given(config.proxy_url),
+    });
+    let mut user = match config.aws_auth_config.map(ArgoExec::from).or(config.exec_provider_config) {
+        Some(exec) => json!({"exec": Value::from(exec)}),
+        None => json!({
+            "token": given(config.bearer_token),
+            "username": given(config.username),
+            "password": given(config.password),
+        }),
+    };
+    (user["client-certificate-data"], user["client-key-data"]) =
+        (given(tls.cert_data).into(), given(tls.key_data).into());
+    serde_json::from_value(json!({
+        "clusters": [{"name": "member", "cluster": cluster}],
+        "users": [{"name": "hub", "user": user}],
+        "contexts": [{"name": "member", "context": {"cluster": "member", "user": "hub"}}],
+    }))
+    .map_err(malformed)
+}
+
+#[cfg(test)]
+mod tests;

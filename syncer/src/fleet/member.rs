@@ -1,0 +1,275 @@
+//! One member's task: connects, watches its Shares, runs its errands, and keeps checking that it answers.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    convert::Infallible,
+    sync::Arc,
+    time::Duration,
+};
+
+use futures::StreamExt;
+use podshare_api::{Kind, Object, names};
+use podshare_plan::{
+    fleet::{Cluster, Delivery, Health, MemberShare},
+    status::Problem,
+};
+use podshare_runtime::{ApiError, Backoff, Change, Check, Client, Resource};
+use tokio::{
+    sync::Notify,
+    time::{Instant, MissedTickBehavior, interval_at, sleep_until},
+};
+
+use super::{
+    Hub,
+    credentials::{self, Access},
+    errand::{Done, Stock, Visit},
+    roster::Registration,
+    state::{Errand, Link, MemberId, Order, Report},
+};
+
+pub const NOT_INSTALLED: &str = "NotInstalled";
+/// A watch takes over half a minute to notice silence, in which a dead member would go on soaking as healthy.
+const PROBE_INTERVAL: Duration = Duration::from_secs(5);
+const PROBE_DEADLINE: Duration = Duration::from_secs(5);
+/// How long a credential plugin may take before status says so.
+const PLUGIN_PATIENCE: Duration = Duration::from_secs(15);
+
+struct Task {
+    hub: Arc<Hub>,
+    id: MemberId,
+    registration: Registration,
+    wake: Arc<Notify>,
+}
+
+/// Serves one member until it is dropped. It ends by itself only if the Secret has to change first.
+pub async fn run(hub: Arc<Hub>, id: MemberId, registration: Registration, wake: Arc<Notify>) {
+    let task = Task { hub, id, registration, wake };
+    let access = match task.access().await {
+        Ok(access) => access,
+        Err(problem) => return task.set_link(Link::Failing(problem)),
+    };
+    let mut backoff = Backoff::default();
+    loop {
+        let Err(problem) = task.connect_and_serve(&access, &mut backoff).await;
+        task.set_link(Link::Failing(problem));
+        backoff.wait().await;
+    }
+}
+
+impl Task {
+    fn cluster(&self) -> &Cluster {
+        &self.registration.cluster
+    }
+
+    async fn access(&self) -> Result<Access, Problem> {
+        let Registration { cluster, secret, content, duplicate_of, .. } = &self.registration;
+        if let Some(older) = duplicate_of {
+            let message = format!("{older} has this cluster name already; give {secret} another, under its key name");
+            return Err(Problem::new("DuplicateName", message));
+        }
+        let access = credentials::read(cluster.format, content, self.hub.context.args.allow_exec_credentials).await;
+        access.map_err(|error| Problem::new(error.reason(), format!("{secret}: {error}")))
+    }
+
+    async fn client(&self, access: &Access) -> Result<Client, Problem> {
+        let own = self.hub.context.client.clone();
+        let Access::Remote(config) = access.clone() else { return Ok(own) };
+        let problem = |what| Problem::new("InvalidCredentials", format!("{}: {what}", self.registration.secret));
+        let mut building = tokio::task::spawn_blocking(move || own.for_cluster(*config));
+        let built = match tokio::time::timeout(PLUGIN_PATIENCE, &mut building).await {
+            Ok(built) => built,
+            Err(_) => {
+                self.set_link(Link::Failing(problem("its credential plugin does not end; try it by hand")));
+                building.await
+            }
+        };
+        // The library's own words may quote a key, or what a plugin printed.
+        built.ok().and_then(Result::ok).ok_or_else(|| {
+            problem("its credentials cannot be loaded; check its certificates, key and token, or its plugin's command")
+        })
+    }
+
+    async fn connect_and_serve(&self, access: &Access, backoff: &mut Backoff) -> Result<Infallible, Problem> {
+        let client = self.client(access).await?;
+        // One client waits out a failure, unless new credentials may cure it: making one can run a plugin.
+        while let Err(error) = probe(&client).await {
+            if error.code() == Some(401) {
+                return Err(self.explain(&error));
+            }
+            self.set_link(Link::Failing(self.explain(&error)));
+            backoff.wait().await;
+        }
+        let mut session = Session { task: self, client, traces: BTreeSet::new(), posts: HashMap::new() };
+        session.find_content().await.map_err(|error| self.explain(&error))?;
+        session.serve(backoff).await
+    }
+
+    fn set_link(&self, link: Link) {
+        if !self.hub.state.lock().set_link(self.id, link.clone(), &self.hub.context.metrics) {
+            return;
+        }
+        let cluster = &self.cluster().name;
+        match link {
+            Link::Failing(Problem { reason, message }) => tracing::warn!(cluster, reason, "{}", message.escape_debug()),
+            _ => tracing::info!(cluster, "connected"),
+        }
+    }
+
+    /// The cause of a failed call, and its cure.
+    fn explain(&self, error: &ApiError) -> Problem {
+        let (secret, namespace) = (&self.registration.secret, &self.cluster().namespace);
+        let elsewhere =
+            format!("if its podshare is not in {namespace}, annotate {secret} with {}", names::MEMBER_NAMESPACE);
+        let (reason, cure) = match error.code() {
+            _ if error.is_missing_crd() => {
+                let message = "podshare is not installed in the cluster, which has no Share CRD; install it there";
+                return Problem::new(NOT_INSTALLED, message);
+            }
+            Some(401) => ("Unauthorized", format!("put valid credentials in {secret}")),
+            Some(403) => ("Forbidden", format!("give the credentials the roles podshare-hub there; {elsewhere}")),
+            Some(404) => ("NotFound", elsewhere),
+            Some(400 | 422) => ("Refused", "correct the FleetShare, or the cluster's labels".into()),
+            _ => ("Unreachable", format!("check the cluster, and the address and CA in {secret}")),
+        };
+        Problem::new(reason, format!("{error}; {cure}"))
+    }
+}
+
+/// Asks for a Share that need not exist, which tries the route, the credentials and the CRD at little cost.
+async fn probe(client: &Client) -> Result<(), ApiError> {
+    client.with_deadline(PROBE_DEADLINE).get_metadata(&Resource::SHARE.named(None, "podshare-probe")).await.map(drop)
+}
+
+/// What is known of a member for as long as it answers.
+struct Session<'a> {
+    task: &'a Task,
+    client: Client,
+    /// The FleetShares of which it may hold something. Removing any other takes no call.
+    traces: BTreeSet<Arc<str>>,
+    posts: HashMap<Arc<str>, Post>,
+}
+
+/// What is kept between the errands of one FleetShare.
+#[derive(Default)]
+struct Post {
+    stock: Stock,
+    backoff: Backoff,
+    retry: Option<Instant>,
+}
+
+impl Session<'_> {
+    /// A hub that was stopped midway may have left content with no Share.
+    async fn find_content(&mut self) -> Result<(), ApiError> {
+        for kind in Kind::ALL {
+            let query = Resource::from(kind).within(&self.task.cluster().namespace).labels(names::FLEET_SHARE);
+            let owner = |object: Object| Delivery::owner_of(&object).map(Arc::from);
+            self.traces.extend(self.client.list(&query.metadata_only(), owner).await?.into_iter().flatten());
+        }
+        Ok(())
+    }
+
+    /// Works until the member fails as a whole.
+    async fn serve(&mut self, backoff: &mut Backoff) -> Result<Infallible, Problem> {
+        let (task, check) = (self.task, Check::detached());
+        check.ok();
+        // It only says where to look: each errand reads the Share live, so that no decision rests on a stale view.
+        let sighting = |share: MemberShare| (share.is_marked(), Arc::from(share.metadata.name.unwrap_or_default()));
+        let mut changes = self.client.watch(Resource::SHARE.all().metadata_only(), check.clone(), sighting);
+        let mut probes = interval_at(Instant::now() + PROBE_INTERVAL, PROBE_INTERVAL);
+        probes.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut listed = false;
+        loop {
+            let retry = self.posts.values().filter_map(|post| post.retry).min();
+            tokio::select! {
+                // News first, so that a burst of it leads to one errand.
+                biased;
+                _ = probes.tick() => {
+                    probe(&self.client).await.map_err(|error| task.explain(&error))?;
+                    if let Some(why) = check.problem() {
+                        return Err(Problem::new("WatchFailed", format!("{why}; check the roles podshare-hub there")));
+                    }
+                    backoff.reset();
+                }
+                Some(change) = changes.next() => {
+                    self.note(change);
+                    if !std::mem::replace(&mut listed, true) {
+                        task.set_link(Link::Connected);
+                    }
+                    task.wake.notify_one();
+                }
+                () = sleep_until(retry.unwrap_or_else(Instant::now)), if retry.is_some() => self.note_retries(),
+                () = task.wake.notified(), if listed => self.run_due().await?,
+            }
+        }
+    }
+
+    fn note(&mut self, change: Change<(bool, Arc<str>)>) {
+        let (shares, all) = match change {
+            Change::Listed(shares) => (shares, true),
+            Change::Applied(share) | Change::Deleted(share) => (vec![share], false),
+        };
+        self.traces.extend(shares.iter().filter(|(marked, _)| *marked).map(|(_, name)| name.clone()));
+        self.set_due(|name| all || shares.iter().any(|(_, share)| share == name));
+    }
+
+    fn note_retries(&mut self) {
+        let now = Instant::now();
+        let ripe = |(name, post): (&Arc<str>, &mut Post)| post.retry.take_if(|at| *at <= now).map(|_| name.clone());
+        let ripe: Vec<_> = self.posts.iter_mut().filter_map(ripe).collect();
+        self.set_due(|name| ripe.contains(name));
+        self.task.wake.notify_one();
+    }
+
+    fn set_due(&self, is_due: impl Fn(&Arc<str>) -> bool) {
+        let state = &mut *self.task.hub.state.lock();
+        if let Some(member) = state.members.get_mut(&self.task.id) {
+            member.due.extend(state.charges.keys().filter(|name| is_due(name)).cloned());
+        }
+    }
+
+    /// Runs the errands that are due now, each on its FleetShare's latest order.
+    async fn run_due(&mut self) -> Result<(), Problem> {
+        let (state, id) = (&self.task.hub.state, self.task.id);
+        let due = state.lock().members.get_mut(&id).map(|member| std::mem::take(&mut member.due));
+        for name in due.unwrap_or_default() {
+            let Some((uid, order, errand)) = state.lock().set_out(&name, self.task.cluster()) else { continue };
+            let Done { health, holds, .. } = self.run(&name, &order, errand).await?;
+            state.lock().file(id, &name, &uid, Report { errand, health }, holds);
+        }
+        let state = state.lock();
+        self.posts.retain(|name, _| state.charges.contains_key(name));
+        Ok(())
+    }
+
+    async fn run(&mut self, name: &Arc<str>, order: &Order, errand: Errand) -> Result<Done, Problem> {
+        if errand == Errand::Remove && !self.traces.contains(name) {
+            self.posts.remove(name);
+            return Ok(Done::new(Health::Ready));
+        }
+        self.traces.insert(name.clone());
+        let (task, post) = (self.task, self.posts.entry(name.clone()).or_default());
+        let visit = Visit { hub: &task.hub, client: &self.client, cluster: task.cluster(), name };
+        let done = match (order, errand) {
+            (Order::Serve(assignment), Errand::Deliver { revision, .. }) => {
+                visit.deliver(assignment, revision, &mut post.stock).await
+            }
+            _ => visit.remove(matches!(order, Order::Withdraw)).await,
+        };
+        let done = match done {
+            Ok(done) => done,
+            Err(error) if error.code().is_none_or(|code| code == 401) => return Err(task.explain(&error)),
+            Err(error) if error.is_conflict() || error.is_already_exists() => {
+                Done::new(Health::Progressing("its Share changed while the hub wrote it".into())).and_again()
+            }
+            Err(error) => Done::new(Health::Failed(task.explain(&error))).and_again(),
+        };
+        post.retry = done.again.then(|| Instant::now() + post.backoff.next_pause());
+        if !done.again {
+            post.backoff.reset();
+        }
+        if done.left_nothing {
+            self.traces.remove(name);
+        }
+        Ok(done)
+    }
+}

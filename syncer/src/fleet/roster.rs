@@ -1,0 +1,125 @@
+//! Follows the cluster Secrets, and runs one task for each.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use futures::stream::{self, BoxStream, StreamExt};
+use podshare_api::{Content, Kind, Object, Timestamp};
+use podshare_plan::fleet::{Cluster, Format};
+use podshare_runtime::{Change, Resource};
+use tokio::sync::Notify;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{Hub, member, state::MemberId};
+
+/// What one cluster Secret says. A member is connected afresh when any of it changes.
+#[derive(Clone, PartialEq)]
+pub struct Registration {
+    pub cluster: Arc<Cluster>,
+    /// The Secret, as a message names it.
+    pub secret: String,
+    pub content: Content,
+    /// The older Secret that gives the same cluster name, if there is one.
+    pub duplicate_of: Option<String>,
+    created: Option<Timestamp>,
+}
+
+struct Running {
+    registration: Registration,
+    id: MemberId,
+    _task: AbortOnDropHandle<()>,
+}
+
+pub struct Roster {
+    hub: Arc<Hub>,
+    changes: BoxStream<'static, (Format, Change<Option<Registration>>)>,
+    /// What each watch has seen, by Secret.
+    seen: BTreeMap<Format, BTreeMap<String, Registration>>,
+    /// By Secret.
+    running: BTreeMap<String, Running>,
+}
+
+impl Roster {
+    /// Returns once every cluster is known.
+    pub async fn read(hub: Arc<Hub>) -> Self {
+        let changes = stream::select_all(Format::ALL.map(|format| watch(&hub, format))).boxed();
+        let mut roster = Self { hub, changes, seen: BTreeMap::new(), running: BTreeMap::new() };
+        while roster.seen.len() < Format::ALL.len() {
+            roster.listen().await;
+        }
+        roster.muster();
+        roster
+    }
+
+    /// Never returns.
+    pub async fn follow(mut self) {
+        loop {
+            self.listen().await;
+            self.muster();
+        }
+    }
+
+    async fn listen(&mut self) {
+        let Some((format, change)) = self.changes.next().await else { return std::future::pending().await };
+        let (seen, keyed) = (self.seen.entry(format).or_default(), |it: Registration| (it.secret.clone(), it));
+        match change {
+            Change::Listed(all) => *seen = all.into_iter().flatten().map(keyed).collect(),
+            Change::Applied(one) => seen.extend(one.map(keyed)),
+            Change::Deleted(one) => drop(one.and_then(|one| seen.remove(&one.secret))),
+        }
+    }
+
+    /// Each Secret once. Of those that give one name, the oldest keeps it, so that a newcomer cannot displace a member.
+    fn registrations(&self) -> BTreeMap<String, Registration> {
+        let mut all: Vec<_> = self.seen.values().flat_map(BTreeMap::values).cloned().collect();
+        all.sort_by(|a, b| (a.created, &a.secret).cmp(&(b.created, &b.secret)));
+        all.dedup_by(|a, b| a.secret == b.secret);
+        let mut owners = BTreeMap::new();
+        for registration in &mut all {
+            let Registration { cluster, secret, duplicate_of, .. } = registration;
+            let owner = owners.entry(cluster.name.clone()).or_insert_with(|| secret.clone());
+            if owner != secret {
+                *duplicate_of = Some(owner.clone());
+                *cluster =
+                    Arc::new(Cluster { name: format!("{} ({secret})", cluster.name), ..Cluster::clone(cluster) });
+            }
+        }
+        all.into_iter().map(|registration| (registration.secret.clone(), registration)).collect()
+    }
+
+    /// Brings the tasks in line with the Secrets, in one step, so that no keeper sees a changed member missing.
+    fn muster(&mut self) {
+        let (wanted, mut state) = (self.registrations(), self.hub.state.lock());
+        let is_outdated = |secret: &String, running: &mut Running| wanted.get(secret) != Some(&running.registration);
+        let outdated: BTreeSet<_> = self.running.extract_if(.., is_outdated).map(|(_, running)| running.id).collect();
+        outdated.into_iter().for_each(|id| state.dismiss(id));
+        for (secret, registration) in wanted {
+            self.running.entry(secret).or_insert_with(|| {
+                let wake = Arc::new(Notify::new());
+                let id = state.enrol(registration.cluster.clone(), wake.clone(), &self.hub.context.metrics);
+                let task = tokio::spawn(member::run(self.hub.clone(), id, registration.clone(), wake));
+                Running { registration, id, _task: AbortOnDropHandle::new(task) }
+            });
+        }
+    }
+}
+
+fn watch(hub: &Hub, format: Format) -> BoxStream<'static, (Format, Change<Option<Registration>>)> {
+    let (context, own_namespace) = (&hub.context, hub.context.scope.own_namespace.clone());
+    let namespace = context.args.cluster_namespace.as_ref().unwrap_or(&own_namespace);
+    let query = Resource::SECRET.within(namespace).labels(format.selector());
+    let registration = move |secret: Object| {
+        let metadata = &secret.metadata;
+        Some(Registration {
+            cluster: Arc::new(Cluster::from_secret(&secret, &own_namespace)?),
+            secret: format!("Secret {}/{}", metadata.namespace.as_ref()?, metadata.name.as_ref()?),
+            content: Content::stored(Kind::Secret, &secret),
+            duplicate_of: None,
+            created: metadata.creation_timestamp.as_ref().map(|time| time.0),
+        })
+    };
+    let changes = context.client.watch(query, context.health.check("cluster Secrets"), registration);
+    changes.map(move |change| (format, change)).boxed()
+}
