@@ -92,6 +92,21 @@ fn without_a_syncer_a_namespace_waits_once_and_holds_up_no_other() {
     assert_eq!(waits(&c, "timed_out"), waited);
 
     once_a_wait_has_run_out_only_two_pods_wait_at_a_time(&c);
+    a_share_that_cannot_be_decoded_affects_no_other(&c, &other);
+}
+
+fn a_share_that_cannot_be_decoded_affects_no_other(c: &Cluster, ns: &str) {
+    let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
+    let loosen = json!([{"op": "replace", "path": "/spec/versions/0/schema/openAPIV3Schema", "value": anything}]);
+    c.patch("CustomResourceDefinition", "", "shares.podshare.dev", loosen);
+    eventually("the broken Share", || c.try_create(share("broken", "targets: 3")), Result::is_ok).unwrap();
+
+    c.create(config_map(ns, "later", &[]));
+    c.create(share("later", inline("ConfigMap", ns, "later", "envFrom: {}")));
+    seen_by_webhook(c, ns, "later");
+    ok(c.webhook().restart());
+    let pod = eventually("a Pod", || c.try_create(bare(ns)), Result::is_ok).unwrap().object;
+    assert_eq!(env_from(app(&pod)), ["env", "later"]);
 }
 
 fn once_a_wait_has_run_out_only_two_pods_wait_at_a_time(c: &Cluster) {

@@ -134,3 +134,57 @@ impl Copies {
 fn position(objects: &[Labelled], kind: Kind, name: &str) -> Result<usize, usize> {
     objects.binary_search_by(|object| (object.kind, &*object.name).cmp(&(kind, name)))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    /// A ConfigMap or Secret at `namespace/name`, marked as Share `env`'s copy at `marked`.
+    fn object(kind: Kind, namespace: &str, name: &str, marked: &str) -> Placed {
+        let annotations = json!({names::COPY: format!("env/{marked}"), names::DIGEST: "2222222222"});
+        let wire = json!({"metadata": {"namespace": namespace, "name": name, "annotations": annotations}});
+        Placed::new(kind, serde_json::from_value(wire).unwrap(), &mut Names::default())
+    }
+
+    fn find(copies: &Copies, share: &str, kind: Kind, namespace: &str) -> Option<Found> {
+        let (share, copy_name) = (share.into(), "x".into());
+        let rule = Rule { share, kind, copy_name, versioned: false, inject: None, has_no_revision: false };
+        copies.find(namespace, &rule, "x")
+    }
+
+    #[test]
+    fn a_copy_counts_only_for_its_share_and_where_its_marker_says() {
+        let (mut copies, kind) = (Copies::default(), Kind::Secret);
+        copies.change(kind, None, Change::Listed(vec![object(kind, "a", "x", "a/x"), object(kind, "b", "x", "a/x")]));
+        assert_eq!(find(&copies, "env", kind, "a"), Some(Found::Copy("2222222222".parse().ok())));
+        assert_eq!(find(&copies, "rival", kind, "a"), Some(Found::Other));
+        assert_eq!(find(&copies, "env", kind, "b"), Some(Found::Other));
+        assert_eq!(find(&copies, "env", Kind::ConfigMap, "a"), None);
+        copies.change(kind, None, Change::Deleted(object(kind, "a", "x", "a/x")));
+        assert_eq!(find(&copies, "env", kind, "a"), None);
+    }
+
+    #[test]
+    fn a_new_list_replaces_only_what_its_watch_covers() {
+        let mut copies = Copies::default();
+        let places = [(Kind::Secret, "a"), (Kind::Secret, "b"), (Kind::ConfigMap, "a")];
+        for (kind, namespace) in places {
+            copies.change(kind, None, Change::Applied(object(kind, namespace, "x", "")));
+        }
+        let known = |copies: &Copies| places.map(|(kind, namespace)| find(copies, "env", kind, namespace).is_some());
+        copies.change(Kind::Secret, Some("a"), Change::Listed(vec![]));
+        assert_eq!(known(&copies), [false, true, true]);
+        copies.change(Kind::Secret, None, Change::Listed(vec![]));
+        assert_eq!(known(&copies), [false, false, true]);
+    }
+
+    #[test]
+    fn names_that_nothing_uses_do_not_pile_up() {
+        let mut names = Names::default();
+        let kept = names.intern("kept");
+        (0..1000).for_each(|index| drop(names.intern(&index.to_string())));
+        assert!(names.names.len() < 100 && Arc::ptr_eq(&kept, &names.intern("kept")));
+    }
+}

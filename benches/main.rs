@@ -1,0 +1,108 @@
+//! Benchmarks on real API servers: `cargo bench`, or `cargo bench -- --quick NAME...`.
+//!
+//! Each comparison runs its sides in turns within one run, and is judged as a ratio.
+
+mod fanout;
+mod idle;
+mod latency;
+mod memory;
+mod review;
+mod soak;
+mod support;
+mod unrelated;
+mod urgent;
+
+use std::{path::Path, time::Instant};
+
+use anyhow::Result;
+use clap::{Parser, Subcommand, ValueEnum};
+
+use crate::support::{Report, Scale};
+
+#[derive(Parser)]
+#[command(bin_name = "cargo bench --", args_conflicts_with_subcommands = true)]
+struct Args {
+    /// Which to run; default: all
+    names: Vec<Benchmark>,
+    /// A fiftieth of the size, for trying out; the targets are meant for the full size
+    #[arg(long)]
+    quick: bool,
+    /// `cargo bench` passes this, and `cargo test --all-targets` does not.
+    #[arg(long, hide = true)]
+    bench: bool,
+    #[command(subcommand)]
+    child: Option<Child>,
+}
+
+#[derive(Subcommand)]
+enum Child {
+    #[command(hide = true)]
+    FixedReply(Box<podshare_webhook::Args>),
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Benchmark {
+    /// Pod creation without admission, through a MutatingAdmissionPolicy, and through podshare
+    Latency,
+    /// The webhook's CPU per review, against a fixed reply and against the size of the cluster
+    Review,
+    /// A new Share into every namespace, against a bare client
+    Fanout,
+    /// A new namespace to its copy, idle and during a fan-out
+    Urgent,
+    /// Peak memory against the number of copies
+    Memory,
+    /// Peak memory with unrelated Secrets, and with large copies
+    Unrelated,
+    /// Writes when idle and after a restart
+    Idle,
+    /// Memory over ten minutes of churn
+    Soak,
+}
+
+fn main() -> Result<()> {
+    let args = Args::parse();
+    if let Some(Child::FixedReply(args)) = args.child {
+        return review::serve_fixed_reply(&args);
+    }
+    if !args.bench {
+        return Ok(());
+    }
+    let (scale, mut report) = (Scale { quick: args.quick }, Report::default());
+    let mut failed = Vec::new();
+    for benchmark in if args.names.is_empty() { Benchmark::value_variants() } else { &args.names } {
+        println!("\n{benchmark:?}");
+        let (start, run) = (
+            Instant::now(),
+            match benchmark {
+                Benchmark::Latency => latency::run,
+                Benchmark::Review => review::run,
+                Benchmark::Fanout => fanout::run,
+                Benchmark::Urgent => urgent::run,
+                Benchmark::Memory => memory::run,
+                Benchmark::Unrelated => unrelated::run,
+                Benchmark::Idle => idle::run,
+                Benchmark::Soak => soak::run,
+            },
+        );
+        if let Err(error) = run(scale, &mut report) {
+            // The others are still worth their time.
+            eprintln!("  failed: {error:#}");
+            failed.push(benchmark);
+        }
+        println!("  took {:.0?}", start.elapsed());
+    }
+    let representative = !args.quick && !cfg!(debug_assertions);
+    let manual = podshare_sandbox::repository().join("docs");
+    let folder = if representative && args.names.is_empty() && failed.is_empty() {
+        &manual
+    } else {
+        Path::new(env!("CARGO_TARGET_TMPDIR"))
+    };
+    report.finish(&folder.join("performance.svg"))?;
+    if !representative {
+        println!("A trial run: the targets are meant for the full size and the release profile.");
+    }
+    anyhow::ensure!(failed.is_empty(), "these did not finish: {failed:?}");
+    Ok(())
+}
