@@ -20,7 +20,7 @@
 {{- if .Values.fleet.enabled }}
 - apiGroups: [podshare.dev]
   resources: [fleetshares]
-  verbs: [get, list, watch, update, patch]
+  verbs: [get, list, watch, patch]
 - apiGroups: [podshare.dev]
   resources: [fleetshares/status]
   verbs: [update]
