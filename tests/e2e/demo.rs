@@ -52,7 +52,8 @@ impl Owner {
         let folder = Path::new(self.kubeconfig()).parent().unwrap().to_owned();
         assert_eq!(processes_in(&folder).len(), count);
         end(&mut self);
-        self.process.wait().unwrap();
+        // `wait` would close its input, which ends it in another way.
+        eventually("the owner to end", || self.process.try_wait().unwrap(), Option::is_some);
         eventually("the processes to end", || processes_in(&folder), Vec::is_empty);
         eventually_eq("whether the folder exists", false, || folder.exists());
     }
@@ -92,6 +93,15 @@ fn two_processes() {
     panic!("this panic is the test");
 }
 
+/// Ends when its input closes, so that an interrupted test run does not leave it running.
+fn kept_demo() {
+    std::thread::spawn(|| {
+        let _ = std::io::read_to_string(std::io::stdin());
+        std::process::exit(1);
+    });
+    ok(demo::run(Path::new(BINARY), true));
+}
+
 #[test]
 fn a_panic_leaves_nothing_behind() {
     Owner::start(two_processes).leaves_nothing(2, |owner| drop(owner.process.stdin.take()));
@@ -104,7 +114,7 @@ fn sigkill_leaves_nothing_behind() {
 
 #[test]
 fn the_demo_injects_a_pod_keeps_its_cluster_and_ends_cleanly_on_ctrl_c() {
-    let demo = Owner::start(|| ok(demo::run(Path::new(BINARY), true)));
+    let demo = Owner::start(kept_demo);
     let (_, explained) = demo.printed.split_once("$ podshare explain").unwrap();
     let (explained, status) = explained.split_once("$ podshare status").unwrap();
     assert_has(explained, &["harbor", "common-env", "LOG_LEVEL"]);

@@ -127,16 +127,7 @@ impl Cluster {
     /// The cluster that all tests of this process share: podshare with its defaults, and an audit log.
     #[track_caller]
     pub fn shared() -> Self {
-        static SHARED: LazyLock<Result<Arc<Parts>>> = LazyLock::new(|| {
-            let setup = Cluster::own().audit();
-            match std::env::var("E2E_ONLY").as_deref() {
-                Ok("webhook") => setup.without_syncer(),
-                Ok("syncer") => setup.without_webhook().values("webhook: {failurePolicy: Ignore}"),
-                Ok("chart") => setup.without_webhook().without_syncer(),
-                _ => setup,
-            }
-            .try_start()
-        });
+        static SHARED: LazyLock<Result<Arc<Parts>>> = LazyLock::new(|| Cluster::own().audit().try_start());
         Self(ok(SHARED
             .as_ref()
             .cloned()
