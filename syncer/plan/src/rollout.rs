@@ -136,7 +136,7 @@ fn advance(mut state: RolloutStatus, request: Request<'_>, health: &Health, now:
             ..RolloutStatus::default()
         },
         (Health::Healthy, Some(wave)) => {
-            let healthy_since = state.progress.healthy_since.clone().unwrap_or_else(|| MicroTime(now));
+            let healthy_since = state.progress.healthy_since.clone().unwrap_or(MicroTime(now));
             stop_clocks(&mut state.progress, now);
             state.progress.healthy_since = Some(healthy_since.clone());
             let soak = wave.soak.map_or(Duration::ZERO, Duration::from);
@@ -160,7 +160,7 @@ fn suffer(mut state: RolloutStatus, policy: &WavePolicy, done: u32, why: &str, n
         *progress = Progress { started_at: progress.started_at.take(), most_done: done, ..Progress::default() };
     }
     progress.healthy_since = None;
-    let spell = since(progress.unhealthy_since.get_or_insert_with(|| MicroTime(now)), now);
+    let spell = since(progress.unhealthy_since.get_or_insert(MicroTime(now)), now);
     let (wave, deadline) = (&state.wave, policy.deadline());
     if spell + Duration::from_millis(progress.unhealthy_millis) <= deadline {
         let message = format!("wave {wave}: {why}");
