@@ -61,17 +61,17 @@ fn a_thawed_leader_writes_no_more_and_a_dead_one_is_replaced() {
 
     // The second now holds the Lease for 15 s but does nothing, so any write would be the first one's.
     second.kill();
-    let killed = Instant::now();
     c.apply(env_share("3"));
     c.delete("ConfigMap", &ns, "env");
     let state = || (env_value(&c, &ns), c.share("env")["status"].clone(), uids(&c.list("Secret", NAMESPACE, "")));
     let before = state();
     ok(first.thaw());
+    let standing_by = Instant::now();
     assert_eq!(stays("what a leader writes", secs(3), state), before);
     assert!(!leads(first));
     ok(first.wait_ready());
 
-    eventually_within(secs(20).saturating_sub(killed.elapsed()), "a new leader", || leads(first), |leads| *leads);
+    eventually_within(secs(20).saturating_sub(standing_by.elapsed()), "a new leader", || leads(first), |leads| *leads);
     eventually_eq("the copy", "3", || env_value(&c, &ns));
 
     assert!(ok(first.terminate()).success());

@@ -17,12 +17,12 @@ struct Relayed {
 }
 
 impl Relayed {
-    fn start(c: &Cluster) -> Self {
+    fn start(c: &Cluster, syncer_flags: &[&str]) -> Self {
         let api_server = c.api.url().trim_start_matches("https://").parse().unwrap();
         let relay = Relay::start(&[api_server]);
         let account = ok(c.service_account(NAMESPACE, "podshare").api.with_url(&relay.url("")));
         let flags = ["--log-level", "debug", "--kubeconfig", account.kubeconfig().to_str().unwrap()];
-        let (webhook, syncer) = (c.spawn_webhook(&flags), c.spawn_syncer(&flags));
+        let (webhook, syncer) = (c.spawn_webhook(&flags), c.spawn_syncer(&[&flags, syncer_flags].concat()));
         ok(webhook.wait_ready());
         Self { api_server, relay, webhook, syncer, _account: account }
     }
@@ -38,7 +38,7 @@ impl Relayed {
 #[test]
 fn connections_that_go_silent_are_replaced_within_a_minute() {
     let c = Cluster::own().without_webhook().without_syncer().start();
-    let relayed = Relayed::start(&c);
+    let relayed = Relayed::start(&c, &[]);
     let ns = c.namespace("silent", &[INJECT]);
     c.apply_ready(merged(env_share("1"), "spec: {inject: null}"));
     ok(relayed.syncer.wait_ready());
@@ -60,7 +60,8 @@ fn an_api_server_restart_and_lists_cut_short_delete_nothing() {
         c.create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}));
     }
     let leaving = c.namespace("leaving", &[INJECT]);
-    let relayed = Relayed::start(&c);
+    // A syncer that lost its Lease to a slow restart would start afresh, with no watch to resume.
+    let relayed = Relayed::start(&c, &["--lease-duration", "1h"]);
     c.apply_ready(env_share("1"));
     let copies = || uids(&c.list("ConfigMap", "", "podshare.dev/share=env"));
     let mut before = copies();
