@@ -94,9 +94,10 @@ impl Planner {
                 share: &tracked.name,
                 digest: *digest,
                 version: "",
-                stable: *digest,
+                stable: None,
                 versioned,
                 since: Timestamp::now(),
+                overdue: Timestamp::now(),
             };
             for finding in tenant.survey(&copy) {
                 match finding.standing {

@@ -77,6 +77,15 @@ pub fn next(state: Option<&RolloutStatus>, request: Request<'_>, health: &Health
     }
 }
 
+/// Readies a stored state for a new leader. A deadline that ran out while nobody led says nothing of the revision.
+pub fn take_over(state: &mut RolloutStatus, policy: &WavePolicy, now: Timestamp) {
+    let earlier = Duration::from_millis(state.progress.unhealthy_millis);
+    let is_due = |start: &mut MicroTime| since(start, now) + earlier > policy.deadline();
+    if state.phase == Phase::Progressing {
+        state.progress.unhealthy_since.take_if(is_due);
+    }
+}
+
 impl Request<'_> {
     /// The revision that every target should hold in the end.
     pub fn wanted(&self) -> Revision {
@@ -125,7 +134,8 @@ fn advance(mut state: RolloutStatus, request: Request<'_>, health: &Health, now:
         (Health::Unhealthy { done, why }, _) => suffer(state, request.policy, *done, why, now),
         (Health::Empty, Some(_)) => {
             stop_clocks(&mut state.progress, now);
-            let message = format!("wave {name} has no target; correct its selector, or label a target");
+            let message =
+                format!("wave {name} has no target that can get a copy; correct its selector, or label a target");
             with_phase(state, Phase::Halted, EMPTY_WAVE, message)
         }
         (Health::Empty | Health::Healthy, None) => RolloutStatus {

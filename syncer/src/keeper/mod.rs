@@ -20,7 +20,7 @@ use k8s_openapi::{
 };
 use podshare_api::{
     ClusterStatus, Content, ContentError, FleetShareStatus, Kind, Labels, ObjectRef, Recipe, RestartStatus, Revision,
-    RolloutStatus, WavePolicy, names,
+    RolloutStatus, Timestamp, WavePolicy, names,
 };
 use podshare_plan::{
     rollout::{self, Health},
@@ -150,10 +150,12 @@ pub struct WaveCensus {
     pub targets: u32,
     /// Whether some target has not been looked at yet.
     pub unknown: bool,
-    /// Copies, workloads or clusters that are healthy on the revision.
+    /// Copies, workloads, Pods or clusters that are healthy on the revision.
     pub done: u32,
     /// The first of those that are not, and their number.
     waiting: Option<(String, u32)>,
+    /// When a Pod last became ready.
+    last_recovery: Option<Timestamp>,
 }
 
 impl WaveCensus {
@@ -162,7 +164,16 @@ impl WaveCensus {
         self.waiting.get_or_insert_with(|| (what(), 0)).1 += 1;
     }
 
-    fn health(&self) -> Health {
+    /// Records a Pod that is ready on the revision. Each is progress, so a large workload may outlast the deadline.
+    pub fn ready_since(&mut self, since: Timestamp) {
+        self.done += 1;
+        // A node whose clock is ahead must not break every soak.
+        self.last_recovery = self.last_recovery.max(Some(since).filter(|since| *since <= Timestamp::now()));
+    }
+
+    fn health(&self, state: &RolloutStatus) -> Health {
+        // It tells of a crash that fell between two looks, or between two leaders.
+        let relapsed = state.progress.healthy_since.as_ref().is_some_and(|since| self.last_recovery > Some(since.0));
         match &self.waiting {
             _ if self.unknown => Health::Unknown,
             Some((first, 1)) => Health::Unhealthy { done: self.done, why: first.clone() },
@@ -170,6 +181,7 @@ impl WaveCensus {
                 Health::Unhealthy { done: self.done, why: format!("{first}, and {} more", count - 1) }
             }
             None if self.targets == 0 => Health::Empty,
+            None if relapsed => Health::Unhealthy { done: self.done, why: "a Pod was unready for a while".into() },
             None => Health::Healthy,
         }
     }

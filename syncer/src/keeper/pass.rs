@@ -59,8 +59,13 @@ impl<A: Audience> Keeper<A> {
         inventory: Inventory,
         snapshots: watch::Receiver<Arc<Snapshot<A::Spec>>>,
     ) -> Self {
-        audience.recall(&snapshots.borrow().status);
-        let status = snapshots.borrow().status.summary.clone();
+        let snapshot = snapshots.borrow().clone();
+        audience.recall(&snapshot.status);
+        let mut status = snapshot.status.summary.clone();
+        let policy = snapshot.declared.as_ref().and_then(|object| object.spec.policy());
+        if let Some((state, policy)) = status.rollout.as_mut().zip(policy) {
+            rollout::take_over(state, policy, Timestamp::now());
+        }
         Self {
             reviser: Reviser::new(&context, &identity, inventory, &status),
             report: Report::default(),
@@ -213,7 +218,7 @@ impl<A: Audience> Keeper<A> {
         let assigned = self.assigned.as_ref().filter(|it| it.object.generation == object.generation);
         let state = assigned.map(|it| &it.rollout).filter(|state| Some(*state) == self.rollout.as_ref());
         let (health, wave) = match (state.filter(|state| rollout::is_watching(state)), object.spec.policy()) {
-            (Some(state), Some(policy)) => (observation.wave.health(), policy.wave(&state.wave)),
+            (Some(state), Some(policy)) => (observation.wave.health(state), policy.wave(&state.wave)),
             (Some(_), None) if !observation.tally.busy => (Health::Healthy, None),
             _ => (Health::Unknown, None),
         };
@@ -239,6 +244,10 @@ impl<A: Audience> Keeper<A> {
         let recipes = (history.get(rollout.revision).await?, history.get(rollout.stable_revision).await?);
         if let (Some(candidate), Some(stable)) = recipes {
             let assignment = Assignment { object: object.clone(), rollout, candidate, stable, revised: *revised };
+            let start = |it: &Assignment<A::Spec>| it.rollout.progress.started_at.clone();
+            if self.assigned.as_deref().map(start) != Some(start(&assignment)) {
+                self.query.forget();
+            }
             self.assigned = Some(Arc::new(assignment));
             self.audience.assign(self.assigned.clone());
             self.audience.changed().notify_one();

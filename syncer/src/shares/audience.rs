@@ -160,10 +160,13 @@ impl Audience for Namespaces {
 }
 
 fn count_copy(wave: &mut WaveCensus, namespace: &Namespace, slot: Option<&Slot>, assigned: Revision) {
+    // These never get the revision, so a wave of nothing else has tried it on nothing.
+    if slot.is_some_and(|slot| slot.is_conflict() || slot.outcome == Outcome::IsSource) {
+        return;
+    }
     wave.targets += 1;
     match slot {
         None => wave.unknown = true,
-        Some(slot) if slot.is_conflict() => {}
         Some(Slot { outcome: Outcome::Failed(problem), revision, .. }) if *revision == assigned => {
             wave.wait_for(|| format!("{}: {}", namespace.name, problem.message));
         }
@@ -183,10 +186,11 @@ fn count_workloads(restarts: &mut RestartStatus, mut wave: Option<&mut WaveCensu
         count.into_iter().for_each(|count| *count += 1);
         // One that was broken before holds up nothing, once it has had its restart.
         let waits = waits.filter(|_| !finding.broken || finding.standing == Standing::Due);
-        match (&mut wave, waits) {
-            (Some(wave), Some(why)) => wave.wait_for(|| format!("{} in {} {why}", finding.owner, claim.namespace)),
-            (Some(wave), None) => wave.done += 1,
-            (None, _) => {}
+        let Some(wave) = &mut wave else { continue };
+        match waits {
+            Some(why) => wave.wait_for(|| format!("{} in {} {why}", finding.owner, claim.namespace)),
+            None => wave.done += 1,
         }
+        finding.witnesses.iter().for_each(|pod| wave.ready_since(pod.since));
     }
 }

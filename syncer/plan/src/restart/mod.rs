@@ -41,14 +41,16 @@ pub enum Action {
     Delete { namespace: String, pod: String, uid: String, share: String },
 }
 
+/// What each Share says about one workload.
+type Uses<'a> = Vec<(&'a Claim<'a>, Finding<'a>)>;
+
 /// The writes to make now. A workload is rolled once for all the Shares that it uses, when `may_restart` agrees.
 pub fn plan(claims: &[Claim<'_>], may_restart: impl Fn(&str, &Owner, &Mark) -> bool, now: Timestamp) -> Vec<Action> {
     let mut rolling: BTreeMap<&str, usize> = BTreeMap::new();
-    let mut workloads: BTreeMap<(&str, &Owner), Vec<(&Claim<'_>, Finding<'_>)>> = BTreeMap::new();
+    let mut workloads: BTreeMap<(&str, &Owner), Uses<'_>> = BTreeMap::new();
     for claim in claims {
         for finding in claim.tenant.survey(&claim.copy) {
-            let takes_slot = finding.standing == Standing::Rolling && !finding.broken;
-            *rolling.entry(claim.copy.share).or_default() += usize::from(takes_slot);
+            *rolling.entry(claim.copy.share).or_default() += usize::from(finding.holds_slot);
             workloads.entry((claim.namespace, finding.owner)).or_default().push((claim, finding));
         }
     }
@@ -56,18 +58,21 @@ pub fn plan(claims: &[Claim<'_>], may_restart: impl Fn(&str, &Owner, &Mark) -> b
     let mut actions = Vec::new();
     for ((namespace, owner), uses) in workloads {
         let active = || uses.iter().filter(|(claim, _)| claim.limit.is_some());
-        actions.extend(active().flat_map(|(claim, finding)| finding.stuck.iter().map(|pod| delete(claim, pod))));
+        let stuck =
+            active().flat_map(|(claim, finding)| finding.stuck.iter().map(move |pod| (&pod.name, (claim, pod))));
+        actions.extend(stuck.collect::<BTreeMap<_, _>>().into_values().map(|(claim, pod)| delete(claim, pod)));
 
         let due: Vec<_> = active().filter(|(_, finding)| finding.standing == Standing::Due).collect();
-        let is_ready = |(claim, finding): &&(&Claim<'_>, Finding<'_>)| {
-            claim.settled && (finding.broken || rolling.get(claim.copy.share).copied() < claim.limit)
-        };
-        let Some(workload) = due.first().and_then(|(claim, _)| claim.tenant.workloads.get(owner)) else { continue };
-        let mark = Mark { at: MicroTime(now), shares: uses.iter().map(|(claim, it)| mark_entry(claim, it)).collect() };
-        if due.iter().all(is_ready) && may_restart(namespace, owner, &mark) {
-            for (claim, finding) in &due {
-                *rolling.entry(claim.copy.share).or_default() += usize::from(!finding.broken);
-            }
+        let Some(tenant) = due.first().map(|(claim, _)| claim.tenant) else { continue };
+        let Some(workload) = tenant.workloads.get(owner) else { continue };
+        let newcomers = || due.iter().filter(|(_, it)| !it.broken && !it.holds_slot).map(|(claim, _)| claim);
+        let has_room = newcomers().all(|claim| rolling.get(claim.copy.share).copied() < claim.limit);
+        if !has_room || !due.iter().all(|(claim, _)| claim.settled) {
+            continue;
+        }
+        let mark = mark(tenant, workload, &uses, now);
+        if may_restart(namespace, owner, &mark) {
+            newcomers().for_each(|claim| *rolling.entry(claim.copy.share).or_default() += 1);
             actions.push(Action::Restart {
                 namespace: namespace.into(),
                 owner: owner.clone(),
@@ -80,8 +85,15 @@ pub fn plan(claims: &[Claim<'_>], may_restart: impl Fn(&str, &Owner, &Mark) -> b
     actions
 }
 
-fn mark_entry(Claim { copy, .. }: &Claim<'_>, finding: &Finding<'_>) -> (String, MarkEntry) {
-    (copy.share.into(), MarkEntry { digest: copy.digest, copy_version: copy.version.into(), broken: finding.broken })
+/// A Share that has no say just now keeps its entry, or it would take its restart for undone and make it again.
+fn mark(tenant: &Tenant, workload: &Workload, uses: &Uses<'_>, now: Timestamp) -> Mark {
+    let mut shares = workload.mark.as_ref().map(|mark| mark.shares.clone()).unwrap_or_default();
+    shares.retain(|share, _| tenant.pods.values().any(|pod| pod.digest(share).is_some()));
+    for (Claim { copy, .. }, finding) in uses {
+        let entry = MarkEntry { digest: copy.digest, copy_version: copy.version.into(), broken: finding.broken };
+        shares.insert(copy.share.into(), entry);
+    }
+    Mark { at: MicroTime(now), shares }
 }
 
 fn delete(claim: &Claim<'_>, pod: &Pod) -> Action {

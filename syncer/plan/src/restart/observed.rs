@@ -50,8 +50,12 @@ pub struct Pod {
     pub owner: Owner,
     /// Neither finished nor being deleted.
     pub live: bool,
-    /// `None` while it is ready.
-    pub unready_since: Option<Timestamp>,
+    pub created: Timestamp,
+    pub ready: bool,
+    /// Since when it has been ready, or unready.
+    pub since: Timestamp,
+    /// Whether it has never been ready.
+    pub starting: bool,
     /// The `at` of the [`Mark`] that it was made with.
     pub marked_at: Option<Timestamp>,
     /// The digest that it recorded for each Share, or `None` if it started without the copy.
@@ -79,9 +83,22 @@ pub struct Workload {
     pub observed: bool,
     /// Whether it has fewer Pods than it wants.
     pub short: bool,
-    /// Whether all replicas are updated and ready. `Available` would stay true while every new Pod crashes.
+    /// Whether all replicas are updated, and ready for `minReadySeconds`. The condition `Available`
+    /// would stay true while every new Pod crashes.
     pub rolled_out: bool,
     pub mark: Option<Box<Mark>>,
+}
+
+impl Workload {
+    /// What it was last rolled for, of this Share.
+    pub fn marked_for(&self, share: &str) -> Option<&MarkEntry> {
+        self.mark.as_ref()?.shares.get(share)
+    }
+
+    /// When it was last rolled, for any Share.
+    pub fn marked_at(&self) -> Option<Timestamp> {
+        self.mark.as_ref().map(|mark| mark.at.0)
+    }
 }
 
 #[derive(Deserialize)]
@@ -135,9 +152,10 @@ impl Metadata {
 struct PodSpec {}
 
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(rename_all = "camelCase", default)]
 struct PodStatus {
     phase: String,
+    start_time: Option<Time>,
     conditions: Vec<PodCondition>,
 }
 
@@ -157,13 +175,20 @@ impl From<Wire<PodSpec, PodStatus>> for Pod {
             skipped.filter(|(_, why)| !why.starts_with("MountPathTaken")).map(|(share, _)| (share.into(), None));
         let used = metadata.json::<Injected>(names::INJECTED_SHARES).into_iter().flatten();
         let digests: BTreeMap<_, _> = skipped.chain(used.map(|(share, used)| (share.into(), used.digest))).collect();
-        let ready = status.conditions.into_iter().find(|condition| condition.r#type == "Ready");
-        let is_ready = ready.as_ref().is_some_and(|ready| ready.status == "True");
-        let since = ready.and_then(|ready| ready.last_transition_time).or(metadata.creation_timestamp.clone());
+        let condition = status.conditions.into_iter().find(|condition| condition.r#type == "Ready");
+        let ready = condition.as_ref().is_some_and(|ready| ready.status == "True");
+        let changed = condition.and_then(|ready| ready.last_transition_time).map(|time| time.0);
+        let created = metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
+        // The kubelet's first report sets both times, each cut to the second.
+        let is_first_report =
+            |at: Timestamp| status.start_time.as_ref().is_some_and(|start| at.as_second() <= start.0.as_second() + 1);
         Self {
             owner: metadata.owner(),
             live: metadata.deletion_timestamp.is_none() && !matches!(status.phase.as_str(), "Succeeded" | "Failed"),
-            unready_since: (!is_ready).then(|| since.map(|time| time.0).unwrap_or_default()),
+            created,
+            ready,
+            since: changed.unwrap_or(created),
+            starting: !ready && changed.is_none_or(is_first_report),
             marked_at: metadata.json::<Mark>(names::RESTARTED).map(|mark| mark.at.0),
             digests: digests.into_iter().collect(),
             namespace: metadata.namespace,
@@ -178,6 +203,7 @@ impl From<Wire<PodSpec, PodStatus>> for Pod {
 struct WorkloadSpec {
     replicas: Option<u32>,
     paused: bool,
+    min_ready_seconds: u32,
     update_strategy: UpdateStrategy,
     template: Template,
 }
@@ -213,6 +239,8 @@ struct WorkloadStatus {
     updated_replicas: u32,
     #[serde(alias = "numberReady")]
     ready_replicas: u32,
+    #[serde(alias = "numberAvailable")]
+    available_replicas: u32,
 }
 
 impl From<Wire<WorkloadSpec, WorkloadStatus>> for Workload {
@@ -222,12 +250,13 @@ impl From<Wire<WorkloadSpec, WorkloadStatus>> for Workload {
         let by_hand = spec.update_strategy.r#type == "OnDelete" || spec.update_strategy.rolling_update.partition > 0;
         let desired = spec.replicas.unwrap_or(status.desired_number_scheduled);
         let observed = status.observed_generation >= metadata.generation;
+        let ready = if spec.min_ready_seconds > 0 { status.available_replicas } else { status.ready_replicas };
         Self {
             restartable: !(spec.paused || by_hand || opted_out(&metadata) || opted_out(&spec.template.metadata))
                 && metadata.deletion_timestamp.is_none(),
             observed,
             short: observed && status.replicas < desired,
-            rolled_out: observed && [status.replicas, status.updated_replicas, status.ready_replicas] == [desired; 3],
+            rolled_out: observed && [status.replicas, status.updated_replicas, ready] == [desired; 3],
             mark: spec.template.metadata.json(names::RESTARTED),
             namespace: metadata.namespace,
             name: metadata.name,

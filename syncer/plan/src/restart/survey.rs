@@ -21,11 +21,20 @@ pub struct Current<'a> {
     pub digest: Digest,
     /// The copy's `resourceVersion`.
     pub version: &'a str,
-    /// The digest of the stable revision in this namespace.
-    pub stable: Digest,
+    /// The digest of the stable revision here, while another is on trial or was rolled back.
+    pub stable: Option<Digest>,
     pub versioned: bool,
     /// When the change under way began.
     pub since: Timestamp,
+    /// The Pods of a restart from before this have had their time to start.
+    pub overdue: Timestamp,
+}
+
+impl Current<'_> {
+    /// Whether content is on trial, or was abandoned on it.
+    fn is_unproven(&self, digest: Digest) -> bool {
+        self.stable.is_some_and(|stable| stable != digest)
+    }
 }
 
 /// How a workload stands towards a copy.
@@ -48,6 +57,10 @@ pub struct Finding<'a> {
     pub standing: Standing,
     /// It was unhealthy before the change, so it neither holds up a wave nor counts against the cap.
     pub broken: bool,
+    /// Whether it counts against `maxConcurrentRestarts`.
+    pub holds_slot: bool,
+    /// Its Pods that speak for the change: they are ready on the new content.
+    pub witnesses: Vec<&'a Pod>,
     /// Unready StatefulSet Pods of an abandoned revision. Nothing else replaces them.
     pub stuck: Vec<&'a Pod>,
 }
@@ -55,80 +68,117 @@ pub struct Finding<'a> {
 impl Tenant {
     /// Judges every workload that uses the Share.
     pub fn survey(&self, copy: &Current<'_>) -> Vec<Finding<'_>> {
-        let marked = self.workloads.iter().filter(|(_, workload)| entry(workload, copy).is_some());
+        let marked = self.workloads.iter().filter(|(_, workload)| workload.marked_for(copy.share).is_some());
         // Between its old Pods and its new ones, a workload may have none.
         let mut users: BTreeMap<&Owner, Vec<&Pod>> = marked.map(|(owner, _)| (owner, Vec::new())).collect();
         for pod in self.pods.values().filter(|pod| pod.live && pod.digest(copy.share).is_some()) {
             users.entry(&pod.owner).or_default().push(pod);
         }
         let finding = |(owner, pods): (_, Vec<_>)| match self.workloads.get(owner).filter(|it| it.restartable) {
-            Some(workload) => judge(owner, workload, &pods, copy),
+            Some(workload) => Case { owner, workload, pods, copy }.judge(),
             None => {
-                let stale = pods.iter().any(|pod| held(pod, copy) != Some(copy.digest));
+                let stale = pods.iter().any(|pod| pod.digest(copy.share) != Some(Some(copy.digest)));
                 let standing = if stale { Standing::LeftAlone } else { Standing::Done };
-                Finding { owner, standing, broken: false, stuck: Vec::new() }
+                Finding { owner, standing, broken: false, holds_slot: false, witnesses: Vec::new(), stuck: Vec::new() }
             }
         };
         users.into_iter().map(finding).collect()
     }
 }
 
-fn entry<'a>(workload: &'a Workload, copy: &Current<'_>) -> Option<&'a MarkEntry> {
-    workload.mark.as_ref()?.shares.get(copy.share)
+/// A workload that may be restarted, with those of its Pods that use the Share.
+struct Case<'a, 'c> {
+    owner: &'a Owner,
+    workload: &'a Workload,
+    pods: Vec<&'a Pod>,
+    copy: &'c Current<'c>,
 }
 
-fn held(pod: &Pod, copy: &Current<'_>) -> Option<Digest> {
-    pod.digest(copy.share).flatten()
-}
-
-fn has_mark(pod: &Pod, workload: &Workload) -> bool {
-    pod.marked_at == workload.mark.as_ref().map(|mark| mark.at.0)
-}
-
-fn judge<'a>(owner: &'a Owner, workload: &Workload, pods: &[&'a Pod], copy: &Current<'_>) -> Finding<'a> {
-    let restart = entry(workload, copy).filter(|entry| entry.digest == copy.digest);
-    // A Pod that lacks the Share even after a restart has a reason that another will not cure.
-    let is_stale = |pod: &&Pod| match held(pod, copy) {
-        Some(digest) => digest != copy.digest,
-        None => !(restart.is_some() && has_mark(pod, workload)),
-    };
-    let stale: Vec<&Pod> = pods.iter().copied().filter(is_stale).collect();
-    // If the restart's own Pods are stale and the copy was written since, it left this digest and came back.
-    let restart =
-        restart.filter(|it| it.copy_version == copy.version || !stale.iter().any(|pod| has_mark(pod, workload)));
-    let is_recent = workload.mark.as_ref().is_some_and(|mark| mark.at.0 >= copy.since);
-    let restart = restart.filter(|_| is_recent || !stale.is_empty());
-
-    let touched = restart.is_some() || (copy.digest != copy.stable && !pods.is_empty());
-    let healthy = workload.rolled_out && pods.iter().all(|pod| pod.unready_since.is_none());
-    let standing = match (stale.is_empty(), restart) {
-        (false, None) => Standing::Due,
-        (true, _) if healthy || !touched => Standing::Done,
-        _ => Standing::Rolling,
-    };
-    let is_stuck = |pod: &&Pod| {
-        let abandoned = held(pod, copy) != Some(copy.stable) && !has_mark(pod, workload);
-        &*owner.kind == "StatefulSet"
-            && restart.is_some()
-            && workload.observed
-            && abandoned
-            && pod.unready_since.is_some()
-    };
-    let broken = restart.map_or_else(|| was_broken(workload, pods, copy), |entry| entry.broken);
-    Finding { owner, standing, broken, stuck: stale.into_iter().filter(is_stuck).collect() }
-}
-
-/// Whether a workload is unhealthy for a reason other than this change, or an abandoned one before it.
-fn was_broken(workload: &Workload, pods: &[&Pod], copy: &Current<'_>) -> bool {
-    let earlier = entry(workload, copy);
-    if earlier.is_some_and(|entry| !entry.broken) && pods.iter().any(|pod| !has_mark(pod, workload)) {
-        // It was healthy before a restart that is still under way.
-        return false;
+impl<'a> Case<'a, '_> {
+    fn judge(&self) -> Finding<'a> {
+        let (restart, is_current) = (self.restart(), self.stale().next().is_none());
+        let touched = restart.is_some() || (self.copy.is_unproven(self.copy.digest) && !self.pods.is_empty());
+        let healthy = self.workload.rolled_out && self.pods.iter().all(|pod| pod.ready);
+        let standing = match (is_current, restart) {
+            (false, None) => Standing::Due,
+            (true, _) if healthy || !touched => Standing::Done,
+            _ => Standing::Rolling,
+        };
+        let broken = restart.map_or_else(|| self.was_broken(), |restart| restart.broken);
+        let is_rolling = standing == Standing::Rolling || (standing == Standing::Due && self.is_mid_restart());
+        let is_witness = |pod: &&Pod| touched && !broken && pod.ready && self.held(pod) == Some(self.copy.digest);
+        Finding {
+            owner: self.owner,
+            standing,
+            broken,
+            holds_slot: is_rolling && !broken,
+            witnesses: self.pods.iter().copied().filter(is_witness).collect(),
+            stuck: self.stale().filter(|pod| restart.is_some() && self.is_stuck(pod)).collect(),
+        }
     }
-    // A change that goes everywhere at once is its own stable revision, so there is no earlier digest to ask for.
-    let any_content = copy.stable == copy.digest || earlier.is_some_and(|entry| entry.broken);
-    let on_old_content = |pod: &Pod| any_content || held(pod, copy).is_none_or(|digest| digest == copy.stable);
-    // A plain copy changes under a running Pod, and may be what broke it since.
-    let untouched = |since: Timestamp| copy.versioned || since <= copy.since;
-    workload.short || pods.iter().any(|pod| pod.unready_since.is_some_and(untouched) && on_old_content(pod))
+
+    fn held(&self, pod: &Pod) -> Option<Digest> {
+        pod.digest(self.copy.share).flatten()
+    }
+
+    /// The last restart, whatever content it was for.
+    fn last_restart(&self) -> Option<&'a MarkEntry> {
+        self.workload.marked_for(self.copy.share)
+    }
+
+    fn is_from_last_restart(&self, pod: &Pod) -> bool {
+        pod.marked_at == self.workload.marked_at()
+    }
+
+    /// The Pods that hold other content than the copy.
+    fn stale(&self) -> impl Iterator<Item = &'a Pod> {
+        let was_restarted = self.last_restart().is_some_and(|last| last.digest == self.copy.digest);
+        self.pods.iter().copied().filter(move |pod| match self.held(pod) {
+            Some(digest) => digest != self.copy.digest,
+            // A Pod that lacks the Share even after a restart has a reason that another will not cure.
+            None => !(was_restarted && self.is_from_last_restart(pod)),
+        })
+    }
+
+    /// The restart for the change under way, if it has been made.
+    fn restart(&self) -> Option<&'a MarkEntry> {
+        let last = self.last_restart().filter(|last| last.digest == self.copy.digest)?;
+        // If the restart's own Pods are stale and the copy was written since, it left this digest and came back.
+        let came_back = last.copy_version != self.copy.version && self.stale().any(|it| self.is_from_last_restart(it));
+        let is_past = self.workload.marked_at() < Some(self.copy.since) && self.stale().next().is_none();
+        (!came_back && !is_past).then_some(last)
+    }
+
+    /// Whether the last restart found it healthy, and has not ended.
+    fn is_mid_restart(&self) -> bool {
+        let is_young = self.workload.marked_at() >= Some(self.copy.overdue);
+        let is_starting = self.workload.short || self.pods.iter().any(|pod| pod.starting);
+        self.last_restart().is_some_and(|last| !last.broken)
+            && ((is_young && is_starting) || self.pods.iter().any(|pod| !self.is_from_last_restart(pod)))
+    }
+
+    /// Whether it is unhealthy for a reason other than this change, or an abandoned one before it.
+    fn was_broken(&self) -> bool {
+        let (copy, last) = (self.copy, self.last_restart());
+        if self.is_mid_restart() || last.is_some_and(|last| !last.broken && copy.is_unproven(last.digest)) {
+            return false;
+        }
+        let is_excused = |digest| last.is_some_and(|last| last.digest == digest);
+        let is_our_doing = |pod: &Pod| {
+            // A plain copy changes under a running Pod.
+            (!copy.versioned && pod.since > copy.since)
+                || self.held(pod).is_some_and(|digest| copy.is_unproven(digest) && !is_excused(digest))
+        };
+        let (ours, others): (Vec<&Pod>, Vec<&Pod>) =
+            self.pods.iter().filter(|pod| !pod.ready).partition(|pod| is_our_doing(pod));
+        // A StatefulSet makes no more Pods while one is unready.
+        !others.is_empty() || (self.workload.short && ours.is_empty())
+    }
+
+    /// Only a Pod from before the restart can be: deleting a later one would bring another like it, for ever.
+    fn is_stuck(&self, pod: &Pod) -> bool {
+        let is_abandoned = self.copy.stable.is_none() || self.held(pod) != self.copy.stable;
+        let is_older = !self.is_from_last_restart(pod) && Some(pod.created) <= self.workload.marked_at();
+        &*self.owner.kind == "StatefulSet" && self.workload.observed && !pod.ready && is_abandoned && is_older
+    }
 }
