@@ -4,6 +4,7 @@
 mod harness;
 
 mod admission;
+mod change;
 mod chart;
 mod chart_examples;
 mod commands;

@@ -1,0 +1,183 @@
+//! One Share with one key, `VALUE`, and the namespaces and workloads that use it.
+
+use super::kubelet::Kubelet;
+use crate::harness::*;
+
+/// Long enough for `settle`, a status write and a restart, had one been coming.
+pub const QUIET: Duration = secs(2);
+
+pub struct Rig<'a> {
+    c: &'a Cluster,
+    /// Of the Share, and of its copies.
+    pub name: String,
+    pub kubelet: Kubelet,
+}
+
+/// A Deployment, StatefulSet or DaemonSet.
+pub struct App<'a> {
+    rig: &'a Rig<'a>,
+    pub kind: &'static str,
+    pub namespace: String,
+    pub name: &'static str,
+}
+
+/// A wave of the namespaces in the ring of that name.
+pub fn wave(ring: &str, settings: impl Manifest) -> Value {
+    merged(json!({"name": ring, "selector": {"matchLabels": {"ring": ring}}}), settings)
+}
+
+impl<'a> Rig<'a> {
+    /// A Share whose `VALUE` is `one`, with more of a spec merged in.
+    pub fn new(c: &'a Cluster, more: impl Manifest) -> Self {
+        let name = unique("change");
+        let spec = json!({
+            "resource": {"kind": "ConfigMap", "metadata": {"name": name}, "data": {"VALUE": "one"}},
+            "targets": {"namespaceLabelSelector": {"matchLabels": {"rig": name}}},
+            "inject": {"envFrom": {}},
+        });
+        c.apply_ready(share(&name, merged(spec, more)));
+        Self { c, kubelet: Kubelet::start(Client::clone(c), name.clone()), name }
+    }
+
+    /// The same, with restarts that do not wait long.
+    pub fn restarting(c: &'a Cluster, rollout: impl Manifest) -> Self {
+        Self::new(c, json!({"rollout": merged(json!({"restart": true, "settle": "500ms"}), rollout)}))
+    }
+
+    /// A new target, which has its copy.
+    pub fn namespace(&self, ring: &str) -> String {
+        let namespace = self.c.namespace(ring, &[INJECT, ("rig", &self.name), ("ring", ring)]);
+        self.c.wait("ConfigMap", &namespace, &self.name, |_| true);
+        self.wait_injected(&namespace, &self.name);
+        self.kubelet.serve(&namespace);
+        namespace
+    }
+
+    /// Waits until the webhook knows of a Share's present copy.
+    pub fn wait_injected(&self, namespace: &str, share: &str) {
+        let look = || {
+            let pod = self.c.dry_run(pod(namespace, "probe")).object;
+            let record = text(&pod["metadata"]["annotations"]["podshare.dev/injected-shares"]);
+            let copy = self.c.get("ConfigMap", namespace, share);
+            let recorded = serde_json::from_str::<Value>(record).unwrap_or_default()[share]["digest"].clone();
+            (recorded, copy["metadata"]["annotations"]["podshare.dev/digest"].clone())
+        };
+        eventually("the webhook to know the copy", look, |(recorded, held)| recorded.is_string() && recorded == held);
+    }
+
+    /// A workload, with more of a manifest merged in, whose Pods are all ready.
+    pub fn deploy(&'a self, kind: &'static str, namespace: &str, name: &'static str, more: impl Manifest) -> App<'a> {
+        self.c.create(merged(workload(kind, namespace, name), more));
+        let app = App { rig: self, kind, namespace: namespace.into(), name };
+        app.wait_running(&self.value(namespace));
+        app
+    }
+
+    /// A Deployment of one Pod.
+    pub fn web(&'a self, namespace: &str) -> App<'a> {
+        self.deploy("Deployment", namespace, "web", "{}")
+    }
+
+    pub fn edit(&self, spec: impl Manifest) {
+        self.c.patch("Share", "", &self.name, json!({"spec": spec.value()}));
+    }
+
+    pub fn set(&self, value: &str) {
+        self.edit(json!({"resource": {"data": {"VALUE": value}}}));
+    }
+
+    pub fn approve(&self, approval: &str) {
+        self.c.patch("Share", "", &self.name, json!({"metadata": {"annotations": {"podshare.dev/approve": approval}}}));
+    }
+
+    /// What the copy in a namespace holds.
+    pub fn value(&self, namespace: &str) -> String {
+        text(&self.c.data("ConfigMap", namespace, &self.name)["VALUE"]).into()
+    }
+
+    #[track_caller]
+    pub fn wait_value(&self, namespace: &str, value: &str) {
+        eventually_eq(&format!("the copy in {namespace}"), value, || self.value(namespace));
+    }
+
+    /// The `resourceVersion` of a copy, which shows even a change that was taken back.
+    pub fn version(&self, namespace: &str) -> Value {
+        self.c.get("ConfigMap", namespace, &self.name)["metadata"]["resourceVersion"].clone()
+    }
+
+    /// Waits until `status.rollout` has these fields, and returns the whole status.
+    #[track_caller]
+    pub fn wait_rollout(&self, fields: &str) -> Value {
+        let fields = fields.value();
+        let matches = |rollout: &Value| merged(rollout.clone(), &fields) == *rollout;
+        self.c.wait_share(&self.name, |share| matches(&share["status"]["rollout"]))["status"].clone()
+    }
+
+    /// Waits until the rollout says this of why it waits.
+    #[track_caller]
+    pub fn wait_message(&self, part: &str) -> Value {
+        self.c.wait_share(&self.name, |share| text(&share["status"]["rollout"]["message"]).contains(part))
+    }
+
+    #[track_caller]
+    pub fn wait_restarts(&self, pending: u32, in_progress: u32, left_alone: u32) {
+        let wanted = json!({"pending": pending, "inProgress": in_progress, "leftAlone": left_alone});
+        self.c.wait_share(&self.name, |share| share["status"]["restarts"] == wanted);
+    }
+
+    /// Waits for an Event that starts so, written as `TYPE REASON: MESSAGE`.
+    #[track_caller]
+    pub fn wait_event(&self, start: &str) {
+        let line = |it: &Value| format!("{} {}: {}", text(&it["type"]), text(&it["reason"]), text(&it["message"]));
+        let look = || {
+            let events = self.c.list("Event", "default", "");
+            events.iter().filter(|event| event["involvedObject"]["name"] == self.name).map(line).collect::<Vec<_>>()
+        };
+        eventually(&format!("the Event {start:?}"), look, |lines| lines.iter().any(|line| line.starts_with(start)));
+    }
+}
+
+impl Drop for Rig<'_> {
+    fn drop(&mut self) {
+        let _ = self.c.api.delete("Share", "", &self.name, Propagation::Background);
+    }
+}
+
+impl App<'_> {
+    pub fn get(&self) -> Value {
+        self.rig.c.get(self.kind, &self.namespace, self.name)
+    }
+
+    pub fn pods(&self) -> Vec<Value> {
+        self.rig.c.list("Pod", &self.namespace, &format!("app={}", self.name))
+    }
+
+    /// How often its spec was changed.
+    pub fn restarts(&self) -> u64 {
+        self.get()["metadata"]["generation"].as_u64().unwrap() - 1
+    }
+
+    /// What its Pods read at their start.
+    pub fn values(&self) -> Vec<String> {
+        self.pods().iter().map(|pod| self.rig.kubelet.value(pod)).collect()
+    }
+
+    /// Waits until it has all its Pods and no other, each ready on `value`.
+    #[track_caller]
+    pub fn wait_running(&self, value: &str) {
+        let replicas = self.get()["spec"]["replicas"].as_u64().unwrap_or(1);
+        let wanted = (vec![value.to_owned(); replicas as usize], Some(replicas));
+        eventually_eq(&format!("{} {}", self.kind, self.name), wanted, || {
+            let (values, status) = (self.values(), self.get()["status"].take());
+            (values, status["readyReplicas"].as_u64().or(status["numberReady"].as_u64()))
+        });
+    }
+
+    pub fn hold(&self) {
+        self.rig.kubelet.hold(&self.namespace, self.name);
+    }
+
+    pub fn release(&self) {
+        self.rig.kubelet.release(&self.namespace, self.name);
+    }
+}
