@@ -3,6 +3,7 @@
 //! Each comparison runs its sides in turns within one run, and is judged as a ratio.
 
 mod fanout;
+mod fleet;
 mod idle;
 mod latency;
 mod memory;
@@ -56,6 +57,8 @@ enum Benchmark {
     Unrelated,
     /// Writes when idle and after a restart
     Idle,
+    /// A hub's connections and memory with 5 and 50 members
+    Fleet,
     /// Memory over ten minutes of churn
     Soak,
 }
@@ -82,6 +85,7 @@ fn main() -> Result<()> {
                 Benchmark::Memory => memory::run,
                 Benchmark::Unrelated => unrelated::run,
                 Benchmark::Idle => idle::run,
+                Benchmark::Fleet => fleet::run,
                 Benchmark::Soak => soak::run,
             },
         );

@@ -9,6 +9,7 @@ mod chart;
 mod chart_examples;
 mod commands;
 mod demo;
+mod fleet;
 mod monitoring;
 mod operation;
 mod policies;

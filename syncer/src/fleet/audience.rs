@@ -93,8 +93,7 @@ impl Audience for Members {
     }
 
     fn observe(&self, object: &Declared<FleetShareSpec>, wanted: Option<Revision>) -> Observation {
-        let (mut in_conflict, mut is_last_wave) = (0, true);
-        let mut observation = self.survey(|observation, standing| {
+        self.survey(|observation, standing| {
             let labels = &standing.member.cluster.labels;
             if !object.spec.selects(labels) {
                 return standing.count_leaving(observation, false);
@@ -106,17 +105,11 @@ impl Audience for Members {
             let revision = assignment.revision_for(labels);
             let health = standing.health(Errand::Deliver { generation: object.generation, revision });
             standing.count_target(observation, &health, wanted == Some(revision));
-            if assignment.wave_of(labels) == assignment.rollout.wave {
-                is_last_wave = assignment.rollout.wave == names::REST_WAVE;
-                in_conflict += u32::from(is_conflict(&health));
+            // A conflict holds up nobody and proves nothing, so a wave of conflicts alone halts as an empty one.
+            if assignment.wave_of(labels) == assignment.rollout.wave && !is_conflict(&health) {
                 standing.count_in_wave(observation, &health);
             }
-        });
-        if in_conflict == observation.wave.targets && !is_last_wave {
-            // A conflict holds up nobody, but a wave in which nothing was tried has proved nothing.
-            observation.wave.wait_for(|| "each of its clusters has a Share of that name that is not ours".into());
-        }
-        observation
+        })
     }
 
     fn changed(&self) -> &Arc<Notify> {
@@ -181,7 +174,6 @@ impl Standing<'_> {
         match health {
             None => wave.unknown = true,
             Some(Health::Ready) => wave.done += 1,
-            _ if is_conflict(health) => {}
             _ => wave.wait_for(|| format!("{}: {}", self.name(), describe(health))),
         }
     }

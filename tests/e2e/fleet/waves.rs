@@ -1,0 +1,83 @@
+//! Waves over clusters: `eu` is the canary, `us` the main one, and the hub itself the rest.
+
+use std::time::Instant;
+
+use super::*;
+
+fn waves(canary: Value) -> Value {
+    let wave = |name: &str, site: &str| json!({"name": name, "selector": {"matchLabels": {"site": site}}});
+    json!({"rollout": {"waves": [merged(wave("canary", "eu"), canary), merged(wave("main", "us"), "approval: Manual")]}})
+}
+
+fn settled(prefix: &str, spec: &Value) -> Fleet {
+    let f = Fleet::new(prefix);
+    f.register_both();
+    f.register_hub();
+    f.declare("a", spec);
+    f.wait(|it| it["status"]["succeeded"] == 3 && it["status"]["rollout"]["phase"] == "Complete");
+    f
+}
+
+fn values(f: &Fleet) -> [Value; 3] {
+    [f.eu, f.us, f.hub].map(|cluster| f.value(cluster))
+}
+
+#[test]
+fn a_change_goes_wave_by_wave_and_an_earlier_ready_passes_none() {
+    let spec = waves(json!({"soak": "2s"}));
+    let f = settled("waves", &spec);
+    let first = f.eu.share(&f.name);
+
+    ok(f.eu.syncer().freeze());
+    f.declare("b", &spec);
+    let sent = f.eu.wait("Share", "", &f.name, |it| it["spec"] != first["spec"]);
+    assert_eq!(condition(&sent, "Ready")["status"], "True", "the member's status is the old one");
+    let waiting = f.wait(|it| entry(it, "eu")["revision"] == 2);
+    assert_has(text(&entry(&waiting, "eu")["message"]), &["has not reported", "check that it runs"]);
+    assert_eq!(stays("the copies", secs(4), || values(&f)), ["a"; 3]);
+
+    let thawed = Instant::now();
+    ok(f.eu.syncer().thaw());
+    f.wait_value(f.us, "b");
+    assert!(thawed.elapsed() >= secs(2), "the canary did not soak");
+    let waiting = f.wait(|it| it["status"]["rollout"]["phase"] == "AwaitingApproval");
+    assert_eq!(values(&f), ["b", "b", "a"]);
+    assert_eq!(entry(&waiting, "hub"), &json!({"name": "hub", "ready": true, "revision": 1}));
+
+    f.hub.patch("FleetShare", "", &f.name, "metadata: {annotations: {podshare.dev/approve: 2/main}}");
+    f.wait_ready(3);
+    assert_eq!(values(&f), ["b"; 3]);
+}
+
+#[test]
+fn a_bad_change_stops_at_the_canary_and_is_rolled_back() {
+    let f = settled("bad", &waves(json!({})));
+    let (first, others) = (f.eu.share(&f.name), [f.us, f.hub].map(|it| it.share(&f.name)["spec"].clone()));
+    let bad = "
+        share: {overlays: [{template: {ZONE: '{{namespace.labels.absent}}'}}]}
+        rollout: {progressDeadline: 3s}";
+    let bad = merged(waves(json!({})), bad);
+
+    f.declare("b", &bad);
+    assert_has(&f.wait_failure("eu", "ShareStalled"), &["LabelMissing", "absent"]);
+    let halted = f.wait(|it| it["status"]["rollout"]["phase"] == "Halted");
+    assert_has(text(&halted["status"]["rollout"]["message"]), &["wave canary", "eu: "]);
+
+    f.declare("c", merged(bad, "rollout: {onFailure: Rollback}"));
+    f.wait(|it| it["status"]["rollout"]["phase"] == "RolledBack" && entry(it, "eu")["ready"] == true);
+    assert_eq!(f.eu.share(&f.name)["spec"], first["spec"]);
+    assert_eq!([f.us, f.hub].map(|it| it.share(&f.name)["spec"].clone()), others);
+    assert!([f.us, f.hub].iter().all(|it| it.share(&f.name)["metadata"]["generation"] == 1));
+    assert_eq!(values(&f), ["a"; 3]);
+}
+
+#[test]
+fn a_canary_that_holds_only_a_conflict_proves_nothing() {
+    let f = settled("unproved", &waves(json!({})));
+    f.eu.patch("Share", "", &f.name, "metadata: {labels: {podshare.dev/fleet-share: null}}");
+    f.wait_failure("eu", "Conflict");
+    f.declare("b", waves(json!({})));
+    let halted = f.wait(|it| it["status"]["rollout"]["phase"] == "Halted");
+    assert_has(text(&halted["status"]["rollout"]["message"]), &["wave canary has no target"]);
+    assert_eq!(values(&f), ["a"; 3]);
+}
