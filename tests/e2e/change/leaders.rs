@@ -6,11 +6,11 @@ use super::rig::{QUIET, Rig, wave};
 use crate::harness::*;
 
 fn cluster() -> Setup {
-    Cluster::own().syncer_flags(&["--lease-duration=3s"])
+    Cluster::own().syncer_flags(&["--lease-duration=4s"])
 }
 
 fn wait_metric(syncer: &Replica, name: &str, labels: &[&str], value: f64) {
-    eventually_eq(name, value, || ok(syncer.metric(name, labels)));
+    eventually_eq(name, Some(value), || syncer.metric(name, labels).ok());
 }
 
 #[test]

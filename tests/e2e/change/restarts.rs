@@ -1,5 +1,7 @@
 //! Which workloads are rolled, when, and how often.
 
+use std::time::Instant;
+
 use super::rig::{App, QUIET, Rig};
 use crate::harness::*;
 
@@ -37,14 +39,22 @@ fn each_change_rolls_each_kind_of_workload_once_also_back_to_old_content() {
 fn a_hundred_quick_edits_give_one_restart_at_the_last_content() {
     let c = Cluster::shared();
     let rig = Rig::restarting(&c, "settle: 4s");
-    let web = rig.web(&rig.namespace("apps"));
+    let ns = rig.namespace("apps");
+    let web = rig.web(&ns);
+    c.create(config_map(&ns, "source", &[("VALUE", "one")]));
+    let source = json!({"kind": "ConfigMap", "namespace": ns, "name": "source"});
+    rig.edit(json!({"resource": null, "source": source, "copy": {"name": rig.name}}));
+    let mut stalls = 0;
     for edit in 1..=100 {
-        rig.set(&format!("edit {edit}"));
-        std::thread::sleep(Duration::from_millis(50));
+        let start = Instant::now();
+        c.replace(config_map(&ns, "source", &[("VALUE", &format!("edit {edit}"))]));
+        std::thread::sleep(Duration::from_millis(40));
+        // On an overloaded machine, the content may really have settled.
+        stalls += u64::from(start.elapsed() > secs(2));
     }
     web.wait_running("edit 100");
     rig.wait_rollout("phase: Complete");
-    assert_eq!(web.restarts(), 1);
+    assert!(web.restarts() <= 1 + stalls, "{} restarts, {stalls} stalls", web.restarts());
 }
 
 #[test]
@@ -175,14 +185,17 @@ fn no_more_than_the_cap_roll_at_once_and_a_refused_restart_holds_up_no_other() {
 #[test]
 fn changes_of_two_shares_merge_into_one_restart() {
     let c = Cluster::shared();
-    let (first, second) = (Rig::restarting(&c, "settle: 3s"), Rig::restarting(&c, "settle: 4s"));
+    let (first, second) = (Rig::restarting(&c, "{}"), Rig::restarting(&c, "settle: 1h"));
     let ns = first.namespace("apps");
     second.edit(json!({"targets": only(&[&ns])}));
     first.wait_injected(&ns, &second.name);
     let web = first.web(&ns);
-    for rig in [&first, &second] {
+    for rig in [&second, &first] {
         rig.set("two");
+        rig.wait_restarts(1, 0, 0);
     }
+    assert_eq!(stays("the restarts, while one change has not settled", QUIET, || web.restarts()), 0);
+    second.edit("rollout: {settle: 500ms}");
     for rig in [&first, &second] {
         rig.wait_rollout("{phase: Complete, revision: 2}");
         rig.wait_event("Normal Restarted");

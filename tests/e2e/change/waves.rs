@@ -172,7 +172,7 @@ fn a_pod_counts_as_ready_only_after_its_min_ready_seconds() {
     let c = Cluster::shared();
     let rig = Rig::restarting(&c, json!({"waves": [wave("canary", "{}")]}));
     let (canary, rest) = (rig.namespace("canary"), rig.namespace("rest"));
-    let web = rig.deploy("Deployment", &canary, "web", "spec: {minReadySeconds: 3600, strategy: {type: Recreate}}");
+    let web = rig.deploy("Deployment", &canary, "web", "spec: {minReadySeconds: 500, strategy: {type: Recreate}}");
     rig.set("two");
     web.wait_running("two");
     assert_eq!(stays("the last wave", QUIET, || rig.value(&rest)), "one");
