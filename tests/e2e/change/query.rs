@@ -39,7 +39,7 @@ fn only_a_non_empty_answer_in_time_passes_a_wave() {
         wait_held(why, "one");
     }
     ask(&rig, holds);
-    rig.wait_value(&rest, "two");
+    rig.wait_rollout("{phase: Complete, revision: 2}");
 
     ok(server.freeze());
     rig.set("three");

@@ -105,7 +105,9 @@ impl<'a> Case<'a, '_> {
             _ => Standing::Rolling,
         };
         let broken = restart.map_or_else(|| self.was_broken(), |restart| restart.broken);
-        let is_rolling = standing == Standing::Rolling || (standing == Standing::Due && self.is_mid_restart());
+        // A restart for content that has since been replaced rolls on all the same.
+        let may_roll_on = standing == Standing::Due || self.is_young();
+        let is_rolling = standing == Standing::Rolling || (may_roll_on && self.is_mid_restart());
         let is_witness = |pod: &&Pod| touched && !broken && pod.ready && self.held(pod) == Some(self.copy.digest);
         Finding {
             owner: self.owner,
@@ -149,12 +151,16 @@ impl<'a> Case<'a, '_> {
         (!came_back && !is_past).then_some(last)
     }
 
+    /// Whether the last restart's Pods may still be starting.
+    fn is_young(&self) -> bool {
+        self.workload.marked_at() >= Some(self.copy.overdue)
+    }
+
     /// Whether the last restart found it healthy, and has not ended.
     fn is_mid_restart(&self) -> bool {
-        let is_young = self.workload.marked_at() >= Some(self.copy.overdue);
         let is_starting = self.workload.short || self.pods.iter().any(|pod| pod.starting);
         self.last_restart().is_some_and(|last| !last.broken)
-            && ((is_young && is_starting) || self.pods.iter().any(|pod| !self.is_from_last_restart(pod)))
+            && ((self.is_young() && is_starting) || self.pods.iter().any(|pod| !self.is_from_last_restart(pod)))
     }
 
     /// Whether it is unhealthy for a reason other than this change, or an abandoned one before it.
