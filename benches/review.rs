@@ -133,7 +133,7 @@ fn spawn_fixed_reply(stage: &Stage, port: &Port, reply: &str) -> Result<Process>
 }
 
 /// podshare's own server, with a handler that gives one reply to whatever it has read.
-#[tokio::main]
+#[tokio::main(worker_threads = 2)]
 pub async fn serve_fixed_reply(args: &podshare_webhook::Args) -> Result<()> {
     struct Fixed(String);
     impl Handler for Fixed {

@@ -10,7 +10,8 @@ mod output;
 mod schema;
 mod selector;
 
-#[tokio::main]
+// A thread for each of a large node's cores would cost memory, and two keep up with an API server.
+#[tokio::main(worker_threads = 2)]
 async fn main() -> std::process::ExitCode {
     cli::run().await
 }
