@@ -8,6 +8,7 @@ mod change;
 mod chart;
 mod chart_examples;
 mod commands;
+mod copies;
 mod demo;
 mod fleet;
 mod monitoring;

@@ -36,6 +36,14 @@ impl Budget {
         }
         Ok(())
     }
+
+    /// Gives back what was taken at that time, for a write that stored nothing.
+    pub fn refund(&mut self, bytes: usize, taken: Instant) {
+        if let Some((_, spent)) = self.slices.iter_mut().rfind(|(start, _)| *start <= taken) {
+            *spent = spent.saturating_sub(bytes);
+        }
+        self.slices.retain(|(_, spent)| *spent > 0);
+    }
 }
 
 #[cfg(test)]
@@ -71,6 +79,16 @@ mod tests {
         let (mut budget, now) = (Budget::new(LIMIT), Instant::now());
         while budget.take(LARGE + 1, now).is_ok() {}
         assert_eq!((0..100).filter(|_| budget.take(1000, now).is_ok()).count(), 100);
+    }
+
+    #[test]
+    fn a_refund_frees_what_its_write_took_and_no_more() {
+        let (mut budget, start) = (Budget::new(LIMIT), Instant::now());
+        let later = start + 2 * SLICE;
+        assert_eq!((budget.take(LIMIT / 2, start), budget.take(LIMIT / 4, later)), (Ok(()), Ok(())));
+        budget.refund(LIMIT / 2, start);
+        assert_eq!(budget.take(LIMIT / 2, later), Ok(()));
+        assert_eq!(budget.take(LIMIT / 4, later), Err(later + WINDOW + SLICE));
     }
 
     #[test]

@@ -9,7 +9,7 @@ use podshare_plan::copy::{Seen, Shape, is_newer};
 #[derive(Default)]
 pub struct Copies {
     namespaces: HashMap<Arc<str>, Holdings>,
-    /// Counts lists. What a worker learnt before one may be older than that list.
+    /// Rises whenever we forget how far a watch has come. What a worker learnt before may be out of date.
     pub epoch: u64,
 }
 
@@ -88,8 +88,8 @@ impl Copies {
 
     /// Frees the entry of a namespace that is gone, once its last copy is.
     pub fn forget_if_empty(&mut self, namespace: &str) {
-        if self.in_namespace(namespace).is_empty() {
-            self.namespaces.remove(namespace);
+        if self.in_namespace(namespace).is_empty() && self.namespaces.remove(namespace).is_some() {
+            self.epoch += 1;
         }
     }
 }

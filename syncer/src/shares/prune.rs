@@ -1,57 +1,75 @@
 //! Deletes the copies that a namespace no longer needs, once no Pod does either.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
 
-use podshare_api::{Digest, Object};
+use podshare_api::Object;
 use podshare_plan::copy::{Disposal, References, Seen};
 use podshare_runtime::{ApiError, Resource};
 use serde::de::IgnoredAny;
 
-use super::writer::Writer;
+use super::{state::Outcome, writer::Writer};
 
-/// A copy in use is looked at again after this long, or after `POLL_EACH` for every key that waits.
-const POLL: Duration = Duration::from_secs(5);
+/// The bounds of the pause between looks at a copy in use, which grows with the time that it has waited.
+const SHORTEST_POLL: Duration = Duration::from_secs(5);
+const LONGEST_POLL: Duration = Duration::from_secs(30);
+/// The pause is at least this for every key that waits, which bounds the rate of Pod lists.
 const POLL_EACH: Duration = Duration::from_millis(50);
 
+/// Since when each copy has been unwanted, by UID.
+pub type Clocks = BTreeMap<Box<str>, Instant>;
+
 impl Writer<'_> {
-    /// Prunes what may go now, and says when to look at the rest. `unwanted` holds their clocks, by UID.
-    pub async fn prune(
-        &mut self,
-        holds: Option<Digest>,
-        unwanted: &mut Vec<(Box<str>, Instant)>,
-    ) -> Result<Option<Instant>, ApiError> {
+    /// Prunes what may go now, and says when to look at the rest.
+    pub async fn prune(&mut self, outcome: &Outcome, clocks: &mut Clocks) -> Result<Option<Instant>, ApiError> {
         let (seen, now) = (self.seen.clone(), Instant::now());
-        let leftovers = self.order.goal.leftovers(&self.key.namespace, holds, &seen);
-        let since = |copy: &Seen| unwanted.iter().find(|(uid, _)| *uid == copy.uid).map_or(now, |(_, since)| *since);
-        let clocks: Vec<_> = leftovers.iter().map(|(copy, _)| (copy.uid.clone(), since(copy))).collect();
-        unwanted.clone_from(&clocks);
+        let (goal, namespace) = (&self.order.goal, &self.key.namespace);
+        let leftovers = match outcome {
+            Outcome::Holds(held) => goal.leftovers(namespace, Some(held.digest), &seen),
+            Outcome::Failed(_) => goal.leftovers_of_failed(namespace, &seen),
+            Outcome::None | Outcome::IsSource => goal.leftovers(namespace, None, &seen),
+        };
+        clocks.retain(|uid, _| leftovers.iter().any(|(copy, _)| copy.uid == *uid));
 
         let (mut references, mut again) = (None, Vec::new());
-        for ((copy, disposal), (_, since)) in leftovers.into_iter().zip(clocks) {
-            // A Pod that was admitted with this copy may not be stored yet.
-            let needs_grace = self.order.injected || copy.is_version();
-            let due = since + if needs_grace { self.engine.context.args.prune_grace } else { Duration::ZERO };
+        for (copy, disposal) in leftovers {
             if disposal == Disposal::DeleteWhenUnused {
-                if now < due {
-                    again.push(due);
-                    continue;
-                }
-                if references.is_none() {
-                    references = Some(self.references().await?);
-                }
-                if references.as_ref().is_some_and(|references| references.contains(copy.kind, &copy.name)) {
-                    again.push(now + POLL.max(POLL_EACH * self.engine.queue.waiting() as u32));
+                let since = *clocks.entry(copy.uid.clone()).or_insert(now);
+                if let Some(later) = self.needed_until(copy, since, &mut references).await? {
+                    again.push(later);
                     continue;
                 }
             }
-            if disposal == Disposal::Release {
-                self.release(copy).await?
-            } else {
-                self.delete(copy).await?
+            match disposal {
+                Disposal::Release => self.release(copy).await?,
+                Disposal::Delete | Disposal::DeleteWhenUnused => self.delete(copy).await?,
             }
-            unwanted.retain(|(uid, _)| *uid != copy.uid);
+            clocks.remove(&copy.uid);
         }
         Ok(again.into_iter().min())
+    }
+
+    /// When to ask again, if a Pod may need the copy. `references` is filled at the first need.
+    async fn needed_until(
+        &self,
+        copy: &Seen,
+        since: Instant,
+        references: &mut Option<References>,
+    ) -> Result<Option<Instant>, ApiError> {
+        // A Pod that was admitted with this copy may not be stored yet.
+        let grace = self.engine.context.args.prune_grace;
+        if (self.order.injected || copy.is_version()) && since.elapsed() < grace {
+            return Ok(Some(since + grace));
+        }
+        let references = match references {
+            Some(references) => references,
+            None => references.insert(self.references().await?),
+        };
+        let pause = (since.elapsed() / 10).clamp(SHORTEST_POLL, LONGEST_POLL);
+        let pause = pause.max(POLL_EACH * self.engine.queue.waiting() as u32);
+        Ok(references.contains(copy.kind, &copy.name).then(|| Instant::now() + pause))
     }
 
     /// By a live list: Pods that nothing was injected into are not watched.

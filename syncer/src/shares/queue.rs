@@ -45,6 +45,13 @@ pub enum Retry {
     NotBefore(Instant),
 }
 
+impl Retry {
+    pub fn time(&self) -> Instant {
+        let (Self::At(time) | Self::NotBefore(time)) = self;
+        *time
+    }
+}
+
 #[derive(Clone, Copy)]
 enum Place {
     Queued(Need),
@@ -124,9 +131,9 @@ impl Lanes {
 
     fn finish(&mut self, key: Key, retry: Option<Retry>) -> Option<Lane> {
         let again = if let Some(Place::Running(again)) = self.places.remove(&key) { again } else { None };
-        if let Some(retry @ (Retry::At(at) | Retry::NotBefore(at))) = retry {
+        if let Some(retry) = retry {
             self.timers_set += 1;
-            let timer = (at, self.timers_set);
+            let timer = (retry.time(), self.timers_set);
             self.timers.insert(timer, key.clone());
             self.places.insert(key.clone(), Place::Waiting { timer, firm: matches!(retry, Retry::NotBefore(_)) });
         } else if self.places.is_empty() {

@@ -7,7 +7,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use podshare_api::{ContentError, Digest, DigestKey, Namespace, Revision, Scope, Share, ShareSpec};
+use podshare_api::{ContentError, Digest, DigestKey, Namespace, Phase, Revision, Scope, Share, ShareSpec};
 use podshare_plan::{
     copy::{Goal, Rendered},
     restart::Tenant,
@@ -15,7 +15,10 @@ use podshare_plan::{
 };
 use tokio::sync::Notify;
 
-use super::copies::{Copies, Shapes};
+use super::{
+    copies::{Copies, Shapes},
+    prune::Clocks,
+};
 use crate::keeper::Assignment;
 
 #[derive(Default)]
@@ -55,6 +58,8 @@ pub struct Order {
     pub goal: Goal,
     /// Whether Pods get the copy injected, or did under an earlier spec.
     pub injected: bool,
+    /// Whether the rollout was past its start when we first met it, so that every target has been tried before.
+    pub inherited: bool,
     /// Content that several namespaces get is rendered and hashed once.
     rendered: Mutex<HashMap<(Revision, u64), Arc<Rendered>>>,
 }
@@ -68,6 +73,9 @@ impl Order {
         Self {
             goal: Goal::new(&share),
             injected: share.spec.inject.is_some() || share.spec.copy.versioned || earlier.is_some_and(|it| it.injected),
+            inherited: earlier.map_or(rollout.phase != Phase::Progressing, |earlier| {
+                earlier.inherited && earlier.generation() == object.generation
+            }),
             rendered: Mutex::new(rendered),
             assignment,
         }
@@ -136,11 +144,16 @@ pub struct Trouble {
     pub failures: u32,
     /// Repairs in quick succession, and the time of the last.
     pub repairs: Option<(u32, Instant)>,
-    /// The copies to prune, and since when each has been unwanted.
-    pub unwanted: Vec<(Box<str>, Instant)>,
+    /// The copies that wait to be pruned.
+    pub unwanted: Clocks,
 }
 
 impl Slot {
+    /// Whether status would say the same of both.
+    pub fn stands_as(&self, other: &Self) -> bool {
+        (self.generation, self.revision, &self.outcome) == (other.generation, other.revision, &other.outcome)
+    }
+
     pub fn is_conflict(&self) -> bool {
         matches!(&self.outcome, Outcome::Failed(problem) if problem.reason == CONFLICT)
     }

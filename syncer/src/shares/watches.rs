@@ -1,6 +1,9 @@
 //! Turns news of namespaces and copies into keys: one for each Share from a namespace, and one from a copy.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
 
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
@@ -39,7 +42,7 @@ pub async fn start(engine: &Arc<Engine>, tasks: &mut JoinSet<()>) {
     let (engine, watches) = (engine.clone(), 1 + Kind::ALL.len() * scope_watch_count(&context.scope));
     let (complete, completed) = oneshot::channel();
     tasks.spawn(async move {
-        let (mut listed, mut complete) = (std::collections::HashSet::new(), Some(complete));
+        let (mut listed, mut complete) = (HashSet::new(), Some(complete));
         while let Some(news) = news.next().await {
             match &news {
                 News::Namespaces(Change::Listed(_)) => drop(listed.insert(None)),
@@ -69,11 +72,9 @@ impl Engine {
             News::Copies(kind, within, Change::Listed(all)) => {
                 state.copies.listed(kind, within.as_deref(), all);
                 let covered = |namespace: &&Namespace| within.as_ref().is_none_or(|within| **within == *namespace.name);
-                state
-                    .namespaces
-                    .values()
-                    .filter(covered)
-                    .for_each(|namespace| self.dirty(state, namespace, Need::Bulk));
+                for namespace in state.namespaces.values().filter(covered) {
+                    self.dirty(state, namespace, Need::Bulk);
+                }
             }
         }
     }
@@ -96,6 +97,8 @@ impl Engine {
             let is_named = served.order.as_ref().is_some_and(|it| it.spec().targets.included_namespaces.contains(name));
             if is_named || served.slots.contains_key(name) {
                 self.queue.push(share, name, Need::Bulk);
+            }
+            if is_named || served.order.is_none() {
                 served.changed.notify_one();
             }
         }
@@ -118,6 +121,9 @@ impl Engine {
         for (share, served) in &state.shares {
             if state.concerns(served, namespace, &self.context.scope) {
                 self.queue.push(share, &namespace.name, need);
+            } else if served.order.is_none() {
+                // It writes nothing, but its status still counts its targets.
+                served.changed.notify_one();
             }
         }
     }

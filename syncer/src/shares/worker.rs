@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use podshare_api::{Namespace, Revision};
+use podshare_api::{Digest, Namespace, Revision};
 use podshare_plan::{
     copy::{Next, Rendered},
     status::Problem,
@@ -17,7 +17,7 @@ use serde_json::json;
 use super::{
     Engine,
     queue::{Key, Lane, Retry},
-    state::{CONFLICT, Held, Order, Outcome, Slot, Trouble},
+    state::{CONFLICT, Held, Order, Outcome, Served, Slot, Trouble},
     writer::{Stop, Writer},
 };
 
@@ -76,10 +76,23 @@ impl<'a> Job<'a> {
         let retry = match self.serve(&order, revision).await {
             Ok(outcome) => {
                 slot.outcome = outcome;
-                let pruned = self.prune(&slot.outcome).await;
-                self.conclude(&slot, pruned)
+                let pruning = self.prune(&slot.outcome).await;
+                self.pause_if_fighting(&slot).or(pruning)
             }
-            Err(stop) => self.stopped(&mut slot, stop),
+            Err(stop) => {
+                let (problem, retry) = self.judge(stop);
+                match problem {
+                    Some(problem) => {
+                        slot.outcome = self.fail(problem);
+                        let pruning = self.prune(&slot.outcome).await;
+                        retry.into_iter().chain(pruning).min_by_key(Retry::time)
+                    }
+                    None => {
+                        self.put_off(&mut slot, retry);
+                        retry
+                    }
+                }
+            }
         };
         self.record(slot);
         retry
@@ -95,11 +108,12 @@ impl<'a> Job<'a> {
         }
         let wanted =
             order.render(revision, &namespace, &engine.key.key).map_err(|error| Stop::Lasting(error.into()))?;
-        // Another object is likely in the way, and reading it is no write.
-        let mut look_first = self.earlier.is_conflict();
+        if self.expects_conflict(order) {
+            self.writer.look(&wanted).await?;
+        }
         for _ in 0..MOST_STEPS {
             match order.goal.serve(&namespace.name, &wanted, &self.writer.seen, engine.key.created) {
-                Next::Write(write) => self.writer.write(*write, &wanted, &mut look_first).await?,
+                Next::Write(write) => self.writer.write(*write, &wanted).await?,
                 Next::Holds(digest) => return Ok(Outcome::Holds(self.held(order, &namespace, &wanted, digest))),
                 Next::IsSource => return Ok(Outcome::IsSource),
                 Next::Conflict(message) => return Err(Stop::Conflict(message)),
@@ -110,7 +124,13 @@ impl<'a> Job<'a> {
         Err(Stop::Failed(Problem::new("Contested", message)))
     }
 
-    fn held(&self, order: &Order, namespace: &Namespace, wanted: &Rendered, digest: podshare_api::Digest) -> Held {
+    /// Whether a missing copy probably has another object in its way. Reading that is no write, as a create would be.
+    fn expects_conflict(&self, order: &Order) -> bool {
+        let is_first_look = self.earlier.outcome == Outcome::None && self.writer.lane == Lane::Bulk;
+        self.earlier.is_conflict() || (is_first_look && order.inherited)
+    }
+
+    fn held(&self, order: &Order, namespace: &Namespace, wanted: &Rendered, digest: Digest) -> Held {
         let since = match self.earlier.outcome {
             Outcome::Holds(held) if held.digest == digest => held.since,
             _ => Instant::now(),
@@ -133,38 +153,43 @@ impl<'a> Job<'a> {
         }
     }
 
-    async fn prune(&mut self, outcome: &Outcome) -> Result<Option<Instant>, ApiError> {
-        if self.namespace.as_ref().is_none_or(|namespace| namespace.terminating) {
+    /// Prunes, and says when to come back for the rest.
+    async fn prune(&mut self, outcome: &Outcome) -> Option<Retry> {
+        let pruned = if self.namespace.as_ref().is_some_and(|namespace| !namespace.terminating) {
+            self.writer.prune(outcome, &mut self.trouble.unwanted).await
+        } else {
             self.trouble.unwanted.clear();
-            return Ok(None);
-        }
-        let holds = if let Outcome::Holds(held) = outcome { Some(held.digest) } else { None };
-        self.writer.prune(holds, &mut self.trouble.unwanted).await
-    }
-
-    /// When to come back to a key that is served.
-    fn conclude(&mut self, slot: &Slot, pruned: Result<Option<Instant>, ApiError>) -> Option<Retry> {
-        let Ok(next_prune) = pruned.inspect_err(|error| tracing::warn!(share = &*self.writer.key.share, "{error}"))
-        else {
-            return Some(self.back_off());
+            Ok(None)
         };
-        let (now, trouble) = (Instant::now(), &mut self.trouble);
-        trouble.failures = 0;
-        trouble.repairs.take_if(|(_, last)| now > *last + FIGHT_PAUSE * 2);
-        let as_before = (slot.generation, &slot.outcome) == (self.earlier.generation, &self.earlier.outcome);
-        if self.writer.wrote && as_before {
-            let repairs = trouble.repairs.map_or(1, |(repairs, _)| repairs + 1);
-            trouble.repairs = Some((repairs, now));
-            if repairs >= FIGHT {
-                return Some(Retry::NotBefore(now + FIGHT_PAUSE));
+        match pruned {
+            Ok(again) => {
+                if !matches!(outcome, Outcome::Failed(_)) {
+                    self.trouble.failures = 0;
+                }
+                again.map(Retry::At)
+            }
+            Err(error) => {
+                self.warn(&error.to_string());
+                Some(self.back_off())
             }
         }
-        next_prune.map(Retry::At)
     }
 
-    /// What to report of a key that could not be served, and when to try again.
-    fn stopped(&mut self, slot: &mut Slot, stop: Stop) -> Option<Retry> {
-        let (problem, retry) = match stop {
+    /// Counts a repair, and asks for a pause after too many in a row.
+    fn pause_if_fighting(&mut self, slot: &Slot) -> Option<Retry> {
+        let (now, repairs) = (Instant::now(), &mut self.trouble.repairs);
+        repairs.take_if(|(_, last)| now > *last + FIGHT_PAUSE * 2);
+        if !self.writer.wrote || !slot.stands_as(&self.earlier) {
+            return None;
+        }
+        let count = repairs.map_or(1, |(count, _)| count + 1);
+        *repairs = Some((count, now));
+        (count >= FIGHT).then_some(Retry::NotBefore(now + FIGHT_PAUSE))
+    }
+
+    /// What to report of a key that could not be served, if anything yet, and when to try again.
+    fn judge(&mut self, stop: Stop) -> (Option<Problem>, Option<Retry>) {
+        match stop {
             Stop::Budget(until) => (None, Some(Retry::NotBefore(until))),
             Stop::Deleting => (None, Some(self.back_off())),
             Stop::Lasting(problem) => (Some(problem), None),
@@ -175,19 +200,32 @@ impl<'a> Job<'a> {
             // The first error is most often a namespace that has begun to terminate, of which we are about to hear.
             Stop::Api(_) if self.trouble.failures == 0 => (None, Some(self.back_off())),
             Stop::Api(error) => {
-                let reason = if error.is_forbidden() || error.is_invalid() { "Refused" } else { "WriteFailed" };
+                // A webhook that denies without a code of its own gives 400.
+                let reason = if matches!(error.code(), Some(400 | 403 | 422)) { "Refused" } else { "WriteFailed" };
                 (Some(Problem::new(reason, error)), Some(self.back_off()))
             }
-        };
-        match problem {
-            Some(problem) => slot.outcome = Outcome::Failed(Arc::new(problem)),
-            None => *slot = self.earlier.clone(),
         }
-        if let (Outcome::Failed(problem), true) = (&slot.outcome, slot.outcome != self.earlier.outcome) {
-            let Key { share, namespace } = self.writer.key;
-            tracing::warn!(share = &**share, namespace = &**namespace, "{}", problem.message.escape_debug());
+    }
+
+    /// The outcome for a problem, which is logged if it is news.
+    fn fail(&self, problem: Problem) -> Outcome {
+        if !matches!(&self.earlier.outcome, Outcome::Failed(earlier) if **earlier == problem) {
+            self.warn(&problem.message);
         }
-        retry
+        Outcome::Failed(Arc::new(problem))
+    }
+
+    /// Leaves the slot as it was, except that a copy which waits for the budget no longer counts as up to date.
+    fn put_off(&self, slot: &mut Slot, retry: Option<Retry>) {
+        let was_current = (slot.generation, slot.revision) == (self.earlier.generation, self.earlier.revision);
+        if !(was_current && matches!(retry, Some(Retry::NotBefore(_)))) {
+            *slot = self.earlier.clone();
+        }
+    }
+
+    fn warn(&self, message: &str) {
+        let Key { share, namespace } = self.writer.key;
+        tracing::warn!(share = &**share, namespace = &**namespace, "{}", message.escape_debug());
     }
 
     fn back_off(&mut self) -> Retry {
@@ -200,11 +238,9 @@ impl<'a> Job<'a> {
         let Writer { engine, key, order, .. } = self.writer;
         let mut state = engine.state.lock();
         // The Share may have been deleted and made again meanwhile.
-        let is_same =
-            |served: &&mut super::state::Served| served.order.as_ref().is_some_and(|it| it.goal.uid == order.goal.uid);
+        let is_same = |served: &&mut Served| served.order.as_ref().is_some_and(|it| it.goal.uid == order.goal.uid);
         let Some(served) = state.shares.get_mut(&key.share).filter(is_same) else { return };
-        let earlier = &self.earlier;
-        if (slot.generation, slot.revision, &slot.outcome) != (earlier.generation, earlier.revision, &earlier.outcome) {
+        if !slot.stands_as(&self.earlier) {
             served.changed.notify_one();
             if order.restarts() {
                 engine.restarts.notify_one();

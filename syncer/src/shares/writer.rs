@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
-use podshare_api::{Kind, Object};
+use podshare_api::{Content, Kind, Object};
 use podshare_plan::{
     copy::{How, Rendered, Seen, Write},
     status::Problem,
@@ -16,7 +16,7 @@ use super::{
     state::Order,
 };
 
-/// What etcd stores of an object beside its values, roughly.
+/// What etcd stores of an object beside its keys, values and annotations, roughly.
 const OVERHEAD: usize = 1024;
 
 /// Why a namespace is not served now.
@@ -52,39 +52,50 @@ pub struct Writer<'a> {
 
 impl Writer<'_> {
     /// Makes the write, or learns why it no longer fits. Either way the caller plans again.
-    pub async fn write(&mut self, write: Write, wanted: &Rendered, look_first: &mut bool) -> Result<(), Stop> {
+    pub async fn write(&mut self, write: Write, wanted: &Rendered) -> Result<(), Stop> {
         let (kind, name) = (self.order.goal.kind, write.object.metadata.name.clone().unwrap_or_default());
-        if matches!(write.how, How::Create) && std::mem::take(look_first) {
-            return Ok(self.refresh(kind, &name).await?);
-        }
         if write.restores_owner && !self.share_is_alive().await? {
             return Err(Stop::Deleting);
         }
-        let bytes = wanted.content.size() + OVERHEAD;
-        self.spend(bytes)?;
-        match self.store(&self.address(kind, &name), &write).await {
+        let bytes = weight(&write.object, &wanted.content);
+        let spent = self.spend(bytes)?;
+        let error = match self.store(&self.address(kind, &name), &write).await {
             Ok(object) => {
                 self.engine.context.metrics.written_bytes.inc_by(bytes as u64);
                 self.wrote = true;
                 self.remember(Seen::new(kind, object));
-                Ok(())
+                return Ok(());
             }
-            Err(error) if error.is_already_exists() || error.is_conflict() => Ok(self.refresh(kind, &name).await?),
-            Err(error) if error.is_not_found() && matches!(write.how, How::Replace) => {
-                Ok(self.refresh(kind, &name).await?)
-            }
-            Err(error) => Err(error.into()),
+            Err(error) => error,
+        };
+        // Namespaces that refuse every write must not use up the budget of those that would take one.
+        if let (Some(at), Some(400..500)) = (spent, error.code()) {
+            self.engine.budget.lock().refund(bytes, at);
         }
+        let is_gone = error.is_not_found() && matches!(write.how, How::Replace);
+        if is_gone || error.is_already_exists() || error.is_conflict() {
+            return Ok(self.refresh(kind, &name).await?);
+        }
+        Err(error.into())
+    }
+
+    /// Reads whatever stands under the copy's names and is not known yet.
+    pub async fn look(&mut self, wanted: &Rendered) -> Result<(), ApiError> {
+        let (goal, kind) = (&self.order.goal, self.order.goal.kind);
+        for name in goal.version_name(wanted.digest).into_iter().chain([goal.name.clone()]) {
+            if !self.seen.iter().any(|seen| seen.kind == kind && *seen.name == name) {
+                self.refresh(kind, &name).await?;
+            }
+        }
+        Ok(())
     }
 
     async fn store(&mut self, address: &Address, write: &Write) -> Result<Object, ApiError> {
         let context = &self.engine.context;
         if let How::Recreate(old) = &write.how {
-            // The old copy goes only if the new one would be accepted. A full quota has room once it is gone.
+            // The old copy goes only if the new one would be accepted.
             match context.client.create::<IgnoredAny>(&address.clone().dry_run(), &write.object).await {
-                Err(error) if !error.is_already_exists() && !error.to_string().contains("exceeded quota") => {
-                    return Err(error);
-                }
+                Err(error) if !error.is_already_exists() && !quota_is_just_full(&error) => return Err(error),
                 _ => self.delete(old).await?,
             }
         }
@@ -112,12 +123,17 @@ impl Writer<'_> {
         Resource::from(kind).named(Some(&self.key.namespace), name)
     }
 
-    fn spend(&self, bytes: usize) -> Result<(), Stop> {
+    /// Returns when the bytes were taken, unless this lane is free.
+    fn spend(&self, bytes: usize) -> Result<Option<Instant>, Stop> {
         if self.lane == Lane::Urgent {
-            return Ok(());
+            return Ok(None);
         }
-        let taken = self.engine.budget.lock().take(bytes, Instant::now());
-        taken.map_err(Stop::Budget).inspect_err(|_| _ = self.engine.context.metrics.budget_waits.inc())
+        let (mut budget, now) = (self.engine.budget.lock(), Instant::now());
+        if let Err(until) = budget.take(bytes, now) {
+            self.engine.context.metrics.budget_waits.inc();
+            return Err(Stop::Budget(until));
+        }
+        Ok(Some(now))
     }
 
     async fn share_is_alive(&self) -> Result<bool, ApiError> {
@@ -142,4 +158,17 @@ impl Writer<'_> {
         self.seen.retain(|seen| seen.kind != written.kind || seen.name != written.name);
         self.seen.push(written);
     }
+}
+
+/// About how many bytes etcd stores for an object that holds this content.
+fn weight(object: &Object, content: &Content) -> usize {
+    let annotations = object.metadata.annotations.iter().flatten().map(|(key, value)| key.len() + value.len());
+    OVERHEAD + content.size() + content.entries.keys().map(String::len).chain(annotations).sum::<usize>()
+}
+
+/// Whether a quota refused, and would have room once one object is gone. One that is overdrawn would not.
+fn quota_is_just_full(error: &ApiError) -> bool {
+    let message = error.to_string();
+    let figures = message.split_once("exceeded quota").and_then(|(_, rest)| rest.split_once(", used: "));
+    figures.and_then(|(_, rest)| rest.split_once(", limited: ")).is_some_and(|(used, limit)| used == limit)
 }

@@ -98,6 +98,14 @@ impl Goal {
         unwanted.filter_map(|object| Some((object, disposal(object)?))).collect()
     }
 
+    /// The leftovers of a target that cannot be served. Whatever stands under the copy's name is its best, and stays.
+    pub fn leftovers_of_failed<'a>(&self, namespace: &str, seen: &'a [Seen]) -> Vec<(&'a Seen, Disposal)> {
+        let is_named = |name: &str| name == self.name || Digest::in_versioned_name(name, &self.name).is_some();
+        let mut leftovers = self.leftovers(namespace, None, seen);
+        leftovers.retain(|(object, disposal)| *disposal == Disposal::Release || !is_named(&object.name));
+        leftovers
+    }
+
     fn release(&self, object: &Seen) -> Option<Disposal> {
         self.is_owner_of(&object.shape).then_some(Disposal::Release)
     }
