@@ -11,6 +11,8 @@ use super::{Identity, Snapshot};
 use crate::{Context, Metrics, metrics::Contribution};
 
 const INTERVAL: Duration = Duration::from_secs(1);
+/// How long a new leader may take to look at every target, before it reports that it has not.
+const FIRST_LOOK: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 pub struct Report {
@@ -20,6 +22,8 @@ pub struct Report {
     last_write: Option<Instant>,
     /// Since when there has been something to write.
     behind_since: Option<Instant>,
+    /// Whether the stored status has ever been this leader's own view.
+    caught_up: bool,
     gauges: Vec<Contribution>,
 }
 
@@ -43,12 +47,15 @@ impl Report {
     ) -> Result<Option<Duration>, ApiError> {
         self.gauges = gauges(&context.metrics, identity.resource, &status.summary);
         if status == self.stored {
-            self.behind_since = None;
+            (self.behind_since, self.caught_up) = (None, true);
             return Ok(None);
         }
         let behind_since = *self.behind_since.get_or_insert_with(Instant::now);
-        let not_before = self.last_write.max(fleeting.then_some(behind_since));
-        if let Some(wait) = not_before.and_then(|since| INTERVAL.checked_sub(since.elapsed())) {
+        let subject = |status: &FleetShareStatus| (status.summary.observed_generation, status.summary.revision);
+        let is_first_look = !self.caught_up && subject(&status) == subject(&self.stored);
+        let patience = if is_first_look { FIRST_LOOK } else { INTERVAL };
+        let not_before = self.last_write.map(|at| at + INTERVAL).max(fleeting.then_some(behind_since + patience));
+        if let Some(wait) = not_before.and_then(|time| time.checked_duration_since(Instant::now())) {
             return Ok(Some(wait));
         }
         let mut metadata = identity.metadata();
@@ -60,7 +67,7 @@ impl Report {
             context.client.replace_status(&identity.resource.named(None, &identity.name), &body).await?;
         announce(context, identity, &self.stored.summary, &status.summary);
         (self.stored, self.version) = (status, written.metadata.resource_version.unwrap_or_default());
-        (self.last_write, self.behind_since) = (Some(Instant::now()), None);
+        (self.last_write, self.behind_since, self.caught_up) = (Some(Instant::now()), None, true);
         Ok(None)
     }
 }

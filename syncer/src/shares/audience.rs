@@ -124,7 +124,11 @@ impl Audience for Namespaces {
         let Some(served) = state.shares.get(&self.share) else { return observation };
         let Observation { tally, wave, restarts, .. } = &mut observation;
         *restarts = object.spec.restarts().then(RestartStatus::default);
-        tally.busy = served.order.is_some() && served.slots.values().any(|slot| slot.generation != object.generation);
+        tally.busy = match served.order {
+            Some(_) => served.slots.values().any(|slot| slot.generation != object.generation),
+            // The order is about to come, so these counts are not worth reporting.
+            None => wanted.is_some(),
+        };
         self.count_absent(&state, served, &object.spec, tally);
 
         for namespace in

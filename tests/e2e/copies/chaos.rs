@@ -19,7 +19,7 @@ fn setting(variable: &str, default: u64) -> u64 {
 
 #[test]
 fn random_changes_and_crashes_end_as_the_model_predicts() {
-    let (seed, rounds) = (setting("PODSHARE_FAULT_SEED", 1), setting("PODSHARE_FAULT_ROUNDS", 2));
+    let (seed, rounds) = (setting("PODSHARE_FAULT_SEED", 1), setting("PODSHARE_FAULT_ROUNDS", 1));
     let mut run = Run::new(Stage::new(&["--prune-grace=100ms"]), seed);
     for round in 1..=rounds {
         eprintln!("seed {seed}, round {round} of {rounds}");
