@@ -1,10 +1,9 @@
-//! What a FleetShare comes to in one member cluster.
+//! The members of a fleet, and what a FleetShare comes to in one of them.
 
-use std::collections::BTreeMap;
-
-use anyhow::Result;
-use podshare_api::{
-    Content, FleetShareSpec, Kind, Labels, Layer, Object, ObjectRef, Recipe, Share, StringMap, Subject, Template,
+use podshare_api::{DigestKey, FleetShareSpec, Object, Operator, Recipe, Scope, Share, ShareSpec, StringMap};
+use podshare_plan::{
+    fleet::{Cluster as Member, Delivery, Format},
+    status::Problem,
 };
 use podshare_runtime::{ApiError, Resource};
 
@@ -15,9 +14,9 @@ use crate::cluster::{Cluster, Install};
 pub struct MemberFlags {
     /// For a FleetShare: the name of the member cluster
     #[arg(long, value_name = "NAME", default_value = "example")]
-    pub cluster: String,
+    cluster: String,
 
-    /// Its labels [default: the matchLabels of clusterSelector]
+    /// Its labels [default: those of its Secret in the input, or else the fewest that clusterSelector takes]
     #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = label)]
     cluster_labels: Vec<(String, String)>,
 }
@@ -27,47 +26,48 @@ fn label(text: &str) -> Result<(String, String), &'static str> {
 }
 
 impl MemberFlags {
-    /// Whether the user gave labels.
-    pub fn has_labels(&self) -> bool {
-        !self.cluster_labels.is_empty()
+    /// The member, if the flags or one of these objects give its labels.
+    pub fn known<'a>(&self, objects: impl Iterator<Item = &'a Object>) -> Option<Member> {
+        if !self.cluster_labels.is_empty() {
+            return Some(self.labelled(self.cluster_labels.iter().cloned().collect()));
+        }
+        let mut members = objects.filter_map(|secret| Member::from_secret(secret, &Scope::default().own_namespace));
+        members.find(|member| member.name == self.cluster)
     }
 
-    /// The labels of the member.
-    pub fn labels(&self, spec: &FleetShareSpec) -> Labels {
-        match &spec.cluster_selector {
-            Some(selector) if self.cluster_labels.is_empty() => selector.match_labels.clone().into(),
-            _ => self.cluster_labels.iter().cloned().collect::<StringMap>().into(),
-        }
+    /// A member that `spec` selects.
+    pub fn made_up(&self, spec: &FleetShareSpec) -> Member {
+        let selector = spec.cluster_selector.clone().unwrap_or_default();
+        let needed = selector.match_expressions.into_iter().filter_map(|term| match term.operator {
+            Operator::In | Operator::Exists => Some((term.key, term.values.into_iter().next().unwrap_or_default())),
+            _ => None,
+        });
+        self.labelled(needed.chain(selector.match_labels).collect())
+    }
+
+    fn labelled(&self, labels: StringMap) -> Member {
+        let namespace = Scope::default().own_namespace;
+        Member { name: self.cluster.clone(), labels: labels.into(), namespace, format: Format::Kubeconfig }
     }
 }
 
-/// The Share that a member gets, and its content.
-pub fn member(
-    name: &str,
-    spec: &FleetShareSpec,
-    cluster: Subject<'_>,
-    read: impl Fn(&ObjectRef) -> Option<Content>,
-) -> Result<(Share, Recipe)> {
-    let mut recipe = Recipe::for_fleet(spec, read)?;
-    recipe.base = Layer::apply(&recipe.cluster_layers, Template::CLUSTER, recipe.base, cluster)?;
-    let mut share = Share::new(name, spec.share.clone());
-    for value in share.spec.copy.labels.values_mut() {
-        *value = Template::parse(value, Template::CLUSTER)?.render(cluster)?;
-    }
-    Ok((share, recipe))
+/// The Share that a member gets, and the content that it makes of what it is sent.
+pub fn delivered(name: &str, share: &ShareSpec, recipe: &Recipe, member: &Member) -> Result<(Share, Recipe), Problem> {
+    // The key only names the hub's content objects, and those names are not shown.
+    let Delivery { spec, contents, .. } = Delivery::new(name, share, recipe, member, &DigestKey::new(&[]))?;
+    let recipe = Recipe::new(&spec, |source| contents.get(source).cloned())?;
+    Ok((Share::new(name, spec), recipe))
 }
 
-/// The labels of each cluster that is registered on the hub, by name.
-pub async fn registered(cluster: &Cluster, install: &Install) -> Result<BTreeMap<String, Labels>, ApiError> {
-    let mut found = BTreeMap::new();
-    for selector in ["argocd.argoproj.io/secret-type=cluster", "podshare.dev/cluster=true"] {
-        for secret in
-            cluster.list::<Object>(Resource::SECRET.within(&install.cluster_namespace).labels(selector)).await?
-        {
-            let named = Content::stored(Kind::Secret, &secret).entries.get("name").map(|name| name.bytes());
-            let name = named.and_then(|name| String::from_utf8(name).ok()).or(secret.metadata.name);
-            found.insert(name.unwrap_or_default(), secret.metadata.labels.unwrap_or_default().into());
-        }
+/// The clusters that are registered on the hub, by name.
+pub async fn registered(cluster: &Cluster, install: &Install) -> Result<Vec<Member>, ApiError> {
+    let mut members = Vec::new();
+    for format in Format::ALL {
+        let query = Resource::SECRET.within(&install.cluster_namespace).labels(format.selector());
+        let read = |secret: Object| Member::from_secret(&secret, &install.scope.own_namespace);
+        members.extend(cluster.client.list(&query, read).await?.into_iter().flatten());
     }
-    Ok(found)
+    members.sort_by(|a, b| a.name.cmp(&b.name));
+    members.dedup_by(|a, b| a.name == b.name);
+    Ok(members)
 }

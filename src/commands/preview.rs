@@ -4,8 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use podshare_api::{
-    Content, ContentError, Entry, FleetShareSpec, Kind, ObjectRef, Recipe, Scope, Share, ShareSpec, StringMap, Subject,
-    TemplateError, names,
+    Content, Entry, FleetShareSpec, Kind, ObjectRef, Recipe, Scope, Share, ShareSpec, StringMap, names,
 };
 use podshare_inject::MESH_CONTAINERS;
 use serde_json::{Value, json};
@@ -147,11 +146,6 @@ fn stand_in(spec: &ShareSpec) -> Content {
     Content { kind: spec.kind(), secret_type, entries: entries.collect() }
 }
 
-fn is_about_labels(error: &anyhow::Error) -> bool {
-    error.downcast_ref().is_some_and(|error: &ContentError| error.reason() == "LabelMissing")
-        || matches!(error.downcast_ref(), Some(TemplateError::LabelMissing { .. }))
-}
-
 impl Preview {
     fn share(&mut self, share: &Share, document: &Document) -> Result<()> {
         let recipe =
@@ -162,20 +156,19 @@ impl Preview {
     }
 
     fn fleet_share(&mut self, spec: &FleetShareSpec, document: &Document, flags: &fleet::MemberFlags) -> Result<()> {
-        let cluster = Subject { name: &flags.cluster, labels: &flags.labels(spec) };
-        let member = fleet::member(document.name(), spec, cluster, self.reader(&spec.share));
-        self.page.heading(
-            Tone::Strong.of(format!("FleetShare {}", document.name())) + format!(" in cluster {}", cluster.name),
-        );
-        match member {
-            Err(error) if is_about_labels(&error) && (!spec.selects(cluster.labels) || !flags.has_labels()) => {
-                self.page.line(format!("  ? {error}; --cluster-labels gives the cluster's labels"));
+        let known = flags.known(self.world.objects.values());
+        let member = known.clone().unwrap_or_else(|| flags.made_up(spec));
+        let recipe =
+            Recipe::for_fleet(spec, self.reader(&spec.share)).map_err(|error| document.error("spec", error))?;
+        self.page.heading(Tone::Strong.of(format!("FleetShare {}", document.name())) + " in cluster " + &member.name);
+        let hint = "--cluster-labels gives the cluster's labels";
+        match fleet::delivered(document.name(), &spec.share, &recipe, &member) {
+            _ if !spec.selects(&member.labels) => self.page.line(format!("  clusterSelector does not match; {hint}")),
+            Ok((share, recipe)) => self.copies(&share, &recipe, spec.sources(), document),
+            Err(problem) if problem.reason == "LabelMissing" && known.is_none() => {
+                self.page.line(format!("  ? {}; {hint}", problem.message));
             }
-            Err(error) => return Err(document.error("spec", error)),
-            Ok((share, recipe)) if spec.selects(cluster.labels) => {
-                self.copies(&share, &recipe, spec.sources(), document)
-            }
-            Ok(_) => self.page.line("  clusterSelector does not match; --cluster-labels gives the cluster's labels"),
+            Err(problem) => return Err(document.error("spec", problem.message)),
         }
         Ok(())
     }

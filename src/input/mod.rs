@@ -48,6 +48,9 @@ impl Files {
             let file: Rc<str> = text::name(&path).into();
             let nodes =
                 parse(&text::text(&path)?).map_err(|error| anyhow!("{file}:{}: {}", error.line, error.cause))?;
+            if nodes.is_empty() {
+                output::warn(format!("{file} is empty"));
+            }
             for node in nodes {
                 // A folder may hold other YAML, such as a chart's values.
                 if !self.paths.contains(&path) && node.get("kind").is_none() && node.get("apiVersion").is_none() {

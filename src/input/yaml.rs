@@ -98,11 +98,25 @@ pub fn parse(text: &str) -> Result<Vec<Node>, SyntaxError> {
     for piece in json_values(text).unwrap_or_else(|| vec![text]) {
         let parser = Parser::new_from_str_with_options(piece, options! { emit_comments: false });
         let mut reader = Reader { parser, lines_before, line: 0, anchors: HashMap::new(), aliased: &mut aliased };
-        reader.documents(&mut documents)?;
+        reader.documents(&mut documents).map_err(|error| with_hint(error, text))?;
         lines_before += piece.matches('\n').count();
     }
     documents.retain(|node| !matches!(*node.shape, Shape::Scalar(Value::Null)));
     Ok(documents)
+}
+
+/// Text that was copied from a page breaks in ways that are hard to see, and that the parser meets a line late.
+fn with_hint(error: SyntaxError, text: &str) -> SyntaxError {
+    let hint = |(index, line): (usize, &str)| {
+        let is_markup = |at: usize| line[..at].trim().is_empty() || line[..at].ends_with([':', '-']);
+        let cause = match line.find('\u{a0}') {
+            _ if line.starts_with("```") => "this is a Markdown fence; remove it",
+            Some(at) if is_markup(at) => "a no-break space stands where YAML needs a space; type it again",
+            _ => return None,
+        };
+        Some(SyntaxError { line: index + 1, cause: cause.into() })
+    };
+    text.lines().enumerate().take(error.line).skip(error.line.saturating_sub(2)).find_map(hint).unwrap_or(error)
 }
 
 /// Splits JSON objects that follow one another with no `---`, as jq prints them.

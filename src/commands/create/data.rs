@@ -79,6 +79,7 @@ impl Data {
     }
 
     fn add_env_file(&mut self, path: &Path) -> Result<()> {
+        let before = self.0.len();
         for (index, line) in text::text(path)?.lines().enumerate() {
             let (place, line) = (format!("{}:{}", text::name(path), index + 1), line.trim_start());
             ensure!(!line.contains('\r'), "{place}: a carriage return stands within the line; use one line ending");
@@ -91,6 +92,9 @@ impl Data {
             if let Some(doubt) = doubt {
                 output::warn(format!("{place}: the value of {key} {doubt}, as with kubectl"));
             }
+        }
+        if self.0.len() == before {
+            output::warn(format!("{} sets no variable", text::name(path)));
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use podshare_api::{Kind, names};
-use podshare_runtime::{ApiError, Resource};
+use podshare_runtime::{Address, ApiError, Resource};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
@@ -64,12 +64,7 @@ impl Edit {
     }
 }
 
-async fn dry_run(
-    cluster: &Cluster,
-    address: &podshare_runtime::Address,
-    object: &Value,
-    exists: bool,
-) -> Result<(), ApiError> {
+async fn dry_run(cluster: &Cluster, address: &Address, object: &Value, exists: bool) -> Result<(), ApiError> {
     if !exists {
         return cluster.client.create::<Value>(address, object).await.map(drop);
     }

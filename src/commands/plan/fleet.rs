@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use podshare_api::{Labels, Object, ObjectRef, Subject};
-use podshare_plan::status::Problem;
+use podshare_api::{Object, ObjectRef, Recipe, Share};
+use podshare_plan::{fleet::Cluster as Member, status::Problem};
 
 use super::{Edit, Plan, Planner};
 use crate::{
@@ -15,35 +15,20 @@ use crate::{
 impl Planner {
     /// Plans one FleetShare.
     pub(super) async fn fleet_share(&mut self, edit: Edit) -> Result<Plan> {
-        let (before, after) = (edit.before.clone(), edit.after.clone());
-        let mut present = World::default();
-        for source in before.iter().flat_map(Tracked::sources) {
-            present.objects.extend(self.cluster.object(&source).await?.map(|object| (source, object)));
-        }
-        self.load_sources(after.sources()).await?;
-        let clusters = fleet::registered(&self.cluster, &self.install).await?;
-
+        let (after, present) = (edit.after.clone(), self.present(&edit).await?);
         let mut plan = Plan::new(edit);
-        let at = ObjectRef { kind: after.spec.kind(), namespace: String::new(), name: after.spec.copy_name().into() };
-        for (name, labels) in &clusters {
-            let old = before.as_ref().and_then(|before| content(before, name, labels, &present)?.ok());
-            let (action, new, state) = match (&old, content(&after, name, labels, &self.world)) {
-                (_, Some(Err(problem))) => (None, None, State::Failed(problem)),
-                (None, Some(Ok(new))) => (Some(Action::Create), Some(new), State::Served),
-                (Some(old), Some(Ok(new))) => ((*old != new).then_some(Action::Update), Some(new), State::Served),
-                (old, None) => (old.as_ref().map(|_| Action::Prune), None, State::NoTarget),
-            };
-            let change =
-                action.map(|action| Change::new(action, &at, old.as_ref().filter(|_| new.is_some()), new.as_ref()));
-            plan.outcomes.push(Outcome { namespace: name.clone(), changes: change.into_iter().collect(), state });
+        self.load_sources(after.sources()).await?;
+        let Some((recipe, is_new_revision)) = self.recipe(&after, &self.world, &mut plan.notes).await? else {
+            return Ok(plan);
+        };
+        let members = fleet::registered(&self.cluster, &self.install).await?;
+        for member in &members {
+            let old = present.as_ref().and_then(|(before, recipe)| sent(before, recipe, member)?.ok());
+            plan.outcomes.push(outcome(&after, member, old, sent(&after, &recipe, member)));
         }
-        let updates = plan.outcomes.iter().flat_map(|outcome| &outcome.changes).any(|it| it.action == Action::Update);
-        match after.policy.pinned_revision {
-            Some(pinned) => {
-                plan.notes.push(format!("revision {pinned} is pinned, so other content waits until it is unpinned"))
-            }
-            None if updates => plan.note_waves(|name| Some(after.policy.wave_of(clusters.get(name)?)), &after.policy),
-            None => {}
+        if is_new_revision {
+            let member = |name: &str| members.iter().find(|member| member.name == name);
+            plan.note_waves(|name| Some(after.policy.wave_of(&member(name)?.labels)), &after.policy);
         }
         plan.notes.push(match plan.outcomes.iter().all(|outcome| matches!(outcome.state, State::NoTarget)) {
             true => format!("no cluster that is registered in {} matches", self.install.cluster_namespace),
@@ -51,14 +36,44 @@ impl Planner {
         });
         Ok(plan)
     }
+
+    /// The FleetShare as it is, with the content that it sends out.
+    async fn present(&self, edit: &Edit) -> Result<Option<(Tracked, Recipe)>> {
+        let Some(before) = &edit.before else { return Ok(None) };
+        let mut world = World::default();
+        for source in before.sources() {
+            world.objects.extend(self.cluster.object(&source).await?.map(|object| (source, object)));
+        }
+        let recipe = self.recipe(before, &world, &mut Vec::new()).await.ok().flatten();
+        Ok(recipe.map(|(recipe, _)| (before.clone(), recipe)))
+    }
 }
 
-/// The object that a cluster's Share would copy, if the cluster is a member.
-fn content(tracked: &Tracked, name: &str, labels: &Labels, world: &World) -> Option<Result<Object, Problem>> {
-    let spec = tracked.fleet.as_ref().filter(|spec| spec.selects(labels))?;
-    let member = fleet::member(&tracked.name, spec, Subject { name, labels }, |source| world.content(source));
-    let object = member.map(|(share, recipe)| {
-        recipe.base.to_object(ObjectMeta { labels: Some(share.spec.copy.labels), ..ObjectMeta::default() })
-    });
-    Some(object.map_err(|error| Problem::new("InvalidContent", error)))
+type Sent = (Share, Recipe);
+
+/// What a cluster is sent, if it is a member.
+fn sent(tracked: &Tracked, recipe: &Recipe, member: &Member) -> Option<Result<Sent, Problem>> {
+    let spec = tracked.fleet.as_ref().filter(|spec| spec.selects(&member.labels))?;
+    Some(fleet::delivered(&tracked.name, &spec.share, recipe, member))
+}
+
+fn outcome(tracked: &Tracked, member: &Member, old: Option<Sent>, new: Option<Result<Sent, Problem>>) -> Outcome {
+    let at = ObjectRef { kind: tracked.spec.kind(), namespace: String::new(), name: tracked.spec.copy_name().into() };
+    let change = |action, old: Option<&Sent>, new: Option<&Sent>| {
+        vec![Change::new(action, &at, old.map(object).as_ref(), new.map(object).as_ref())]
+    };
+    let (changes, state) = match (&old, new) {
+        (_, Some(Err(problem))) => (Vec::new(), State::Failed(problem)),
+        (Some(old), Some(Ok(new))) if *old == new => (Vec::new(), State::Served),
+        (Some(old), Some(Ok(new))) => (change(Action::Update, Some(old), Some(&new)), State::Served),
+        (None, Some(Ok(new))) => (change(Action::Create, None, Some(&new)), State::Served),
+        (Some(_), None) => (change(Action::Prune, None, None), State::NoTarget),
+        (None, None) => (Vec::new(), State::NoTarget),
+    };
+    Outcome { namespace: member.name.clone(), changes, state }
+}
+
+/// A member's copy, before the overlays for its namespaces.
+fn object((share, recipe): &Sent) -> Object {
+    recipe.base.to_object(ObjectMeta { labels: Some(share.spec.copy.labels.clone()), ..ObjectMeta::default() })
 }

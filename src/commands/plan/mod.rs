@@ -6,14 +6,14 @@ mod share;
 
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
-use podshare_api::{FleetShare, Object, ObjectRef, Share};
+use anyhow::{Context, Result, ensure};
+use podshare_api::{ContentError, FleetShare, Object, ObjectRef, Recipe, Share, WavePolicy};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::edit::Edit;
 use crate::{
-    cluster::{Cluster, Flags, Install, Tracked},
+    cluster::{Cluster, Flags, Install, Revisions, Tracked},
     input::Files,
     manifests::{Manifests, Written},
     model::{self, Action, Outcome, State, World},
@@ -114,6 +114,41 @@ impl Planner {
         Ok(edits)
     }
 
+    /// The content that targets end up with, and whether it is a new revision that must go through the waves.
+    async fn recipe(
+        &self,
+        tracked: &Tracked,
+        world: &World,
+        notes: &mut Vec<String>,
+    ) -> Result<Option<(Recipe, bool)>> {
+        let revisions = match Revisions::read(&self.cluster, &self.install, tracked).await {
+            Err(error) if tracked.policy.pinned_revision.is_none() => {
+                notes.push(format!("the stored revisions are not known, nor therefore the order of waves: {error:#}"));
+                Revisions::default()
+            }
+            read => read?,
+        };
+        if let Some(pinned) = tracked.policy.pinned_revision {
+            notes.push(format!("revision {pinned} is pinned, so no other content goes out; to end that: podshare rollout resume --unpin {}", tracked.argument()));
+            let recipe = revisions.pinnable(pinned, tracked)?.recipe.clone();
+            return Ok(Some((recipe, false)));
+        }
+        let newest = revisions.stored.last();
+        let read = |source: &ObjectRef| world.content(source);
+        match tracked.fleet.as_ref().map_or_else(|| Recipe::new(&tracked.spec, read), |it| Recipe::for_fleet(it, read))
+        {
+            Ok(recipe) => {
+                let is_new = newest.is_some_and(|newest| newest.recipe != recipe);
+                Ok(Some((recipe, is_new)))
+            }
+            Err(missing @ ContentError::SourceMissing(_)) => {
+                notes.push(format!("it would not be Ready: {missing}"));
+                Ok(newest.map(|newest| (newest.recipe.clone(), false)))
+            }
+            Err(error) => Err(error).with_context(|| format!("{} would not be Ready", tracked.address())),
+        }
+    }
+
     /// Puts sources into the world as they would be: from the files, or else from the cluster.
     async fn load_sources(&mut self, sources: Vec<ObjectRef>) -> Result<()> {
         for source in sources {
@@ -145,7 +180,7 @@ impl Plan {
     }
 
     /// Notes the order in which the changed targets get a new revision. `wave_of` is asked about each.
-    fn note_waves<'a>(&mut self, wave_of: impl Fn(&str) -> Option<&'a str>, policy: &'a podshare_api::WavePolicy) {
+    fn note_waves<'a>(&mut self, wave_of: impl Fn(&str) -> Option<&'a str>, policy: &'a WavePolicy) {
         let is_updated = |outcome: &&Outcome| outcome.changes.iter().any(|change| change.action < Action::Prune);
         let step = |wave| {
             let targets = self.outcomes.iter().filter(is_updated).filter(|it| wave_of(&it.namespace) == Some(wave));

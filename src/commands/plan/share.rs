@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Result};
-use podshare_api::{ContentError, Recipe, Share, Timestamp};
+use anyhow::Result;
+use podshare_api::{Recipe, Share, Timestamp};
 use podshare_plan::{
     restart::{self, Current, Owner, Standing, Tenant, Workload},
     status::Problem,
@@ -12,7 +12,7 @@ use podshare_runtime::Resource;
 
 use super::{Edit, Plan, Planner, Restart};
 use crate::{
-    cluster::{self, Revisions, Tracked},
+    cluster::{self, Tracked},
     model::{Action, Outcome, State},
     output::some_of,
 };
@@ -27,7 +27,9 @@ impl Planner {
             self.cluster.load(&mut self.world, spec.kind(), query).await?;
         }
         self.load_sources(tracked.sources()).await?;
-        let Some((recipe, is_new_revision)) = self.recipe(&tracked, &mut plan.notes).await? else { return Ok(plan) };
+        let Some((recipe, is_new_revision)) = self.recipe(&tracked, &self.world, &mut plan.notes).await? else {
+            return Ok(plan);
+        };
 
         plan.new_namespaces = self.world.create_namespaces(&spec.targets).into_iter().map(Into::into).collect();
         let share = Share { metadata: tracked.metadata.clone(), spec: spec.clone(), status: None };
@@ -43,34 +45,6 @@ impl Planner {
         }
         self.restarts(&tracked, &recipe, &mut plan).await?;
         Ok(plan)
-    }
-
-    /// The content that targets end up with, and whether it is a new revision that must go through the waves.
-    async fn recipe(&self, tracked: &Tracked, notes: &mut Vec<String>) -> Result<Option<(Recipe, bool)>> {
-        let revisions = match Revisions::read(&self.cluster, &self.install, tracked).await {
-            Err(error) if tracked.policy.pinned_revision.is_none() => {
-                notes.push(format!("the stored revisions are not known, nor therefore the order of waves: {error:#}"));
-                Revisions::default()
-            }
-            read => read?,
-        };
-        if let Some(pinned) = tracked.policy.pinned_revision {
-            notes.push(format!("revision {pinned} is pinned, so no other content goes out; to end that: podshare rollout resume --unpin {}", tracked.name));
-            let recipe = revisions.pinnable(pinned, tracked)?.recipe.clone();
-            return Ok(Some((recipe, false)));
-        }
-        let newest = revisions.stored.last();
-        match Recipe::new(&tracked.spec, |source| self.world.content(source)) {
-            Ok(recipe) => {
-                let is_new = newest.is_some_and(|newest| newest.recipe != recipe);
-                Ok(Some((recipe, is_new)))
-            }
-            Err(missing @ ContentError::SourceMissing(_)) => {
-                notes.push(format!("the Share would not be Ready: {missing}"));
-                Ok(newest.map(|newest| (newest.recipe.clone(), false)))
-            }
-            Err(error) => Err(error).with_context(|| format!("{} would not be Ready", tracked.address())),
-        }
     }
 
     async fn restarts(&self, tracked: &Tracked, recipe: &Recipe, plan: &mut Plan) -> Result<()> {

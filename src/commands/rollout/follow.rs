@@ -4,6 +4,7 @@ use std::{io, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use podshare_api::{Condition, Phase};
+use podshare_plan::copy::is_newer;
 use podshare_runtime::Resource;
 use tokio::time::{Instant, sleep};
 
@@ -17,7 +18,7 @@ use crate::{
 const POLL: Duration = Duration::from_millis(500);
 /// How long the API server may be out of reach, as when it restarts.
 const OUTAGE: Duration = Duration::from_secs(60);
-/// How long the syncer gets to notice an edited source. An edit that changes no content may never show in status.
+/// How long a failure may be that of the content before an edit. Content that is refused never shows in status.
 const NOTICE: Duration = Duration::from_secs(5);
 
 /// The flags of `rollout status`.
@@ -36,7 +37,7 @@ pub struct Args {
 /// Runs the command.
 pub async fn run(cluster: &Cluster, mut tracked: Tracked, Args { watch, timeout }: Args) -> Result<ExitCode> {
     let (start, is_live) = (Instant::now(), watch && output::is_live(&io::stdout()));
-    let edit = unnoticed_edit(cluster, &tracked).await?.filter(|_| watch);
+    let source = source_version(cluster, &tracked).await?;
     let (mut sizes, mut counted) = (Sizes::new(), None);
     let (mut shown, mut said) = (Page::default(), Line::default());
     loop {
@@ -44,8 +45,14 @@ pub async fn run(cluster: &Cluster, mut tracked: Tracked, Args { watch, timeout 
         if std::mem::replace(&mut counted, targets) != targets {
             sizes = waves::sizes(cluster, &tracked).await?;
         }
-        let lags = edit.is_some() && tracked.summary().source_version != edit && start.elapsed() < NOTICE;
-        let ending = ending(&tracked).filter(|_| !lags);
+        let noticed = tracked.summary().source_version.as_deref().unwrap_or_default();
+        let is_behind = source.as_ref().is_some_and(|version| is_newer(version, noticed));
+        let lags = is_behind && (ending(&tracked) != Some(false) || (watch && start.elapsed() < NOTICE));
+        if lags {
+            // The outcome of the last rollout is not that of this edit.
+            tracked.status.summary.observed_generation = None;
+        }
+        let ending = ending(&tracked);
         let is_late = !timeout.is_zero() && start.elapsed() >= timeout;
         if ending.is_some() || is_late || !watch {
             shown.erase()?;
@@ -59,7 +66,7 @@ pub async fn run(cluster: &Cluster, mut tracked: Tracked, Args { watch, timeout 
             let page = page(&tracked, &sizes);
             page.print_over(&shown)?;
             shown = page;
-        } else if !lags && said != headline(&tracked) {
+        } else if said != headline(&tracked) {
             said = headline(&tracked);
             Page::from_iter([said.clone()]).print()?;
         }
@@ -67,12 +74,11 @@ pub async fn run(cluster: &Cluster, mut tracked: Tracked, Args { watch, timeout 
     }
 }
 
-/// The source's `resourceVersion`, if status does not show it: the last rollout's success is not this one's.
-async fn unnoticed_edit(cluster: &Cluster, tracked: &Tracked) -> Result<Option<String>> {
+/// The source's `resourceVersion`, if the user may read it.
+async fn source_version(cluster: &Cluster, tracked: &Tracked) -> Result<Option<String>> {
     let Some(source) = &tracked.spec.source else { return Ok(None) };
     let address = Resource::from(source.kind).named(Some(&source.namespace), &source.name);
-    let version = permitted(cluster.client.get_metadata(&address).await)?.flatten().and_then(|it| it.resource_version);
-    Ok(version.filter(|version| Some(version) != tracked.summary().source_version.as_ref()))
+    Ok(permitted(cluster.client.get_metadata(&address).await)?.flatten().and_then(|it| it.resource_version))
 }
 
 async fn next(cluster: &Cluster, tracked: &Tracked, patience: Duration) -> Result<Tracked> {

@@ -18,8 +18,9 @@ pub type Sizes = BTreeMap<String, usize>;
 pub async fn sizes(cluster: &Cluster, tracked: &Tracked) -> Result<Sizes> {
     let install = Install::find(cluster).await?;
     let targets: Option<Vec<Labels>> = match &tracked.fleet {
-        Some(spec) => permitted(fleet::registered(cluster, &install).await)?
-            .map(|members| members.into_values().filter(|labels| spec.selects(labels)).collect()),
+        Some(spec) => permitted(fleet::registered(cluster, &install).await)?.map(|members| {
+            members.into_iter().map(|member| member.labels).filter(|labels| spec.selects(labels)).collect()
+        }),
         None => permitted(cluster.world(&install).await)?.map(|world| {
             let targets = world.namespaces.values().filter(|it| tracked.spec.targets.selects(it, &world.scope));
             targets.map(|namespace| namespace.labels.clone()).collect()

@@ -110,6 +110,7 @@ fn what_a_shell_would_take_off_a_value_is_kept_with_a_warning() {
         &[":1: the value of A keeps its quotes", ":2: the value of B keeps the #", ":3: the value of C"],
     );
     assert_eq!(ran.stderr.lines().count(), 3);
+    assert_has(&piped(&["create", "x", "--from-env-file", "-"], "").stderr, &["<stdin> sets no variable"]);
 }
 
 #[test]

@@ -48,9 +48,13 @@ fn a_folder_is_read_whole_only_on_request_and_says_what_it_leaves_out() {
     write(folder.path(), "inner/all.YML", clean());
     write(folder.path(), "values.yaml", "replicas: 2");
     write(folder.path(), "notes.txt", "{");
+    write(folder.path(), "failed-export.yaml", "");
     let path = folder.path().to_str().unwrap();
     let ran = offline(&["preview", "-f", path]);
-    assert_has(&ran.stderr, &["inner; -R reads it", "values.yaml:1: skipped", "holds no Share"]);
+    assert_has(
+        &ran.stderr,
+        &["inner; -R reads it", "values.yaml:1: skipped", "failed-export.yaml is empty", "holds no Share"],
+    );
     assert_has(&offline(&["preview", "-R", "-f", path]).ok(), &["3 Shares"]);
 }
 
@@ -84,6 +88,8 @@ fn a_broken_file_gets_its_name_line_and_cause_but_no_value() {
         (b"stringData:\n  a: hunter2\n  a: hunter2\n", 7, "already on line 6"),
         (b"stringData:\n  a: hunter2\xe9\n", 6, "not UTF-8"),
         (b"stringData:\n  a.b: 4242\n", 6, "stringData.a.b: must be a string"),
+        (b"```\n", 5, "Markdown fence"),
+        (b"stringData:\xc2\xa0hunter2\ntype: Opaque\n", 5, "no-break space"),
         (b"stringData: hunter2\n", 5, "stringData: must be a map"),
         (b"data:\n  a: hunter2!\n", 2, "\"a\" is not base64"),
         (b"---\nhunter2\n", 6, "needs apiVersion and kind"),

@@ -62,7 +62,7 @@ fn an_edit_of_the_source_is_followed_and_a_halt_is_a_failure() {
         "rollout": {"waves": [{"name": "canary", "selector": {"matchLabels": {"ring": "mistyped"}}}]},
     })));
     c.apply(config_map(&ns, "source", &[("A", "2")]));
-    c.wait_share(&ns, |it| it["status"]["revision"] == 2);
+
     let ran = c.podshare(&["rollout", "status", &format!("share/{ns}"), "--timeout", "2m"]);
     assert_eq!(ran.code, 1, "{ran:?}");
     assert_has(&ran.stdout, &["Halted, wave canary has no target", "not reached"]);
