@@ -4,6 +4,7 @@ mod create;
 mod doctor;
 mod explain;
 mod files;
+mod fleet;
 mod manual;
 mod plan;
 mod preview;

@@ -40,6 +40,10 @@ pub struct Args {
     /// Output format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
+
+    /// For a FleetShare: where the cluster Secrets are [default: as in the hub's Deployment]
+    #[arg(long, value_name = "NAME")]
+    cluster_namespace: Option<String>,
 }
 
 /// The cluster, and the files that would be applied to it.
@@ -72,7 +76,8 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     let documents = args.files.read()?;
     let cluster = flags.connect().await?;
     let manifests = Manifests::new(documents, &cluster.namespace)?;
-    let install = Install::find(&cluster).await?;
+    let mut install = Install::find(&cluster).await?;
+    install.cluster_namespace = args.cluster_namespace.unwrap_or(install.cluster_namespace);
     let mut world = cluster.world(&install).await?;
     manifests.namespaces.iter().for_each(|namespace| world.add_namespace(namespace.clone()));
     let mut planner = Planner { cluster, install, manifests, world };

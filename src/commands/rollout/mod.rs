@@ -121,6 +121,10 @@ pub async fn run(Args { command }: Args, flags: &Flags) -> Result<ExitCode> {
         Command::Resume { unpin, .. } => resume(&tracked, unpin)?,
         Command::Undo { to_revision, .. } => undo(&cluster, &tracked, to_revision.map(Revision)).await?,
     };
+    let fleet_share = tracked.metadata.labels.as_ref().and_then(|labels| labels.get(names::FLEET_SHARE));
+    if tracked.fleet.is_none() && fleet_share == Some(&tracked.name) && patch.get("spec").is_some() {
+        bail!("FleetShare {0} writes this Share, and would undo that; steer fleetshare/{0} on its hub", tracked.name);
+    }
     cluster.client.merge_patch::<Value>(&tracked.address(), &patch).await?;
     Page::from_iter([Tone::Strong.of(tracked.address()) + ": " + outcome]).print()?;
     Ok(ExitCode::SUCCESS)

@@ -26,6 +26,8 @@ pub async fn sizes(cluster: &Cluster, tracked: &Tracked) -> Result<Sizes> {
             targets.map(|namespace| namespace.labels.clone()).collect()
         }),
     };
+    // A hub that runs outside the cluster may keep its members in a namespace that is not known here.
+    let targets = targets.filter(|targets| !targets.is_empty() || tracked.summary().desired == 0);
     let Some(targets) = targets else { return Ok(Sizes::new()) };
     let size = |wave| targets.iter().filter(|labels| tracked.policy.wave_of(labels) == wave).count();
     Ok(tracked.policy.wave_names().map(|wave| (wave.to_owned(), size(wave))).collect())

@@ -3,7 +3,7 @@
 use super::*;
 
 #[track_caller]
-fn plan(client: &Client, manifest: &Value, code: i32) -> String {
+pub(super) fn plan(client: &Client, manifest: &Value, code: i32) -> String {
     let ran = run_with_input(client.command("podshare").args(["plan", "-f", "-"]), manifest.to_string());
     assert_eq!(ran.code, code, "{}{}", ran.stdout, ran.stderr);
     ran.stdout + &ran.stderr
