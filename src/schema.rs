@@ -145,9 +145,8 @@ impl Walk {
             && !Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(text))
         {
             match pattern {
-                DNS_SUBDOMAIN => {
-                    self.refuse(field, "use lower-case letters, digits, '-' and '.', with no sign at an end")
-                }
+                DNS_SUBDOMAIN => self
+                    .refuse(field, "use lower-case letters, digits, '-' and '.', with a letter or digit at each end"),
                 _ => self.refuse(field, format!("must match {pattern}")),
             }
         }

@@ -163,13 +163,34 @@ async fn rows(cluster: &Cluster, tracked: &Tracked, flags: &Flags) -> Result<Vec
     if !sees_copies || users.is_none() {
         output::warn(format!("you may not list both {kind}s and Pods, so some columns are left out; try -n"));
     }
-    let users = users.unwrap_or_default();
+    let (users, sight) = (users.unwrap_or_default(), Sight { sees_copies, is_settled: is_settled(tracked, &world) });
     let shown = world.namespaces.values().filter(|namespace| only.is_none_or(|only| *only == *namespace.name));
     let pods = |namespace: &Namespace| users.get(&*namespace.name).map_or(&[][..], Vec::as_slice);
-    Ok(shown.filter_map(|namespace| row(tracked, &world, namespace, pods(namespace), sees_copies)).collect())
+    Ok(shown.filter_map(|namespace| row(tracked, &world, namespace, pods(namespace), sight)).collect())
 }
 
-fn row(tracked: &Tracked, world: &World, namespace: &Namespace, pods: &[Pod], sees_copies: bool) -> Option<Row> {
+#[derive(Clone, Copy)]
+struct Sight {
+    sees_copies: bool,
+    is_settled: bool,
+}
+
+/// Whether every target that the rollout has reached is counted as done or failed. Status does not say which are.
+fn is_settled(tracked: &Tracked, world: &World) -> bool {
+    let status = tracked.summary();
+    let Some(rollout) = status.rollout.as_ref().filter(|_| tracked.is_observed()) else { return false };
+    let targets = world.namespaces.values().filter(|it| tracked.spec.targets.selects(it, &world.scope));
+    let held_back = targets.filter(|it| revision_for(rollout, tracked.policy.wave_of(&it.labels)) != rollout.revision);
+    (status.succeeded + status.failed) as usize + held_back.count() >= status.desired as usize
+}
+
+fn row(
+    tracked: &Tracked,
+    world: &World,
+    namespace: &Namespace,
+    pods: &[Pod],
+    Sight { sees_copies, is_settled }: Sight,
+) -> Option<Row> {
     let (spec, status) = (&tracked.spec, tracked.summary());
     let at = ObjectRef { kind: spec.kind(), namespace: namespace.name.to_string(), name: spec.copy_name().into() };
     let marker = names::copy_marker(&tracked.name, &at.namespace, &at.name);
@@ -188,7 +209,7 @@ fn row(tracked: &Tracked, world: &World, namespace: &Namespace, pods: &[Pod], se
         _ if copy.is_none() && sees_copies => (Tone::Warning, "no copy".into()),
         (_, Some(due)) if Some(due) != wanted => (Tone::Plain, format!("keeps revision {due}")),
         _ if is_past_list => (Tone::Warning, "unknown".into()),
-        (_, Some(due)) if status.succeeded + status.failed >= status.desired => (Tone::Good, format!("revision {due}")),
+        (_, Some(due)) if is_settled => (Tone::Good, format!("revision {due}")),
         (_, Some(due)) => (Tone::Good, format!("gets revision {due}")),
         (_, None) => (Tone::Warning, "pending".into()),
     };

@@ -1,6 +1,8 @@
 //! Writes to copies, in a form that may be shown: no Secret value gets into one.
 
-use podshare_api::{Entry, Kind, Object, ObjectRef, names};
+use std::collections::BTreeMap;
+
+use podshare_api::{Digest, Entry, Kind, Object, ObjectRef, names};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -45,7 +47,7 @@ impl Action {
 }
 
 /// One write, without its namespace, so that the same write in many is equal.
-#[derive(Clone, PartialEq, Serialize)]
+#[derive(Serialize)]
 pub struct Change {
     pub action: Action,
     pub kind: Kind,
@@ -64,6 +66,12 @@ impl Change {
             hide_differing(&mut before, &mut after, "/data");
         }
         Self { action, kind: at.kind, name: at.name.clone(), before, after }
+    }
+
+    /// Its name, less the digest of a version, and whether there was one.
+    fn stem(&self) -> (&str, bool) {
+        let version = self.name.rsplit_once('-').filter(|(_, suffix)| suffix.parse::<Digest>().is_ok());
+        version.map_or((&self.name, false), |(stem, _)| (stem, true))
     }
 }
 
@@ -109,33 +117,33 @@ pub fn hide_secret(kind: Kind, mut object: Object) -> Object {
 }
 
 /// The writes and failures, each told once for all the namespaces that share it.
-pub fn report<'a>(outcomes: impl IntoIterator<Item = &'a Outcome>) -> Page {
-    let (mut changes, mut failures) = (Vec::new(), Vec::new());
-    for outcome in outcomes {
-        outcome.changes.iter().for_each(|change| group(&mut changes, change, &outcome.namespace));
-        if let State::Failed(problem) = &outcome.state {
-            group(&mut failures, problem, &outcome.namespace);
+pub fn report(outcomes: &[Outcome]) -> Page {
+    let (mut changes, mut failures) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+    for Outcome { namespace, changes: own, state } in outcomes {
+        for change in own {
+            let key =
+                (change.after.is_null(), change.action, change.stem(), output::diff(&change.before, &change.after));
+            changes.entry(key).or_default().push((namespace, change));
+        }
+        if let State::Failed(problem) = state {
+            failures.entry((problem.reason, &problem.message)).or_default().push(namespace);
         }
     }
-    changes.sort_by_key(|(change, _)| (change.after.is_null(), change.action));
+    let mut changes: Vec<_> = changes.into_iter().collect();
+    changes.sort_by_key(|((is_bare, action, ..), group)| (*is_bare, *action, group[0].0));
+
     let mut page = Page::default();
-    for (Change { action, kind, name, before, after }, namespaces) in changes {
-        let remark =
-            if *action == Action::Create && after.is_null() { ", as an immutable version" } else { action.remark() };
-        let place = format!(" in {}{remark}", output::some_of(namespaces));
+    for ((is_bare, action, (stem, _), diff), mut group) in changes {
+        let Change { kind, name, .. } = group[0].1;
+        let name = if group.iter().all(|(_, it)| it.name == *name) { name.clone() } else { format!("{stem}-*") };
+        let remark = if action == Action::Create && is_bare { ", as an immutable version" } else { action.remark() };
+        group.dedup_by_key(|(namespace, _)| *namespace);
+        let place = format!(" in {}{remark}", output::some_of(group.iter().map(|(namespace, _)| namespace)));
         page.line(action.line() + format!(" {kind} ") + Tone::Strong.of(name) + place);
-        page.indent(output::diff(before, after));
+        page.indent(diff);
     }
-    for (problem, namespaces) in failures {
-        let detail = format!(" in {}: {}", output::some_of(namespaces), problem.message);
-        page.line(Tone::Bad.of(format!("! {}", problem.reason)) + detail);
+    for ((reason, message), namespaces) in failures {
+        page.line(Tone::Bad.of(format!("! {reason}")) + format!(" in {}: {message}", output::some_of(namespaces)));
     }
     page
-}
-
-fn group<'a, T: PartialEq>(groups: &mut Vec<(&'a T, Vec<&'a str>)>, item: &'a T, namespace: &'a str) {
-    match groups.iter_mut().find(|(first, _)| *first == item) {
-        Some((_, namespaces)) => namespaces.push(namespace),
-        None => groups.push((item, vec![namespace])),
-    }
 }

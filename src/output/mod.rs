@@ -21,7 +21,7 @@ use unicode_width::UnicodeWidthStr;
 pub use self::{diff::diff, table::Table};
 
 /// What a piece of text means, which decides its colour.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tone {
     Plain,
     Strong,
@@ -50,7 +50,7 @@ impl Tone {
 }
 
 /// One line of escaped text. Join pieces with `+`.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Line(Vec<(Tone, String)>);
 
 impl Line {
@@ -83,7 +83,7 @@ impl<T: Into<Line>> Add<T> for Line {
 }
 
 /// Lines to print together.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Page(Vec<Line>);
 
 impl Page {

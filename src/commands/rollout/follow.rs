@@ -95,7 +95,9 @@ async fn next(cluster: &Cluster, tracked: &Tracked, patience: Duration) -> Resul
 /// Whether it succeeded, once it has ended.
 fn ending(tracked: &Tracked) -> Option<bool> {
     let holds = |name| tracked.condition(name).is_some_and(Condition::holds);
-    let is_complete = tracked.summary().rollout.as_ref().is_some_and(|rollout| rollout.phase == Phase::Complete);
+    let wanted = tracked.policy.pinned_revision.or(tracked.summary().revision);
+    let rollout = tracked.summary().rollout.as_ref();
+    let is_complete = rollout.is_some_and(|it| it.phase == Phase::Complete && Some(it.revision) == wanted);
     if holds(Condition::STALLED) { Some(false) } else { (is_complete && holds(Condition::READY)).then_some(true) }
 }
 

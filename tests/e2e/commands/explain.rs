@@ -99,6 +99,7 @@ fn status_shows_each_namespace_and_who_uses_the_share_but_no_secret() {
     c.create(workload("Deployment", &good, "web"));
     eventually_eq("the Pod", 1, || c.list("Pod", &good, "podshare.dev/injected").len());
     c.apply(share(&good, spec("hunter3")));
+    eventually_eq("the copy", json!({"A": "hunter3"}), || c.data("Secret", &good, "env"));
     c.wait_share(&good, |it| it["status"]["revision"] == 2 && condition(it, "Stalled")["status"] == "True");
 
     let [all, one, json] =

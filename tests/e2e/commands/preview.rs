@@ -54,8 +54,9 @@ fn it_gives_the_pods_that_real_admission_gives_and_the_copies_that_the_syncer_wr
 fn its_diff_says_what_each_pod_gains_and_why_not_and_shows_no_secret() {
     let diff = offline(&["preview", "-f", FIXTURE]).ok();
     assert_line(&diff, &["+ create Secret harbor in preview-dev, preview-shop"]);
+    assert_line(&diff, &["+ create ConfigMap env-* in preview-dev, preview-shop, as an immutable version"]);
     assert_line(&diff, &["+", "LOG_LEVEL: warn"]);
-    assert_line(&diff, &["+", "prefix: APP_"]);
+    assert_has(&diff, &["      envFrom:\n  +   - configMapRef:\n  +       name: env-", "+     prefix: APP_"]);
     assert_line(&diff, &["preview-logging", "do not match inject.podSelector"]);
     assert_line(&diff, &["preview-dev lacks the label podshare.dev/inject=enabled"]);
     assert_has(&diff, &["3 Shares, 7 copies, 2 of 3 Pods injected.", "Skipped: Service."]);

@@ -2,6 +2,14 @@
 
 use super::*;
 
+/// What `podshare` writes to a terminal, which util-linux's `script` provides.
+fn on_a_terminal(c: &Client, arguments: &str) -> Option<String> {
+    let mut script = c.api.command("script");
+    script.env("TERM", "xterm").env_remove("NO_COLOR").env("PODSHARE", BINARY).stdin(Stdio::null());
+    let output = script.args(["-qc", &format!("\"$PODSHARE\" {arguments}"), "/dev/null"]).output();
+    output.inspect_err(|error| cannot_run(&format!("script: {error}"))).ok().map(|output| Ran::from(output).stdout)
+}
+
 #[test]
 fn a_rollout_is_followed_paused_approved_and_undone() {
     let c = Cluster::shared();
@@ -25,7 +33,12 @@ fn a_rollout_is_followed_paused_approved_and_undone() {
     assert_line(&ran.stdout, &["canary", "1", "awaiting approval"]);
     assert_has(&ran.failed(), &["has not ended after 1s"]);
     assert_eq!(rollout("status", &["--watch=false"]).code, 1);
-    assert_line(&c.podshare(&["status", &canary]).ok(), &[&rest, "rest", "keeps revision 1"]);
+    if let Some(screen) = on_a_terminal(&c, &format!("rollout status {canary} --timeout 1s")) {
+        assert_has(&screen, &["\x1b[33mawaiting approval\x1b[0m", "has not ended"]);
+    }
+    let status = c.podshare(&["status", &canary]).ok();
+    assert_line(&status, &[&rest, "rest", "keeps revision 1"]);
+    assert_line(&status, &[&canary, "  revision 2"]);
 
     rollout("pause", &[]).ok();
     reach("Paused");
