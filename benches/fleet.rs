@@ -22,7 +22,7 @@ pub fn run(_: Scale, report: &mut Report) -> Result<()> {
     let install =
         Podshare::install(&hub, Path::new(env!("CARGO_BIN_EXE_podshare")), &json!({"fleet": {"enabled": true}}))?;
     for server in &servers {
-        server.namespaces("app", 0..1)?;
+        server.api.apply(&namespace("app", 0))?;
     }
     for index in 0..FLEET_SHARES {
         let mut fleet_share = share(&format!("fleet-{index}"), "app", json!({}));
@@ -40,9 +40,9 @@ pub fn run(_: Scale, report: &mut Report) -> Result<()> {
         wait_until_served(hub.admin(), members)?;
         // Long enough for every member to be probed.
         std::thread::sleep(Duration::from_secs(6));
-        let cost = Cost { connections: connections(&syncer, &servers)? as f64, memory: memory(&syncer, "VmRSS")? };
+        let cost = Cost { connections: connections(&syncer, &servers)? as f64, memory: memory(&syncer, "RssAnon")? };
         figure(&format!("{members} members: connections to them"), cost.connections, "");
-        figure(&format!("{members} members: the syncer's memory"), cost.memory, "MiB");
+        figure(&format!("{members} members: the syncer's heap and stacks"), cost.memory, "MiB");
         anyhow::Ok(cost)
     };
     let (none, few, many) = (measure(0)?, measure(SIZES[0])?, measure(SIZES[1])?);
