@@ -31,7 +31,7 @@ pub use scope::{Namespace, Scope};
 pub use selector::{Labels, Operator, Requirement, Selector};
 pub use share::{CopySpec, InlineMetadata, InlineObject, KeyMapping, OnConflict, Prune, Share, ShareSpec};
 pub use status::{Condition, Failure, Phase, Progress, RestartStatus, Revision, RolloutStatus, ShareStatus};
-pub use targets::{CreateNamespaces, NamespaceList, NamespaceName, Targets};
+pub use targets::{CreateNamespaces, NamespaceList, Targets};
 pub use template::{Subject, Template, TemplateError};
 
 /// The instant type of Kubernetes' own fields.

@@ -1,5 +1,7 @@
 //! Which namespaces get a Share's copy.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -25,21 +27,47 @@ pub struct Targets {
     pub create_namespaces: Option<CreateNamespaces>,
 }
 
-/// Namespaces by name.
+/// Namespaces by name or pattern. Names are looked up, not scanned: there may be as many as there are namespaces.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(from = "WireList", into = "WireList")]
 pub struct NamespaceList {
+    names: BTreeSet<String>,
+    patterns: BTreeSet<String>,
+}
+
+#[derive(Serialize, Deserialize, JsonSchema)]
+struct WireList {
     /// The names.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 10_000))]
-    pub list: Vec<NamespaceName>,
+    list: Vec<WireName>,
 }
 
 /// One name.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct NamespaceName {
+#[derive(PartialEq, Serialize, Deserialize, JsonSchema)]
+struct WireName {
     /// A namespace's name, in which * stands for any run of characters.
     #[schemars(transform = schema::namespace_pattern)]
-    pub name: String,
+    name: String,
+}
+
+impl FromIterator<String> for NamespaceList {
+    fn from_iter<I: IntoIterator<Item = String>>(names: I) -> Self {
+        let (patterns, names) = names.into_iter().partition(|name| name.contains('*'));
+        Self { names, patterns }
+    }
+}
+
+impl From<WireList> for NamespaceList {
+    fn from(wire: WireList) -> Self {
+        wire.list.into_iter().map(|entry| entry.name).collect()
+    }
+}
+
+impl From<NamespaceList> for WireList {
+    fn from(NamespaceList { names, patterns }: NamespaceList) -> Self {
+        Self { list: names.into_iter().chain(patterns).map(|name| WireName { name }).collect() }
+    }
 }
 
 /// How to create missing namespaces.
@@ -67,15 +95,20 @@ impl Targets {
 
     /// The namespaces that are included by their exact name and not excluded, and so must exist.
     pub fn named(&self) -> impl Iterator<Item = &str> {
-        let names = self.included_namespaces.list.iter().map(|entry| entry.name.as_str());
-        names.filter(|name| !name.contains('*') && !self.excluded_namespaces.contains(name))
+        let names = self.included_namespaces.names.iter().map(String::as_str);
+        names.filter(|name| !self.excluded_namespaces.contains(name))
     }
 }
 
 impl NamespaceList {
+    /// The names, and then the patterns.
+    pub fn iter(&self) -> impl Iterator<Item = &String> {
+        self.names.iter().chain(&self.patterns)
+    }
+
     /// Whether a name or pattern in the list matches.
     pub fn contains(&self, name: &str) -> bool {
-        self.list.iter().any(|entry| glob(&entry.name, name))
+        self.names.contains(name) || self.patterns.iter().any(|pattern| glob(pattern, name))
     }
 }
 

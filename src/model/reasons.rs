@@ -36,8 +36,8 @@ pub fn no_target(targets: &Targets, scope: &Scope, namespace: &Namespace) -> Opt
 
 /// A Share's targets, as a phrase.
 pub fn targets(targets: &Targets) -> String {
-    let [included, excluded] = [&targets.included_namespaces, &targets.excluded_namespaces]
-        .map(|names| some_of(names.list.iter().map(|entry| &entry.name)));
+    let [included, excluded] =
+        [&targets.included_namespaces, &targets.excluded_namespaces].map(|names| some_of(names.iter()));
     let labels = selector::show(&targets.namespace_label_selector);
     let parts = [
         targets.all_namespaces.then(|| "all namespaces".to_owned()),

@@ -7,7 +7,7 @@ use std::{process::ExitCode, sync::Arc};
 use anyhow::{Result, anyhow, ensure};
 use podshare_api::{
     Content, CopySpec, Entry, EnvFrom, FleetShare, FleetShareSpec, Inject, InlineMetadata, InlineObject, Kind,
-    NamespaceList, NamespaceName, ObjectRef, PullSecret, Rollout, Selector, Share, ShareSpec, Targets, Volume,
+    ObjectRef, PullSecret, Rollout, Selector, Share, ShareSpec, Targets, Volume,
 };
 use serde_json::json;
 
@@ -199,9 +199,7 @@ impl Object {
 
 impl Where {
     fn namespaces(&self) -> Targets {
-        let list = |names: &[String]| NamespaceList {
-            list: names.iter().map(|name| NamespaceName { name: name.trim().into() }).collect(),
-        };
+        let list = |names: &[String]| names.iter().map(|name| name.trim().to_owned()).collect();
         let is_default = !self.all_namespaces && self.to.is_empty() && self.selector.is_none();
         Targets {
             injected_namespaces: self.injected_namespaces || is_default,

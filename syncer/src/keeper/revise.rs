@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
-use podshare_api::{Revision, ShareStatus};
+use podshare_api::{Condition, Revision, ShareStatus};
 use podshare_plan::status::Problem;
 use podshare_runtime::EventType;
 use tokio::sync::Notify;
@@ -35,6 +35,8 @@ pub struct Reviser {
     pub source_version: Option<String>,
     sources: Sources,
     last: Option<Attempt>,
+    /// A source lacked its label. That withdraws consent, so not even the last revision spreads until all have it.
+    withdrawn: Option<Problem>,
 }
 
 /// The last try at a recipe, which is not repeated until its inputs change.
@@ -46,7 +48,11 @@ struct Attempt {
 
 impl Reviser {
     pub fn new(context: &Context, identity: &Identity, inventory: Inventory, status: &ShareStatus) -> Self {
+        let refusal = status.condition(Condition::READY).filter(|ready| ready.reason == NOT_SHAREABLE);
         Self {
+            withdrawn: refusal
+                .filter(|_| context.args.require_shareable)
+                .map(|it| Problem::new(NOT_SHAREABLE, &it.message)),
             history: History::new(context, identity, inventory, status.revision),
             revised: Instant::now(),
             source_version: status.source_version.clone(),
@@ -62,13 +68,18 @@ impl Reviser {
         object: &Declared<S>,
         changed: &Arc<Notify>,
     ) -> Result<Supply, Error> {
-        let present = match self.sources.read(context, &object.spec.sources(), changed) {
+        let wanted = object.spec.sources();
+        let present = match self.sources.read(context, &wanted, changed) {
             Ok(present) => present,
             Err(Unread::Yet) => return Ok(Supply::Waiting),
-            // Taking the label off withdraws consent, so not even the last revision spreads further.
-            Err(Unread::Because(problem)) if problem.reason == NOT_SHAREABLE => return Ok(Supply::Blocked(problem)),
-            Err(Unread::Because(problem)) => return Ok(self.supply(Some(problem))),
+            Err(Unread::Because(problem)) => {
+                if problem.reason == NOT_SHAREABLE {
+                    self.withdrawn = Some(problem.clone());
+                }
+                return Ok(self.supply(Some(problem)));
+            }
         };
+        self.withdrawn.take_if(|_| wanted.iter().all(|source| present.contains_key(source)));
         let (generation, versions) = (object.generation, present.values().map(|it| it.version.clone()).collect());
         if let Some(last) = self.last.as_ref().filter(|last| last.generation == generation && last.versions == versions)
         {
@@ -92,6 +103,9 @@ impl Reviser {
     }
 
     fn supply(&self, problem: Option<Problem>) -> Supply {
+        if let Some(withdrawn) = &self.withdrawn {
+            return Supply::Blocked(withdrawn.clone());
+        }
         match self.history.newest() {
             Some(newest) => Supply::Ready { newest, problem },
             None => Supply::Blocked(problem.unwrap_or_else(|| Problem::new("NoRevision", "there is no revision yet"))),

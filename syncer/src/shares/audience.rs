@@ -1,6 +1,6 @@
 //! A Share's targets as its keeper sees them: it assigns revisions to namespaces, and counts how they stand.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
 
 use podshare_api::{
     Content, ContentError, Kind, Namespace, ObjectRef, Recipe, RestartStatus, Revision, ShareSpec, WavePolicy,
@@ -60,7 +60,7 @@ impl Namespaces {
 
     /// Counts the namespaces that the Share names and cannot serve, because they are missing or out of bounds.
     fn count_absent(&self, state: &State, served: &Served, spec: &ShareSpec, tally: &mut Tally) {
-        for name in spec.targets.named().collect::<BTreeSet<_>>() {
+        for name in spec.targets.named() {
             let problem = match served.slots.get(name).map(|slot| &slot.outcome) {
                 _ if !self.engine.context.scope.watches(name) => Some(Problem::new(
                     "NamespaceNotWatched",

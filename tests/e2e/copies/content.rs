@@ -191,6 +191,7 @@ fn require_shareable_demands_the_label_on_every_source_at_all_times() {
     eventually("the refusal", refusal, |message| message.contains(&format!("{home}/it")));
     members(&c, &id, 1);
     wait_counts(&c, &id, [2, 0, 0]);
-    assert_eq!(holders(&c, SECRET, &id), [id.as_str()]);
+    c.delete(SECRET, &home, "it");
+    assert_eq!(stays("withdrawn consent", secs(2), || holders(&c, SECRET, &id)), [id.as_str()]);
     assert_untouched(&c, SECRET, &copy);
 }
