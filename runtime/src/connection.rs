@@ -1,6 +1,6 @@
 //! Finds the cluster as kubectl does.
 
-use std::path::PathBuf;
+use std::{env, ffi::OsStr, path::PathBuf};
 
 use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
 
@@ -49,7 +49,7 @@ impl Connection {
     pub async fn config(&self) -> Result<Config, ConnectError> {
         let kubeconfig = match &self.kubeconfig {
             Some(path) => Kubeconfig::read_from(path)?,
-            None => match Kubeconfig::read() {
+            None => match merged(&env::var_os("KUBECONFIG").unwrap_or_default()) {
                 Err(absent @ (KubeconfigError::ReadConfig(..) | KubeconfigError::FindPath)) => {
                     let in_pod = Config::incluster().ok().filter(|_| self.context.is_none());
                     return in_pod.ok_or_else(|| ConnectError::NoCluster(absent.to_string()));
@@ -60,6 +60,13 @@ impl Connection {
         let choice = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         Ok(Config::from_custom_kubeconfig(kubeconfig, &choice).await?)
     }
+}
+
+/// The files that `KUBECONFIG` lists, or else the default one. As in kubectl, some of them may be missing.
+fn merged(list: &OsStr) -> Result<Kubeconfig, KubeconfigError> {
+    let mut present = env::split_paths(list).filter(|path| path.exists()).map(Kubeconfig::read_from);
+    let first = present.next().unwrap_or_else(Kubeconfig::read)?;
+    present.try_fold(first, |all, next| all.merge(next?))
 }
 
 #[cfg(test)]

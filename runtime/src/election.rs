@@ -19,7 +19,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Address, ApiError, Check, Client, Process, Resource, lock};
 
-const LEASE: &str = "podshare";
+/// The Lease's name, in podshare's namespace.
+pub const LEASE: &str = "podshare";
 
 /// Flags of the election.
 #[derive(clap::Args, Clone, Debug)]

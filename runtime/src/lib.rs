@@ -15,7 +15,7 @@ pub use admin::Metrics;
 pub use backoff::Backoff;
 pub use client::{Address, ApiError, Change, Client, Preconditions, Query, Resource, scope_watch_count};
 pub use connection::{ConnectError, Connection};
-pub use election::{Election, ElectionOptions, Term};
+pub use election::{Election, ElectionOptions, LEASE, Term};
 pub use events::{EventType, Events};
 pub use health::{Check, Health};
 pub use logging::LogFormat;

@@ -1,8 +1,9 @@
 //! How podshare is installed, read from its webhook configuration, which exists also where no Deployment does.
 
+use k8s_openapi::api::coordination::v1::Lease;
 use podshare_api::{Labels, Namespace, Operator, Scope, Selector, names};
 use podshare_inject::MESH_CONTAINERS;
-use podshare_runtime::{ApiError, Resource};
+use podshare_runtime::{ApiError, LEASE, Resource};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -32,7 +33,10 @@ impl Install {
         let configuration = permitted(cluster.client.get::<Value>(&address).await)?;
         let is_absent = matches!(configuration, Some(None));
         let webhook = configuration.flatten().map_or(Value::Null, |found| found["webhooks"][0].clone());
-        let scope = scope(&webhook);
+        let mut scope = scope(&webhook);
+        if webhook["clientConfig"]["service"].is_null() {
+            scope.own_namespace = leased_namespace(cluster).await?.unwrap_or(scope.own_namespace);
+        }
 
         let mut arguments = Vec::new();
         for name in ["podshare", "podshare-syncer"] {
@@ -73,6 +77,13 @@ impl Install {
         let wanted = Selector::deserialize(&self.webhook[field]).ok().filter(|it| !it.matches(labels))?;
         Some(format!("the labels do not match the webhook's {field}, {}", selector::show(&wanted)))
     }
+}
+
+/// Where a syncer led last. With no Service, a webhook configuration need not name podshare's namespace at all.
+async fn leased_namespace(cluster: &Cluster) -> Result<Option<String>, ApiError> {
+    let leases = permitted(cluster.list::<Lease>(Resource::LEASE.all().name(LEASE)).await)?;
+    let latest = leases.into_iter().flatten().max_by_key(|it| Some(it.spec.as_ref()?.renew_time.as_ref()?.0));
+    Ok(latest.and_then(|lease| lease.metadata.namespace))
 }
 
 /// The chart writes the scope as its namespace selector's first terms, with its own namespace after `kube-system`.

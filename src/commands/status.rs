@@ -91,7 +91,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
 }
 
 /// Never the spec, which may hold a Secret.
-fn brief(tracked: &Tracked) -> Value {
+pub(super) fn brief(tracked: &Tracked) -> Value {
     json!({"kind": tracked.resource.kind, "name": tracked.name, "status": tracked.status})
 }
 

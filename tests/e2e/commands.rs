@@ -43,6 +43,14 @@ fn env_spec(namespaces: &[&str], data: &[(&str, &str)]) -> Value {
 }
 
 #[test]
+fn a_missing_file_among_those_in_kubeconfig_is_passed_over() {
+    let c = Cluster::shared();
+    let status = |list: &str| run(c.command("podshare").env("KUBECONFIG", list).args(["explain", "ns/default"]));
+    status(&format!("/no/such/file:{}", c.api.kubeconfig().display())).ok();
+    assert_has(&status("/no/such/file").failed(), &["found no cluster", "/no/such/file"]);
+}
+
+#[test]
 fn a_closed_pipe_ends_no_command_in_a_panic_and_a_full_disk_is_an_error() {
     for arguments in [&["completions", "zsh"][..], &["create", "x"], &["preview", "-f", "tests/fixtures/preview"]] {
         let (reader, writer) = std::io::pipe().unwrap();

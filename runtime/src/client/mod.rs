@@ -6,6 +6,7 @@ mod address;
 mod error;
 mod list;
 mod split;
+mod tls;
 mod transport;
 mod watch;
 

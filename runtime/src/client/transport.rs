@@ -19,6 +19,7 @@ use kube::client::Body;
 use super::{
     ApiError, Client, Resource,
     error::{Cause, Status, describe},
+    tls,
 };
 use crate::{ConnectError, lock};
 
@@ -36,7 +37,7 @@ impl Pool {
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_DEADLINE);
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("podshare/", env!("CARGO_PKG_VERSION")))));
-        let client = kube::Client::try_from(config.clone()).map_err(|error| ConnectError::Client(describe(&error)))?;
+        let client = tls::client(config.clone()).map_err(|error| ConnectError::Client(describe(&error)))?;
         Ok(Self { config, current: Mutex::new(Arc::new(client)) })
     }
 
@@ -56,7 +57,7 @@ impl Pool {
 
     fn renew(&self, stale: &Arc<kube::Client>) {
         if Arc::ptr_eq(&self.current(), stale)
-            && let Ok(fresh) = kube::Client::try_from(self.config.clone())
+            && let Ok(fresh) = tls::client(self.config.clone())
         {
             *lock(&self.current) = Arc::new(fresh);
         }

@@ -26,6 +26,7 @@ pub async fn probe(cluster: &Cluster, install: &Install) -> Result<Finding, ApiE
         Some(url) => format!("start podshare webhook, and let the API server reach it at {url}"),
         None => format!("let the API server reach the webhook's port, and read: {logs}"),
     };
+    let quoted_name = install.webhook["name"].to_string();
     for namespace in injected.take(ATTEMPTS).map(|namespace| &namespace.name) {
         let address = Resource::POD.named(Some(namespace), "podshare-doctor").dry_run();
         match cluster.client.with_deadline(DEADLINE).create::<Value>(&address, &pod(install)).await {
@@ -33,7 +34,7 @@ pub async fn probe(cluster: &Cluster, install: &Install) -> Result<Finding, ApiE
                 return Ok(failure(format!("a dry-run Pod in {namespace} was admitted without the webhook"), cure));
             }
             Ok(_) => return Ok(pass(format!("a dry-run Pod in {namespace} went through the webhook"))),
-            Err(error) if error.to_string().contains("inject.podshare.dev") => return Ok(failure(error, cure)),
+            Err(error) if error.to_string().contains(&quoted_name) => return Ok(failure(error, cure)),
             Err(error) => finding = warning(format!("not tried: {error}"), "label a namespace that takes your Pods"),
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use podshare_api::{Condition, Kind, ObjectRef, Timestamp};
-use podshare_runtime::{ApiError, Resource};
+use podshare_runtime::{ApiError, LEASE, Resource};
 use serde_json::Value;
 use x509_parser::pem::Pem;
 
@@ -82,7 +82,7 @@ pub async fn webhook(cluster: &Cluster, install: &Install, own: &str) -> Result<
 
 /// Whether a syncer leads.
 pub async fn lease(cluster: &Cluster, own: &str) -> Result<Finding, ApiError> {
-    let address = Resource::LEASE.named(Some(own), "podshare");
+    let address = Resource::LEASE.named(Some(own), LEASE);
     let read = async || Ok::<_, ApiError>(cluster.client.get::<Lease>(&address).await?.and_then(|lease| lease.spec));
     let holder = |lease: &LeaseSpec| lease.holder_identity.clone().filter(|holder| !holder.is_empty());
     let first = read().await?.unwrap_or_default();

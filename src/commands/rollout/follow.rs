@@ -11,8 +11,8 @@ use tokio::time::{Instant, sleep};
 use super::waves::{self, Sizes};
 use crate::{
     cluster::{Cluster, Tracked, permitted},
-    commands::exit_code,
-    output::{self, Line, Page, Tone},
+    commands::{exit_code, status},
+    output::{self, Format, Line, Page, Tone},
 };
 
 const POLL: Duration = Duration::from_millis(500);
@@ -32,11 +32,19 @@ pub struct Args {
     /// Give up after this long, such as 10m; 0 never does
     #[arg(long, value_name = "DURATION", default_value = "0", value_parser = humantime::parse_duration)]
     timeout: Duration,
+
+    /// Print only the last status, in this format
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
 }
 
 /// Runs the command.
-pub async fn run(cluster: &Cluster, mut tracked: Tracked, Args { watch, timeout }: Args) -> Result<ExitCode> {
-    let (start, is_live) = (Instant::now(), watch && output::is_live(&io::stdout()));
+pub async fn run(
+    cluster: &Cluster,
+    mut tracked: Tracked,
+    Args { watch, timeout, output: format }: Args,
+) -> Result<ExitCode> {
+    let (start, is_live) = (Instant::now(), watch && format.is_none() && output::is_live(&io::stdout()));
     let source = source_version(cluster, &tracked).await?;
     let (mut sizes, mut counted) = (Sizes::new(), None);
     let (mut shown, mut said) = (Page::default(), Line::default());
@@ -56,7 +64,10 @@ pub async fn run(cluster: &Cluster, mut tracked: Tracked, Args { watch, timeout 
         let is_late = !timeout.is_zero() && start.elapsed() >= timeout;
         if ending.is_some() || is_late || !watch {
             shown.erase()?;
-            page(&tracked, &sizes).print()?;
+            match format {
+                Some(format) => format.print(&status::brief(&tracked))?,
+                None => page(&tracked, &sizes).print()?,
+            }
             if ending.is_none() && is_late {
                 bail!("the rollout has not ended after {}", humantime::format_duration(timeout));
             }
@@ -66,7 +77,7 @@ pub async fn run(cluster: &Cluster, mut tracked: Tracked, Args { watch, timeout 
             let page = page(&tracked, &sizes);
             page.print_over(&shown)?;
             shown = page;
-        } else if said != headline(&tracked) {
+        } else if format.is_none() && said != headline(&tracked) {
             said = headline(&tracked);
             Page::from_iter([said.clone()]).print()?;
         }

@@ -26,8 +26,11 @@ fn each_fault_of_an_install_is_named_with_its_cure() {
         let patch = json!([{"op": "replace", "path": format!("/webhooks/0/{field}"), "value": value}]);
         c.patch("MutatingWebhookConfiguration", "", "podshare", patch)
     };
+    // As in a configuration that was written by hand: another name, and podshare's namespace in another place.
+    set("name", "pods.example.com");
+    set("namespaceSelector/matchExpressions/1/values/1", "kube-public");
     set("clientConfig/url", &format!("{}-mistyped", c.install().webhook_url()));
-    assert_has(&wait_for(&c, "✗ Admission", 1), &["failed calling webhook", "let the API server reach it"]);
+    assert_has(&wait_for(&c, "✗ Admission", 1), &["failed calling webhook", "API server reach it", "✓ Syncer"]);
     set("failurePolicy", "Ignore");
     wait_for(&c, "admitted without the webhook", 1);
     c.delete("MutatingWebhookConfiguration", "", "podshare");

@@ -23,6 +23,7 @@ fn a_rollout_is_followed_paused_approved_and_undone() {
 
     c.apply(version(&[("A", "1"), ("B", "1")]));
     assert_has(&follow(), &["Complete, revision 1 is in 2 namespaces"]);
+    assert_eq!(parsed(&rollout("status", &["-o", "json"]).ok())["status"]["rollout"]["phase"], "Complete");
     assert_has(&rollout("approve", &[]).failed(), &["nothing to approve"]);
     assert_has(&rollout("undo", &[]).failed(), &["no stored revision before 1"]);
 
