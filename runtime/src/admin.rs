@@ -1,9 +1,10 @@
 //! The admin port: `/healthz`, `/readyz` and `/metrics`.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use axum::{Router, extract::State, response::IntoResponse, routing::get};
 use http::{StatusCode, header::CONTENT_TYPE};
+use parking_lot::Mutex;
 use prometheus_client::{
     encoding::text,
     metrics::info::Info,
@@ -11,7 +12,7 @@ use prometheus_client::{
 };
 use tokio::net::TcpListener;
 
-use crate::{Process, lock};
+use crate::Process;
 
 /// The metrics behind `/metrics`.
 #[derive(Clone, Debug)]
@@ -28,7 +29,7 @@ impl Default for Metrics {
 impl Metrics {
     /// Serves a metric as `podshare_NAME`; a counter also gains `_total`. Register each name once.
     pub fn register(&self, name: &str, help: &str, metric: impl Metric) {
-        lock(&self.0).register(name, help, metric);
+        self.0.lock().register(name, help, metric);
     }
 }
 
@@ -54,6 +55,6 @@ async fn readiness(State(process): State<Process>) -> (StatusCode, String) {
 
 async fn metrics(State(process): State<Process>) -> Result<impl IntoResponse, StatusCode> {
     let mut body = String::new();
-    text::encode(&mut body, &lock(&process.metrics.0)).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    text::encode(&mut body, &process.metrics.0.lock()).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], body))
 }

@@ -3,21 +3,19 @@
 //! No clock is compared with another machine's. A standby takes over once it has seen the Lease unchanged for its
 //! duration; the leader stops writing a little sooner, counted from before it sent its last renewal.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
     jiff::Timestamp,
 };
+use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Address, ApiError, Check, Client, Process, Resource, lock};
+use crate::{Address, ApiError, Check, Client, Process, Resource};
 
 /// The Lease's name, in podshare's namespace.
 pub const LEASE: &str = "podshare";
@@ -65,11 +63,11 @@ impl Claim {
     }
 
     fn end(&self) -> Instant {
-        *lock(&self.0)
+        *self.0.lock()
     }
 
     fn move_to(&self, end: Instant) {
-        let mut current = lock(&self.0);
+        let mut current = self.0.lock();
         if Instant::now() < *current {
             *current = end;
         }

@@ -2,11 +2,13 @@
 
 use std::{
     fmt::Display,
-    sync::{Arc, Mutex, Weak},
+    sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 
-use crate::{ApiError, lock};
+use parking_lot::Mutex;
+
+use crate::ApiError;
 
 /// How long a passing check outlasts API errors. An API server restart must not empty the webhook's Service.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -37,7 +39,7 @@ impl Health {
     pub fn check(&self, name: impl Into<String>) -> Check {
         let state = State { name: name.into(), problem: Some("starting".into()), errors_since: None, logged: None };
         let state = Arc::new(Mutex::new(state));
-        let mut checks = lock(&self.checks);
+        let mut checks = self.checks.lock();
         checks.retain(|check| check.strong_count() > 0);
         checks.push(Arc::downgrade(&state));
         Check { state, health: self.clone() }
@@ -45,12 +47,12 @@ impl Health {
 
     /// One line for each failing check; none when the process is ready.
     pub fn problems(&self) -> Vec<String> {
-        let checks: Vec<_> = lock(&self.checks).iter().filter_map(Weak::upgrade).collect();
+        let checks: Vec<_> = self.checks.lock().iter().filter_map(Weak::upgrade).collect();
         if checks.is_empty() {
             return vec!["starting".into()];
         }
         let line = |state: &State| state.problem.as_ref().map(|problem| format!("{}: {problem}", state.name));
-        checks.iter().filter_map(|check| line(&lock(check))).collect()
+        checks.iter().filter_map(|check| line(&check.lock())).collect()
     }
 }
 
@@ -62,13 +64,13 @@ impl Check {
 
     /// Another check of the same name.
     pub(crate) fn sibling(&self) -> Self {
-        let name = lock(&self.state).name.clone();
+        let name = self.state.lock().name.clone();
         self.health.check(name)
     }
 
     /// Passes from now on.
     pub fn ok(&self) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         (state.problem, state.errors_since) = (None, None);
         if state.logged.take().is_some() {
             tracing::info!(check = state.name, "recovered");
@@ -77,20 +79,20 @@ impl Check {
 
     /// Passes from now on, but logs a problem that can wait.
     pub fn warn(&self, message: impl Display) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.log(message);
         state.problem = None;
     }
 
     /// Fails from now on, with a message for `/readyz` and the log.
     pub fn fail(&self, message: impl Display) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.problem = Some(state.log(message));
     }
 
     /// Fails at once if the error needs a person (a permission, a CRD), and otherwise if errors go on for a while.
     pub fn report(&self, error: &ApiError) {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let message = state.log(error);
         let lasting = state.errors_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE;
         if lasting || state.problem.is_some() || error.is_forbidden() || error.is_not_found() {
@@ -100,7 +102,7 @@ impl Check {
 
     /// Why the check fails, if it does.
     pub fn problem(&self) -> Option<String> {
-        lock(&self.state).problem.clone()
+        self.state.lock().problem.clone()
     }
 }
 

@@ -13,7 +13,7 @@ mod process;
 
 pub use admin::Metrics;
 pub use backoff::Backoff;
-pub use client::{Address, ApiError, Change, Client, Preconditions, Query, Resource, scope_watch_count};
+pub use client::{Address, ApiError, Change, Client, FirstLists, Preconditions, Query, Resource};
 pub use connection::{ConnectError, Connection};
 pub use election::{Election, ElectionOptions, LEASE, Term};
 pub use events::{EventType, Events};
@@ -21,8 +21,3 @@ pub use health::{Check, Health};
 pub use logging::LogFormat;
 pub use options::Options;
 pub use process::{Process, StartError};
-
-/// Locks a mutex whose content stays valid even if a holder panicked.
-fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}

@@ -1,7 +1,9 @@
 //! What every part of the syncer needs during one term as leader.
 
+use std::fmt::Display;
+
 use podshare_api::Scope;
-use podshare_runtime::{Client, Events, Health, Process};
+use podshare_runtime::{Backoff, Client, Events, Health, Process};
 
 use crate::{Args, Metrics, prometheus::Prometheus};
 
@@ -32,6 +34,22 @@ impl Context {
             args: args.clone(),
             metrics: metrics.clone(),
             prometheus,
+        }
+    }
+
+    /// Tries something that a leader cannot do without until it works. Meanwhile the check `name` fails with the cause.
+    pub async fn insist<T, E: Display, F: Future<Output = Result<T, E>>>(
+        &self,
+        name: &str,
+        attempt: impl Fn() -> F,
+    ) -> T {
+        let (check, mut backoff) = (self.health.check(name), Backoff::default());
+        loop {
+            match attempt().await {
+                Ok(value) => return value,
+                Err(error) => check.fail(error),
+            }
+            backoff.wait().await;
         }
     }
 }

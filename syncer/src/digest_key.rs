@@ -3,7 +3,7 @@
 use anyhow::{Context as _, anyhow};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::{Content, DigestKey, Entry, Kind, Object, Timestamp, names::DIGEST_KEY_SECRET};
-use podshare_runtime::{Address, Backoff, Client, Resource};
+use podshare_runtime::{Address, Client, Resource};
 
 use crate::Context;
 
@@ -23,14 +23,7 @@ pub async fn read(client: &Client, namespace: &str) -> anyhow::Result<Option<Sto
 
 /// Reads the key, or makes it, trying until that works.
 pub(crate) async fn obtain(context: &Context) -> StoredKey {
-    let (check, mut backoff) = (context.health.check("digest key"), Backoff::default());
-    loop {
-        match read_or_create(&context.client, &context.scope.own_namespace).await {
-            Ok(key) => return key,
-            Err(error) => check.fail(error),
-        }
-        backoff.wait().await;
-    }
+    context.insist("digest key", || read_or_create(&context.client, &context.scope.own_namespace)).await
 }
 
 async fn read_or_create(client: &Client, namespace: &str) -> anyhow::Result<StoredKey> {

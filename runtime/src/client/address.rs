@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Write};
 
-use podshare_api::Kind;
+use podshare_api::{Kind, names::API_VERSION};
 
 /// A kind of object that the API serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -16,7 +16,6 @@ pub struct Resource {
 }
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
-const PODSHARE: &str = "podshare.dev/v1alpha1";
 
 impl Resource {
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap", "configmaps");
@@ -25,7 +24,7 @@ impl Resource {
     pub const DAEMON_SET: Self = Self::new("apps/v1", "DaemonSet", "daemonsets");
     pub const DEPLOYMENT: Self = Self::new("apps/v1", "Deployment", "deployments");
     pub const EVENT: Self = Self::new("v1", "Event", "events");
-    pub const FLEET_SHARE: Self = Self::new(PODSHARE, "FleetShare", "fleetshares");
+    pub const FLEET_SHARE: Self = Self::new(API_VERSION, "FleetShare", "fleetshares");
     pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease", "leases");
     pub const MUTATING_WEBHOOK_CONFIGURATION: Self =
         Self::new(ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations");
@@ -33,8 +32,11 @@ impl Resource {
     pub const POD: Self = Self::new("v1", "Pod", "pods");
     pub const REPLICA_SET: Self = Self::new("apps/v1", "ReplicaSet", "replicasets");
     pub const SECRET: Self = Self::new("v1", "Secret", "secrets");
-    pub const SHARE: Self = Self::new(PODSHARE, "Share", "shares");
+    pub const SHARE: Self = Self::new(API_VERSION, "Share", "shares");
     pub const STATEFUL_SET: Self = Self::new("apps/v1", "StatefulSet", "statefulsets");
+
+    /// The kinds that podshare restarts.
+    pub const WORKLOADS: [Self; 3] = [Self::DEPLOYMENT, Self::STATEFUL_SET, Self::DAEMON_SET];
 
     /// A kind that has no constant here.
     pub const fn new(api_version: &'static str, kind: &'static str, plural: &'static str) -> Self {
@@ -58,7 +60,7 @@ impl Resource {
 
     /// The name that its CRD has, if it is one of ours.
     pub(super) fn crd(self) -> Option<String> {
-        (self.api_version == PODSHARE).then(|| format!("{}.podshare.dev", self.plural))
+        (self.api_version == API_VERSION).then(|| format!("{}.podshare.dev", self.plural))
     }
 
     fn path(self, namespace: Option<&str>) -> String {

@@ -74,16 +74,6 @@ impl ApiError {
         self.code() == Some(403)
     }
 
-    /// The object failed validation, or a JSON patch did not apply.
-    pub fn is_invalid(&self) -> bool {
-        self.code() == Some(422)
-    }
-
-    /// Nothing was sent, or the answer was not awaited, because the leader's term is over.
-    pub fn is_not_leading(&self) -> bool {
-        matches!(self.cause, Cause::NotLeading)
-    }
-
     /// The API server itself says that the object is absent. A proxy's 404 proves nothing.
     pub(super) fn is_absent(&self) -> bool {
         self.has_reason("NotFound")

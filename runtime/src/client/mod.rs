@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use self::{
     address::{Address, Query, Resource},
     error::ApiError,
-    watch::{Change, scope_watch_count},
+    watch::{Change, FirstLists},
 };
 use self::{
     error::Cause,

@@ -1,12 +1,6 @@
 //! Sends requests: with a deadline, over living connections, and only while the leader's claim holds.
 
-use std::{
-    future::poll_fn,
-    pin::pin,
-    sync::{Arc, Mutex},
-    task::Poll,
-    time::Duration,
-};
+use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
 
 use bytes::Bytes;
 use http::{
@@ -15,13 +9,14 @@ use http::{
 };
 use http_body_util::BodyExt;
 use kube::client::Body;
+use parking_lot::Mutex;
 
 use super::{
     ApiError, Client, Resource,
     error::{Cause, Status, describe},
     tls,
 };
-use crate::{ConnectError, lock};
+use crate::ConnectError;
 
 pub(super) const JSON: &str = "application/json";
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
@@ -42,7 +37,7 @@ impl Pool {
     }
 
     pub fn current(&self) -> Arc<kube::Client> {
-        lock(&self.current).clone()
+        self.current.lock().clone()
     }
 
     /// Forgets the idle connections. When one has gone silent, so have they, and each would cost a whole deadline.
@@ -59,7 +54,7 @@ impl Pool {
         if Arc::ptr_eq(&self.current(), stale)
             && let Ok(fresh) = tls::client(self.config.clone())
         {
-            *lock(&self.current) = Arc::new(fresh);
+            *self.current.lock() = Arc::new(fresh);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Watches that never end: list, follow, resume, and list again only when the server demands it.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeSet, HashSet},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -13,7 +13,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 use super::{
-    ApiError, Client, METADATA, Query,
+    ApiError, Client, METADATA, Query, Resource,
     error::Cause,
     list::{Head, decode},
     transport::{Answer, Call, JSON},
@@ -82,9 +82,29 @@ impl Client {
     }
 }
 
-/// How many watches [`Client::watch_scoped`] runs, and so how many `Listed` make a whole view.
-pub fn scope_watch_count(scope: &Scope) -> usize {
-    watched(scope).len()
+/// Tells when each of several watches has given its first list. Until then, the view that they feed is partial.
+pub struct FirstLists {
+    watches: usize,
+    listed: HashSet<(Resource, Option<String>)>,
+}
+
+impl FirstLists {
+    /// For `plain` calls of [`Client::watch`] and `scoped` calls of [`Client::watch_scoped`], each on another resource.
+    pub fn new(scope: &Scope, plain: usize, scoped: usize) -> Self {
+        Self { watches: plain + scoped * watched(scope).len(), listed: HashSet::new() }
+    }
+
+    /// Takes note of news from the watch of `resource` that covers this namespace, or the whole cluster.
+    pub fn note<U>(&mut self, resource: Resource, within: Option<&str>, change: &Change<U>) {
+        if matches!(change, Change::Listed(_)) {
+            self.listed.insert((resource, within.map(str::to_owned)));
+        }
+    }
+
+    /// Whether every watch has listed.
+    pub fn are_complete(&self) -> bool {
+        self.listed.len() == self.watches
+    }
 }
 
 fn watched(scope: &Scope) -> BTreeSet<Option<&str>> {
@@ -225,5 +245,23 @@ impl Lines {
             let Some(chunk) = self.answer.chunk(LONGEST_SILENCE).await? else { return Ok(None) };
             self.unread = chunk;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_view_is_whole_only_when_every_namespace_of_every_watch_has_listed() {
+        let scope = Scope { watched: vec!["shop".into()], ..Scope::default() };
+        let (mut lists, listed) = (FirstLists::new(&scope, 1, 1), Change::<()>::Listed(Vec::new()));
+        lists.note(Resource::NAMESPACE, None, &listed);
+        lists.note(Resource::SECRET, Some("shop"), &listed);
+        lists.note(Resource::SECRET, Some("shop"), &listed);
+        lists.note(Resource::SECRET, Some(&scope.own_namespace), &Change::Applied(()));
+        assert!(!lists.are_complete());
+        lists.note(Resource::SECRET, Some(&scope.own_namespace), &listed);
+        assert!(lists.are_complete());
     }
 }

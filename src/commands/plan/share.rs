@@ -99,7 +99,7 @@ impl Planner {
         let users = self.cluster.users(None).await?;
         let mut tenants: BTreeMap<_, _> =
             users.into_iter().map(|(namespace, pods)| (namespace, tenant(pods))).collect();
-        for resource in [Resource::DEPLOYMENT, Resource::STATEFUL_SET, Resource::DAEMON_SET] {
+        for resource in Resource::WORKLOADS {
             for workload in self.cluster.list::<Workload>(resource.all()).await? {
                 if let Some(tenant) = tenants.get_mut(&*workload.namespace) {
                     tenant

@@ -14,7 +14,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use podshare_api::DigestKey;
-use podshare_runtime::{Backoff, Resource};
+use podshare_runtime::Resource;
 
 use self::{audience::Members, roster::Roster, state::State};
 use crate::{Context, keeper};
@@ -38,12 +38,7 @@ pub async fn run(context: Arc<Context>, key: DigestKey) {
 
 /// The UID of `kube-system`, which lasts as long as the cluster does, and outlives a reinstall of podshare.
 async fn identify(context: &Context) -> String {
-    let (check, mut backoff) = (context.health.check("hub"), Backoff::default());
-    loop {
-        match context.client.get_metadata(&Resource::NAMESPACE.named(None, "kube-system")).await {
-            Ok(namespace) => return namespace.and_then(|namespace| namespace.uid).unwrap_or_default(),
-            Err(error) => check.report(&error),
-        }
-        backoff.wait().await;
-    }
+    let address = Resource::NAMESPACE.named(None, "kube-system");
+    let namespace = context.insist("hub", || context.client.get_metadata(&address)).await;
+    namespace.and_then(|namespace| namespace.uid).unwrap_or_default()
 }

@@ -8,7 +8,7 @@ use std::{
 use futures::StreamExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::names;
-use podshare_runtime::{ApiError, Backoff, Change, Resource};
+use podshare_runtime::{ApiError, Change, Resource};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::{sync::watch, task::JoinSet};
@@ -137,15 +137,8 @@ async fn sweep(shelf: Shelf) -> Result<(), ApiError> {
 }
 
 async fn inventories(context: &Context, resource: Resource) -> HashMap<String, Inventory> {
-    let (check, mut backoff) = (context.health.check("revisions"), Backoff::default());
-    loop {
-        match revisions::inventory(&context.client, &context.scope.own_namespace, None).await {
-            Ok(mut all) => {
-                all.retain(|_, inventory| inventory.owner.split('/').next() == Some(resource.kind));
-                return all;
-            }
-            Err(error) => check.report(&error),
-        }
-        backoff.wait().await;
-    }
+    let list = || revisions::inventory(&context.client, &context.scope.own_namespace, None);
+    let mut all = context.insist("revisions", list).await;
+    all.retain(|_, inventory| inventory.owner.split('/').next() == Some(resource.kind));
+    all
 }

@@ -1,15 +1,12 @@
 //! Turns news of namespaces and copies into keys: one for each Share from a namespace, and one from a copy.
 
-use std::{
-    collections::{BTreeMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use podshare_api::{Kind, Namespace, Object, names};
 use podshare_plan::copy::Seen;
-use podshare_runtime::{Change, Resource, scope_watch_count};
+use podshare_runtime::{Change, FirstLists, Resource};
 use tokio::{sync::oneshot, task::JoinSet};
 
 use super::{Engine, copies::Shapes, queue::Need, state::State};
@@ -39,18 +36,19 @@ pub async fn start(engine: &Arc<Engine>, tasks: &mut JoinSet<()>) {
     });
     let mut news = stream::select_all(copies.into_iter().chain([namespaces.map(News::Namespaces).boxed()]));
 
-    let (engine, watches) = (engine.clone(), 1 + Kind::ALL.len() * scope_watch_count(&context.scope));
+    let (engine, mut lists) = (engine.clone(), FirstLists::new(&context.scope, 1, Kind::ALL.len()));
     let (complete, completed) = oneshot::channel();
     tasks.spawn(async move {
-        let (mut listed, mut complete) = (HashSet::new(), Some(complete));
+        let mut complete = Some(complete);
         while let Some(news) = news.next().await {
             match &news {
-                News::Namespaces(Change::Listed(_)) => drop(listed.insert(None)),
-                News::Copies(kind, within, Change::Listed(_)) => drop(listed.insert(Some((*kind, within.clone())))),
-                _ => {}
+                News::Namespaces(change) => lists.note(Resource::NAMESPACE, None, change),
+                News::Copies(kind, within, change) => lists.note((*kind).into(), within.as_deref(), change),
             }
             engine.absorb(&mut engine.state.lock(), news);
-            complete.take_if(|_| listed.len() == watches).map(|complete| complete.send(()));
+            if let Some(complete) = complete.take_if(|_| lists.are_complete()) {
+                let _ = complete.send(());
+            }
         }
     });
     let _listed = completed.await;

@@ -1,14 +1,12 @@
 //! Feeds the index from watches: Shares whole, namespaces and labelled copies by their metadata alone.
 
-use std::{
-    collections::HashSet,
-    sync::{Arc, Mutex, PoisonError},
-};
+use std::sync::Arc;
 
 use futures::{Stream, StreamExt};
+use parking_lot::Mutex;
 use podshare_api::{Kind, Namespace, Share, names};
 use podshare_inject::Rule;
-use podshare_runtime::{Change, Process, Resource, scope_watch_count};
+use podshare_runtime::{Change, FirstLists, Process, Resource};
 
 use super::{
     Index, View,
@@ -19,40 +17,40 @@ use super::{
 impl Index {
     /// An index that follows the cluster from now on. The process is unready until it is whole.
     pub fn follow(Process { client, scope, health, .. }: &Process) -> Arc<Self> {
-        let index = Arc::new(Self::new(scope.clone(), 2 + Kind::ALL.len() * scope_watch_count(scope)));
+        let index = Arc::new(Self::new(scope.clone(), FirstLists::new(scope, 2, Kind::ALL.len())));
 
         let shares = client.watch(Resource::SHARE.all(), health.check("shares"), <Entry as From<Share>>::from);
-        index.feed(shares.map(|change| (None, change)), |view, _, change| view.change_share(change));
+        let shares = shares.map(|change| (None, change));
+        index.feed(Resource::SHARE, shares, |view, _, change| view.change_share(change));
 
         let query = Resource::NAMESPACE.all().metadata_only();
         let namespaces = client.watch(query, health.check("namespaces"), |namespace: Namespace| namespace);
-        index.feed(namespaces.map(|change| (None, change)), |view, _, change| view.change_namespace(change));
+        let namespaces = namespaces.map(|change| (None, change));
+        index.feed(Resource::NAMESPACE, namespaces, |view, _, change| view.change_namespace(change));
 
         let interned = Arc::new(Mutex::new(Names::default()));
         for kind in Kind::ALL {
             let (resource, interned) = (Resource::from(kind), interned.clone());
-            let keep =
-                move |object| Placed::new(kind, object, &mut interned.lock().unwrap_or_else(PoisonError::into_inner));
+            let keep = move |object| Placed::new(kind, object, &mut interned.lock());
             let query = resource.all().labels(names::SHARE).metadata_only();
             let copies = client.watch_scoped(scope, query, health.check(resource.plural), keep);
-            index.feed(copies, move |view, covered, change| view.change_copy(kind, covered, change));
+            index.feed(resource, copies, move |view, covered, change| view.change_copy(kind, covered, change));
         }
         index
     }
 
     fn feed<U: Send + 'static>(
         self: &Arc<Self>,
+        resource: Resource,
         mut changes: impl Stream<Item = (Option<String>, Change<U>)> + Unpin + Send + 'static,
         apply: impl Fn(&mut View, Option<&str>, Change<U>) + Send + 'static,
     ) {
         let index = self.clone();
         tokio::spawn(async move {
-            let mut listed = HashSet::new();
             while let Some((covered, change)) = changes.next().await {
-                let first_list = matches!(change, Change::Listed(_)) && listed.insert(covered.clone());
                 let mut view = index.write();
+                view.lists.note(resource, covered.as_deref(), &change);
                 apply(&mut view, covered.as_deref(), change);
-                view.unlisted -= usize::from(first_list);
                 drop(view);
                 index.changed.notify_waiters();
             }

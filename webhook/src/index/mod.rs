@@ -5,10 +5,10 @@ mod copies;
 mod follow;
 mod shares;
 
-use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
-
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use podshare_api::Scope;
 use podshare_inject::Rule;
+use podshare_runtime::FirstLists;
 use tokio::sync::Notify;
 
 pub use self::{absent::Absent, copies::Copies, shares::Shares};
@@ -24,14 +24,13 @@ pub struct View {
     pub shares: Shares,
     pub copies: Copies,
     pub absent: Absent,
-    /// How many watches have yet to give their first list. Until none, Pods would miss Shares.
-    unlisted: usize,
+    lists: FirstLists,
 }
 
 impl View {
-    /// Whether every watch has listed.
+    /// Whether every watch has listed. Until then, Pods would miss Shares.
     pub fn is_whole(&self) -> bool {
-        self.unlisted == 0
+        self.lists.are_complete()
     }
 
     /// Whether this copy is still absent, and can still come.
@@ -41,24 +40,19 @@ impl View {
 }
 
 impl Index {
-    fn new(scope: Scope, watches: usize) -> Self {
-        let view = View {
-            shares: Shares::new(scope),
-            copies: Copies::default(),
-            absent: Absent::default(),
-            unlisted: watches,
-        };
+    fn new(scope: Scope, lists: FirstLists) -> Self {
+        let view = View { shares: Shares::new(scope), copies: Copies::default(), absent: Absent::default(), lists };
         Self { view: RwLock::new(view), changed: Notify::new() }
     }
 
     /// The view. Hold it briefly.
     pub fn read(&self) -> RwLockReadGuard<'_, View> {
-        self.view.read().unwrap_or_else(PoisonError::into_inner)
+        self.view.read()
     }
 
     /// The view, to note something that no waiter cares about.
     pub fn write(&self) -> RwLockWriteGuard<'_, View> {
-        self.view.write().unwrap_or_else(PoisonError::into_inner)
+        self.view.write()
     }
 
     /// Returns once the view passes `test`.

@@ -1,17 +1,13 @@
 //! One connection, from its handshake to its end, with a deadline on every stage.
 
-use std::{
-    convert::Infallible,
-    pin::pin,
-    sync::{Arc, Mutex, PoisonError},
-    time::Duration,
-};
+use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use hyper::service::service_fn;
 use hyper_util::{
     rt::{TokioExecutor, TokioIo},
     server::conn::auto::Builder,
 };
+use parking_lot::Mutex;
 use tokio::{
     net::TcpStream,
     time::{Instant, sleep_until, timeout},
@@ -88,23 +84,19 @@ enum Stage {
 }
 
 impl Watchdog {
-    fn state(&self) -> std::sync::MutexGuard<'_, (Stage, Instant)> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn enter(&self, stage: Stage) {
-        *self.state() = (stage, Instant::now());
+        *self.0.lock() = (stage, Instant::now());
     }
 
     fn heard(&self) {
-        let mut state = self.state();
+        let mut state = self.0.lock();
         if matches!(state.0, Stage::Unused | Stage::Idle) {
             *state = (Stage::Head, Instant::now());
         }
     }
 
     fn deadline(&self) -> Instant {
-        let (stage, since) = *self.state();
+        let (stage, since) = *self.0.lock();
         since
             + match stage {
                 Stage::Unused => UNUSED,

@@ -19,7 +19,6 @@ use self::repeats::Repeats;
 use super::Engine;
 use crate::keeper::tell;
 
-const WORKLOADS: [Resource; 3] = [Resource::DEPLOYMENT, Resource::STATEFUL_SET, Resource::DAEMON_SET];
 const PACE: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_secs(2);
 
@@ -81,7 +80,9 @@ async fn pass(engine: &Engine, repeats: &mut Repeats) -> Option<Instant> {
 }
 
 async fn restart(engine: &Engine, namespace: &str, owner: &Owner, version: &str, mark: &Mark) -> Result<(), ApiError> {
-    let Some(resource) = WORKLOADS.into_iter().find(|resource| *resource.kind == *owner.kind) else { return Ok(()) };
+    let Some(resource) = Resource::WORKLOADS.into_iter().find(|resource| *resource.kind == *owner.kind) else {
+        return Ok(());
+    };
     let patch = json!({
         // With a view that lags, this is what keeps a workload from being rolled twice.
         "metadata": {"resourceVersion": version},

@@ -1,16 +1,12 @@
 //! Follows injected Pods and all workloads, and wakes whoever judges them.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use futures::{StreamExt, stream};
 use podshare_api::names;
 use podshare_plan::restart::{Owner, Pod, Tenant, Workload};
-use podshare_runtime::{Change, Resource, scope_watch_count};
+use podshare_runtime::{Change, FirstLists, Resource};
 
-use super::WORKLOADS;
 use crate::shares::{Engine, state::Served};
 
 enum Item {
@@ -23,20 +19,19 @@ pub async fn run(engine: Arc<Engine>) {
     let (client, scope, health) = (&engine.context.client, &engine.context.scope, &engine.context.health);
     let pods = Resource::POD.all().labels(format!("{}=true", names::INJECTED));
     let pods = (Resource::POD, client.watch_scoped(scope, pods, health.check("pods"), Item::Pod));
-    let workloads =
-        WORKLOADS.map(|it| (it, client.watch_scoped(scope, it.all(), health.check(it.plural), Item::Workload)));
-    let tagged = workloads.into_iter().chain([pods]).map(|(it, changes)| changes.map(move |change| (it.kind, change)));
+    let workloads = Resource::WORKLOADS
+        .map(|it| (it, client.watch_scoped(scope, it.all(), health.check(it.plural), Item::Workload)));
+    let tagged = workloads.into_iter().chain([pods]).map(|(it, changes)| changes.map(move |change| (it, change)));
     let mut changes = stream::select_all(tagged);
 
-    let (mut listed, mut early) = (HashSet::new(), Some(HashMap::new()));
-    while let Some((kind, (within, change))) = changes.next().await {
-        if matches!(change, Change::Listed(_)) {
-            listed.insert((kind, within.clone()));
-        }
+    let mut lists = FirstLists::new(scope, 0, Resource::WORKLOADS.len() + 1);
+    let mut early = Some(HashMap::new());
+    while let Some((resource, (within, change))) = changes.next().await {
+        lists.note(resource, within.as_deref(), &change);
         let state = &mut *engine.state.lock();
-        let touched =
-            early.as_mut().or(state.tenants.as_mut()).and_then(|all| absorb(all, kind, within.as_deref(), change));
-        if let Some(all) = early.take_if(|_| listed.len() == (WORKLOADS.len() + 1) * scope_watch_count(scope)) {
+        let tenants = early.as_mut().or(state.tenants.as_mut());
+        let touched = tenants.and_then(|all| absorb(all, resource.kind, within.as_deref(), change));
+        if let Some(all) = early.take_if(|_| lists.are_complete()) {
             state.tenants = Some(all);
         }
         let concerned =
