@@ -26,6 +26,13 @@ pub struct Inject {
     pub priority: i32,
 }
 
+impl Inject {
+    /// Whether it has an `envFrom` or a `volume`, and so gives containers content that can go out of date.
+    pub fn is_for_containers(&self) -> bool {
+        self.env_from.is_some() || self.volume.is_some()
+    }
+}
+
 /// A pull secret to inject.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct PullSecret {

@@ -1,5 +1,7 @@
 //! Every label, annotation and fixed name that podshare reads or writes. All are public interface.
 
+use crate::{Digest, StringMap};
+
 /// The `apiVersion` of Share and FleetShare.
 pub const API_VERSION: &str = "podshare.dev/v1alpha1";
 
@@ -7,10 +9,12 @@ pub const API_VERSION: &str = "podshare.dev/v1alpha1";
 pub const SHARE: &str = "podshare.dev/share";
 /// Annotation on a copy: `SHARE/NAMESPACE/NAME`. An object is ours only if this matches where it stands.
 pub const COPY: &str = "podshare.dev/copy";
-/// Annotation on a copy: the [`Digest`](crate::Digest) of its content.
+/// Annotation on a copy: the [`Digest`] of its content.
 pub const DIGEST: &str = "podshare.dev/digest";
 /// Annotation on a copy: which other labels and annotations came from the Share, so that they can be taken off again.
 pub const MANAGED: &str = "podshare.dev/managed";
+/// podshare's own labels and annotations on a copy.
+pub const COPY_MARKS: [&str; 4] = [SHARE, COPY, DIGEST, MANAGED];
 /// Label on a source, demanded by `--require-shareable`.
 pub const SHAREABLE: &str = "podshare.dev/shareable";
 /// Label on the Secrets that store revisions: the UID of their Share or FleetShare.
@@ -71,4 +75,14 @@ pub fn copy_marker(share: &str, namespace: &str, name: &str) -> String {
 pub fn copy_owner<'a>(marker: &'a str, namespace: &str, name: &str) -> Option<&'a str> {
     let (share, place) = marker.split_once('/')?;
     (place.split_once('/') == Some((namespace, name))).then_some(share)
+}
+
+/// The Share that an object with these annotations is a copy of, and its [`DIGEST`].
+pub fn copy_claim<'a>(
+    annotations: Option<&'a StringMap>,
+    namespace: &str,
+    name: &str,
+) -> Option<(&'a str, Option<Digest>)> {
+    let share = copy_owner(annotations?.get(COPY)?, namespace, name)?;
+    Some((share, annotations?.get(DIGEST).and_then(|digest| digest.parse().ok())))
 }

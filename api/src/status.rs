@@ -59,6 +59,11 @@ impl ShareStatus {
         self.conditions.iter().find(|condition| condition.name == name)
     }
 
+    /// The condition `Stalled`, if it holds.
+    pub fn stall(&self) -> Option<&Condition> {
+        self.condition(Condition::STALLED).filter(|stalled| stalled.holds())
+    }
+
     /// Whether every target holds the newest, or the pinned, revision.
     pub fn is_ready(&self) -> bool {
         self.condition(Condition::READY).is_some_and(Condition::holds)

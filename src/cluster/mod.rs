@@ -89,7 +89,10 @@ pub fn copies(kind: Kind, share: &str) -> Query {
 
 /// `query`, in one namespace if there is one.
 pub fn within(query: Query, namespace: Option<&str>) -> Query {
-    namespace.into_iter().fold(query, Query::within)
+    match namespace {
+        Some(namespace) => query.within(namespace),
+        None => query,
+    }
 }
 
 /// `None` where the user lacks the right, for what a command can do without.

@@ -214,7 +214,7 @@ fn row(
         (_, None) => (Tone::Warning, "pending".into()),
     };
     // A kubelet reads a pull secret anew for each pull.
-    let can_age = spec.inject.as_ref().is_none_or(|inject| inject.env_from.is_some() || inject.volume.is_some());
+    let can_age = spec.inject.as_ref().is_none_or(|inject| inject.is_for_containers());
     let mut used_by: BTreeMap<_, Users> = BTreeMap::new();
     for (pod, held) in pods.iter().filter_map(|pod| Some((pod, pod.digest(&tracked.name)?))) {
         let users = used_by.entry(pod.owner.to_string()).or_default();

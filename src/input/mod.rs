@@ -65,7 +65,9 @@ impl Files {
 
     fn find(&self, path: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
         if path == "-" || !path.is_dir() {
-            files.extend((!files.iter().any(|file| file == path)).then(|| path.to_owned()));
+            if !files.iter().any(|file| file == path) {
+                files.push(path.to_owned());
+            }
             return Ok(());
         }
         for entry in folder(path)? {

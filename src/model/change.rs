@@ -10,7 +10,8 @@ use super::{Outcome, State};
 use crate::output::{self, Line, Page, Tone};
 
 const HIDDEN: &str = "[hidden]";
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// Where kubectl keeps a whole manifest, values and all.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// What happens to an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -77,10 +78,10 @@ impl Change {
 
 /// What a user decides of a copy, without podshare's own markers.
 fn essence(object: &Object) -> Value {
-    let ours = [names::SHARE, names::COPY, names::DIGEST, names::MANAGED, LAST_APPLIED];
+    let is_shown = |key: &str| key != LAST_APPLIED && !names::COPY_MARKS.contains(&key);
     let mut metadata =
         [&object.metadata.labels, &object.metadata.annotations].map(|map| map.clone().unwrap_or_default());
-    metadata.iter_mut().for_each(|map| map.retain(|key, _| !ours.contains(&key.as_str())));
+    metadata.iter_mut().for_each(|map| map.retain(|key, _| is_shown(key)));
     let sizes = object.binary_data.iter().flatten().map(|(key, encoded)| {
         let bytes = Entry::Base64(encoded.clone()).bytes();
         let sum = bytes.iter().fold(0u32, |sum, byte| sum.wrapping_mul(31).wrapping_add(u32::from(*byte)));

@@ -8,8 +8,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use podshare_api::{
-    Content, Digest, DigestKey, Kind, Namespace, Object, ObjectRef, Recipe, Scope, Share, StringMap, Targets,
-    Timestamp, names,
+    Content, Digest, DigestKey, Kind, Namespace, Object, ObjectRef, Recipe, Scope, Share, StringMap, Targets, Timestamp,
 };
 use podshare_inject::{Found, Pod, Rule, Verdict};
 use podshare_plan::{
@@ -18,7 +17,7 @@ use podshare_plan::{
 };
 use serde_json::Value;
 
-pub use self::change::{Action, Change, hide_differing, hide_secret, report};
+pub use self::change::{Action, Change, LAST_APPLIED, hide_differing, hide_secret, report};
 
 /// Stands for a Secret's digest. The real one needs the cluster's key, and one without a key would let passwords be guessed.
 const UNKNOWN_DIGEST: &str = "gggggggggg";
@@ -101,9 +100,10 @@ impl World {
         let namespaces: Vec<_> = self.namespaces.values().filter(|it| !it.terminating).cloned().collect();
         let outcome = |namespace: Namespace| {
             let mut changes = Vec::new();
-            let state = match share.spec.targets.selects(&namespace, &self.scope) {
-                true => self.serve(&goal, recipe, &namespace, &mut changes).unwrap_or_else(State::Failed),
-                false => State::NoTarget,
+            let state = if share.spec.targets.selects(&namespace, &self.scope) {
+                self.serve(&goal, recipe, &namespace, &mut changes).unwrap_or_else(State::Failed)
+            } else {
+                State::NoTarget
             };
             changes.extend(self.leftovers(&goal, &namespace.name, &state));
             Outcome { namespace: namespace.name.to_string(), changes, state }
@@ -189,11 +189,6 @@ impl World {
     pub fn find(&self, rule: &Rule, namespace: &str, name: &str) -> Found {
         let at = ObjectRef { kind: rule.kind, namespace: namespace.into(), name: name.into() };
         let Some(object) = self.objects.get(&at) else { return Found::Nothing };
-        match object.annotation(names::COPY).and_then(|marker| names::copy_owner(marker, namespace, name)) {
-            Some(share) if share == rule.share => {
-                Found::Copy(object.annotation(names::DIGEST).and_then(|it| it.parse().ok()))
-            }
-            _ => Found::Other,
-        }
+        rule.judge(namespace, name, object.metadata.annotations.as_ref())
     }
 }

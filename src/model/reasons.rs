@@ -25,13 +25,17 @@ pub fn injection_off(scope: &Scope, namespace: &Namespace) -> Option<String> {
 /// Why a namespace is no target; `None` if it is one.
 pub fn no_target(targets: &Targets, scope: &Scope, namespace: &Namespace) -> Option<String> {
     let name = &namespace.name;
-    Some(match () {
-        () if targets.selects(namespace, scope) => return None,
-        () if namespace.terminating => format!("namespace {name} is being deleted"),
-        () if !scope.watches(name) => injection_off(scope, namespace)?,
-        () if targets.excluded_namespaces.contains(name) => format!("targets.excludedNamespaces names {name}"),
-        () => format!("{name} is no target; the targets are {}", self::targets(targets)),
-    })
+    if targets.selects(namespace, scope) {
+        None
+    } else if namespace.terminating {
+        Some(format!("namespace {name} is being deleted"))
+    } else if !scope.watches(name) {
+        injection_off(scope, namespace)
+    } else if targets.excluded_namespaces.contains(name) {
+        Some(format!("targets.excludedNamespaces names {name}"))
+    } else {
+        Some(format!("{name} is no target; the targets are {}", self::targets(targets)))
+    }
 }
 
 /// A Share's targets, as a phrase.

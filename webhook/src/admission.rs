@@ -10,7 +10,7 @@ use tokio::time::{Instant, timeout};
 
 use crate::{
     Args,
-    index::{Copies, Index, View},
+    index::{Index, View},
     metrics::{Metrics, ReviewOutcome},
     review::Review,
     server::{Handler, Refusal},
@@ -177,7 +177,7 @@ impl Admission {
         self.metrics.api_reads.inc();
         let found = match self.client.get_metadata(&Resource::from(rule.kind).named(Some(namespace), name)).await {
             Ok(Some(metadata)) => {
-                let found = Copies::judge(namespace, rule, name, metadata.annotations.as_ref());
+                let found = rule.judge(namespace, name, metadata.annotations.as_ref());
                 if found == Found::Other {
                     self.index.write().absent.saw_other(place(namespace, rule, name));
                 }

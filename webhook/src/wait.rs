@@ -77,7 +77,8 @@ impl Waiting {
         namespace: &str,
         missing: &'r [Rule],
     ) -> Option<(Seat<'_>, Vec<(&'r Rule, Instant)>)> {
-        if self.waiters.get() >= if view.absent.stalled { MOST_WAITERS_WHEN_STALLED } else { MOST_WAITERS } {
+        let most = if view.absent.stalled { MOST_WAITERS_WHEN_STALLED } else { MOST_WAITERS };
+        if self.waiters.get() >= most {
             return None;
         }
         let awaited: Vec<_> = missing.iter().filter(|rule| view.awaits(namespace, rule)).collect();

@@ -64,7 +64,9 @@ pub async fn permissions(cluster: &Cluster, namespace: &str) -> Result<Finding, 
     };
     let mut refused = Vec::new();
     for kind in CREATED {
-        refused.extend((!may("create", kind).await?).then_some(kind.1));
+        if !may("create", kind).await? {
+            refused.push(kind.1);
+        }
     }
     // Kubernetes lets nobody grant what they do not hold, and the widest right in the chart is to every Secret.
     let may_grant = may("escalate", (RBAC, "clusterroles", false)).await? || may("*", ("", "secrets", false)).await?;

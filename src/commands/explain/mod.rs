@@ -194,10 +194,12 @@ impl Explanation {
         for (share, why) in record::<Skipped>(pod, names::SKIPPED) {
             self.answer(&share, Got::Missing, format!("skipped: {why}"));
         }
+        let text = pod.to_string();
+        let parsed = serde_json::from_str::<Pod>(&text).ok();
         for (share, Use { kind, name, digest }) in record::<Injected>(pod, names::INJECTED_SHARES) {
             let plain = digest.and_then(|it| name.strip_suffix(&format!("-{it}"))).unwrap_or(&name).to_owned();
             let rule = Rule { share, kind, copy_name: plain, versioned: false, inject: None, has_no_revision: false };
-            let ways = variables::ways(pod, kind, &name);
+            let ways = parsed.as_ref().map(|pod| pod.ways_to(kind, &name)).unwrap_or_default();
             let got = format!("{kind} {name}, by {}", ways.join(", "));
             let (result, detail) = match world.find(&rule, namespace, &rule.copy_name) {
                 Found::Copy(now) if now != digest && ways != ["imagePullSecrets"] => {

@@ -81,23 +81,6 @@ async fn keys(cluster: &Cluster, at: &ObjectRef) -> Result<Keys> {
     })
 }
 
-/// The ways in which a Pod refers to an object.
-pub fn ways(pod: &Value, kind: Kind, name: &str) -> Vec<&'static str> {
-    let (key_ref, volume, projection) = match kind {
-        Kind::Secret => ("/valueFrom/secretKeyRef/name", "/secret/secretName", "/secret/name"),
-        Kind::ConfigMap => ("/valueFrom/configMapKeyRef/name", "/configMap/name", "/configMap/name"),
-    };
-    let has = |value: &Value, list: &str, at: &str| items_at(value, list).iter().any(|it| text_at(it, at) == name);
-    let is_projected = items_at(pod, "/spec/volumes").iter().any(|it| has(it, "/projected/sources", projection));
-    let ways = [
-        ("imagePullSecrets", kind == Kind::Secret && has(pod, "/spec/imagePullSecrets", "/name")),
-        ("envFrom", containers(pod).flat_map(|it| items_at(it, "/envFrom")).any(|it| reference(it, kind) == name)),
-        ("env", containers(pod).any(|container| has(container, "/env", key_ref))),
-        ("volume", is_projected || has(pod, "/spec/volumes", volume)),
-    ];
-    ways.into_iter().filter_map(|(way, holds)| holds.then_some(way)).collect()
-}
-
 impl Container {
     fn set(&mut self, name: String, origin: &str) {
         let variable = self.variables.entry(name).or_default();

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     cluster::{Cluster, Tracked},
     input::{Document, items_at},
-    model::hide_differing,
+    model::{LAST_APPLIED, hide_differing},
     output::{self, Page},
 };
 
@@ -96,10 +96,12 @@ fn applied(manifest: &Value, live: Option<&Value>) -> Value {
 /// What a user writes of it, with defaults left out.
 fn written(tracked: &Tracked) -> Value {
     let mut annotations = tracked.metadata.annotations.clone().unwrap_or_default();
-    annotations.remove("kubectl.kubernetes.io/last-applied-configuration");
+    annotations.remove(LAST_APPLIED);
     let mut spec = tracked.fleet.as_ref().map_or_else(|| json!(tracked.spec), |fleet| json!(fleet));
     // Taking a pause off leaves this behind.
-    spec.as_object_mut().into_iter().for_each(|spec| spec.retain(|key, value| key != "rollout" || *value != json!({})));
+    if let Some(fields) = spec.as_object_mut() {
+        fields.retain(|key, value| key != "rollout" || *value != json!({}));
+    }
     let labels = tracked.metadata.labels.clone().unwrap_or_default();
     json!({"metadata": {"labels": labels, "annotations": annotations}, "spec": spec})
 }

@@ -30,10 +30,11 @@ impl Planner {
             let member = |name: &str| members.iter().find(|member| member.name == name);
             plan.note_waves(|name| Some(after.policy.wave_of(&member(name)?.labels)), &after.policy);
         }
-        plan.notes.push(match plan.outcomes.iter().all(|outcome| matches!(outcome.state, State::NoTarget)) {
-            true => format!("no cluster that is registered in {} matches", self.install.cluster_namespace),
-            false => "these targets are clusters; their namespaces and workloads are not looked at".into(),
-        });
+        if plan.outcomes.iter().all(|outcome| matches!(outcome.state, State::NoTarget)) {
+            plan.notes.push(format!("no cluster that is registered in {} matches", self.install.cluster_namespace));
+        } else {
+            plan.notes.push("these targets are clusters; their namespaces and workloads are not looked at".into());
+        }
         Ok(plan)
     }
 

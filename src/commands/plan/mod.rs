@@ -134,7 +134,8 @@ impl Planner {
             read => read?,
         };
         if let Some(pinned) = tracked.policy.pinned_revision {
-            notes.push(format!("revision {pinned} is pinned, so no other content goes out; to end that: podshare rollout resume --unpin {}", tracked.argument()));
+            let unpin = format!("podshare rollout resume --unpin {}", tracked.argument());
+            notes.push(format!("revision {pinned} is pinned, so no other content goes out; to end that: {unpin}"));
             let recipe = revisions.pinnable(pinned, tracked)?.recipe.clone();
             return Ok(Some((recipe, false)));
         }
@@ -255,11 +256,10 @@ fn page(plans: &[Plan]) -> Page {
     let changed = tally(&[Action::Update, Action::Recreate, Action::Adopt, Action::Release]);
     let (pruned, restarts) =
         (tally(&[Action::Prune, Action::PruneWhenUnused]), plans.iter().flat_map(|it| &it.restarts).count());
-    let summary = match plans.iter().any(Plan::has_effect) {
-        true => {
-            Line::from(format!("{created} to create, {changed} to change, {pruned} to prune, {restarts} to restart."))
-        }
-        false => "Nothing would change.".into(),
+    let summary = if plans.iter().any(Plan::has_effect) {
+        Line::from(format!("{created} to create, {changed} to change, {pruned} to prune, {restarts} to restart."))
+    } else {
+        "Nothing would change.".into()
     };
     page.heading(match plans.iter().flat_map(Plan::failures).count() {
         0 => summary,

@@ -51,12 +51,9 @@ impl Planner {
         let was_restarting = plan.edit.before.as_ref().is_some_and(|before| before.spec.restarts());
         let is_written = |outcome: &Outcome| outcome.changes.iter().any(|change| change.action < Action::Prune);
         let affected = |outcome: &&Outcome| is_written(outcome) || (tracked.spec.restarts() && !was_restarting);
-        // A kubelet reads a pull secret anew for each pull, so ask as if restarts were on.
-        let mut as_if = tracked.spec.clone();
-        as_if.rollout.get_or_insert_default().restart = true;
         if plan.edit.before.is_none()
             || !plan.outcomes.iter().any(|it| affected(&it))
-            || !restart::applies(&as_if, &recipe.base)
+            || !restart::outdates_pods(&tracked.spec, &recipe.base)
         {
             return Ok(());
         }
@@ -86,8 +83,9 @@ impl Planner {
                 }
             }
         }
-        plan.notes
-            .extend((!left.is_empty()).then(|| format!("not restarted, so their variables stay: {}", some_of(left))));
+        if !left.is_empty() {
+            plan.notes.push(format!("not restarted, so their variables stay: {}", some_of(left)));
+        }
         Ok(())
     }
 

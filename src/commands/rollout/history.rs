@@ -110,10 +110,13 @@ fn essence(recipe: &Recipe) -> Value {
     let mut essence = json!({"data": data(&recipe.base)});
     let overlays = layers(recipe).map(|layer| {
         let mut overlay = json!(layer.overlay);
-        layer.from.iter().for_each(|from| overlay["fromData"] = data(from));
+        if let Some(from) = &layer.from {
+            overlay["fromData"] = data(from);
+        }
         overlay
     });
-    let more = json!({"source": recipe.source, "type": recipe.base.secret_type, "overlays": layers(recipe).next().map(|_| overlays.collect::<Value>())});
+    let overlays = Some(overlays.collect::<Vec<_>>()).filter(|overlays| !overlays.is_empty());
+    let more = json!({"source": recipe.source, "type": recipe.base.secret_type, "overlays": overlays});
     json_patch::merge(&mut essence, &more);
     essence
 }

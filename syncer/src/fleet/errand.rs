@@ -81,11 +81,14 @@ impl Visit<'_> {
         }
 
         self.stock_up(&delivery, present, stock).await?;
-        let (exists, leave_to_alias, mut share) = (found.is_some(), alias.is_some(), found.clone().unwrap_or_default());
-        if let Some(wanted) = share.replacement(&delivery, self.writer()).filter(|_| !leave_to_alias) {
-            share = match exists {
-                true => self.client.replace(&self.share(), &wanted).await?,
-                false => self.client.create(&self.share(), &wanted).await?,
+        let mut share = found.clone().unwrap_or_default();
+        if alias.is_none()
+            && let Some(wanted) = share.replacement(&delivery, self.writer())
+        {
+            share = if found.is_some() {
+                self.client.replace(&self.share(), &wanted).await?
+            } else {
+                self.client.create(&self.share(), &wanted).await?
             };
             tracing::info!(cluster = self.cluster.name, share = self.name, %revision, "wrote a member's Share");
         }

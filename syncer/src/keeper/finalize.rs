@@ -69,9 +69,9 @@ async fn was_orphaned(context: &Context, identity: &Identity) -> Result<bool, Ap
 fn waiting_for(left: &Observation) -> Problem {
     let mut names: Vec<_> = left.tally.failures.iter().map(|failure| failure.namespace.as_str()).collect();
     names.sort_unstable();
-    let more = names.len().checked_sub(MOST_NAMED).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    let more = if names.len() > MOST_NAMED { format!(" and {} more", names.len() - MOST_NAMED) } else { String::new() };
     names.truncate(MOST_NAMED);
-    let (names, more) = (names.join(", "), more.unwrap_or_default());
+    let names = names.join(", ");
     let cure = "to leave a cluster as it is, delete the Secret that registers it";
     Problem::new("DeletionWaiting", format!("the deletion waits for {names}{more}; {cure}"))
 }

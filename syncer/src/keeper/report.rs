@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use podshare_api::{Condition, FleetShareStatus, Object, Phase, ShareStatus, names};
+use podshare_api::{FleetShareStatus, Object, Phase, ShareStatus, names};
 use podshare_plan::copy::is_newer;
 use podshare_runtime::{ApiError, EventType, Resource};
 use serde_json::json;
@@ -83,8 +83,7 @@ pub fn tell(context: &Context, identity: &Identity, kind: EventType, reason: &st
 }
 
 fn announce(context: &Context, identity: &Identity, before: &ShareStatus, after: &ShareStatus) {
-    let stall = |status: &ShareStatus| status.condition(Condition::STALLED).filter(|it| it.holds()).cloned();
-    if let Some(now) = stall(after).filter(|now| stall(before).is_none_or(|then| then.reason != now.reason)) {
+    if let Some(now) = after.stall().filter(|now| before.stall().is_none_or(|then| then.reason != now.reason)) {
         tell(context, identity, EventType::Warning, &now.reason, &now.message);
     }
     let step = |status: &ShareStatus| status.rollout.as_ref().map(|it| (it.phase, it.revision, it.wave.clone()));
@@ -100,10 +99,15 @@ fn announce(context: &Context, identity: &Identity, before: &ShareStatus, after:
 }
 
 fn gauges(metrics: &Metrics, resource: Resource, status: &ShareStatus) -> Vec<Contribution> {
-    let is_stalled = status.condition(Condition::STALLED).is_some_and(Condition::holds);
-    let state = [("stalled", is_stalled), ("ready", status.is_ready())].into_iter().find(|(_, holds)| *holds);
+    let state = if status.stall().is_some() {
+        "stalled"
+    } else if status.is_ready() {
+        "ready"
+    } else {
+        "progressing"
+    };
     let kind = ("kind", resource.kind);
-    let share = Contribution::new(&metrics.shares, [kind, ("state", state.map_or("progressing", |it| it.0))], 1);
+    let share = Contribution::new(&metrics.shares, [kind, ("state", state)], 1);
     let phase =
         status.rollout.iter().map(|it| Contribution::new(&metrics.rollouts, [kind, ("phase", it.phase.as_str())], 1));
     let pending = status.desired.saturating_sub(status.succeeded + status.failed);

@@ -187,7 +187,9 @@ fn count_workloads(restarts: &mut RestartStatus, mut wave: Option<&mut WaveCensu
             Standing::Due => (Some(&mut restarts.pending), Some("waits for its restart")),
             Standing::Rolling => (Some(&mut restarts.in_progress), Some("is not ready on the new content")),
         };
-        count.into_iter().for_each(|count| *count += 1);
+        if let Some(count) = count {
+            *count += 1;
+        }
         // One that was broken before holds up nothing, once it has had its restart.
         let waits = waits.filter(|_| !finding.broken || finding.standing == Standing::Due);
         let Some(wave) = &mut wave else { continue };

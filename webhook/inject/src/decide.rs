@@ -142,7 +142,7 @@ impl<'p> Subject<'p> {
             return Err(NotWanted::PodSelector);
         }
         let pull_secret = inject.image_pull_secret.as_ref().is_some_and(|secret| self.pulls_with(secret));
-        let for_containers = inject.env_from.is_some() || inject.volume.is_some();
+        let for_containers = inject.is_for_containers();
         let containers = for_containers && self.pod.containers().any(|(_, container)| self.covers(inject, container));
         match (pull_secret || containers, for_containers) {
             (true, _) => Ok(Wanted { inject, pull_secret, containers }),
@@ -165,8 +165,11 @@ impl<'p> Subject<'p> {
         rule: &'r Rule,
         find: &mut impl FnMut(&'r Rule, &str) -> Found,
     ) -> bool {
-        if reference.kind != rule.kind || reference.name == rule.copy_name {
-            return reference.kind == rule.kind;
+        if reference.kind != rule.kind {
+            return false;
+        }
+        if reference.name == rule.copy_name {
+            return true;
         }
         if reference.is_pull_secret() || Digest::in_versioned_name(reference.name, &rule.copy_name).is_none() {
             return false;

@@ -24,6 +24,26 @@ pub(crate) enum Site {
     Projection(usize, usize),
 }
 
+impl Site {
+    fn way(self) -> &'static str {
+        match self {
+            Self::PullSecret(_) => "imagePullSecrets",
+            Self::EnvFrom(..) => "envFrom",
+            Self::Env(..) => "env",
+            Self::Volume(_) | Self::Projection(..) => "volume",
+        }
+    }
+}
+
+impl Pod<'_> {
+    /// The ways in which it refers to an object, each once.
+    pub fn ways_to(&self, kind: Kind, name: &str) -> Vec<&'static str> {
+        let references = of(self);
+        let is_used = |way: &&str| references.iter().any(|it| (it.kind, it.name, it.site.way()) == (kind, name, *way));
+        ["imagePullSecrets", "envFrom", "env", "volume"].into_iter().filter(is_used).collect()
+    }
+}
+
 impl Reference<'_> {
     pub fn is_pull_secret(&self) -> bool {
         matches!(self.site, Site::PullSecret(_))

@@ -1,6 +1,6 @@
 //! What injection needs to know of a Share, and of the objects in a namespace.
 
-use podshare_api::{Digest, Inject, Kind, Share};
+use podshare_api::{Digest, Inject, Kind, Share, StringMap, names};
 
 /// A Share, less everything that does not bear on Pods.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,6 +37,14 @@ impl Rule {
     /// The key that [`inject`](crate::inject) wants its rules sorted by: priority, then name. The last wins.
     pub fn order(&self) -> (i32, &str) {
         (self.inject.as_ref().map_or(0, |inject| inject.priority), &self.share)
+    }
+
+    /// What an existing object with these annotations is to this Share.
+    pub fn judge(&self, namespace: &str, name: &str, annotations: Option<&StringMap>) -> Found {
+        match names::copy_claim(annotations, namespace, name) {
+            Some((share, digest)) if share == self.share => Found::Copy(digest),
+            _ => Found::Other,
+        }
     }
 
     /// A valid volume name. Each `attempt` gives another, for Pods that use the earlier ones for something else.

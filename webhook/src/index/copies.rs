@@ -23,12 +23,6 @@ struct WireMetadata {
     annotations: Option<StringMap>,
 }
 
-/// The Share that an object is a copy of, and its digest.
-fn claim<'a>(namespace: &str, name: &str, annotations: Option<&'a StringMap>) -> Option<(&'a str, Option<Digest>)> {
-    let share = names::copy_owner(annotations?.get(names::COPY)?, namespace, name)?;
-    Some((share, annotations?.get(names::DIGEST).and_then(|digest| digest.parse().ok())))
-}
-
 /// One labelled object in a namespace.
 struct Labelled {
     name: Arc<str>,
@@ -44,7 +38,7 @@ pub struct Placed(Arc<str>, Labelled);
 impl Placed {
     pub(super) fn new(kind: Kind, Wire { metadata }: Wire, names: &mut Names) -> Self {
         let (share, digest) =
-            claim(&metadata.namespace, &metadata.name, metadata.annotations.as_ref()).unwrap_or_default();
+            names::copy_claim(metadata.annotations.as_ref(), &metadata.namespace, &metadata.name).unwrap_or_default();
         let object = Labelled { name: names.intern(&metadata.name), share: names.intern(share), kind, digest };
         Self(names.intern(&metadata.namespace), object)
     }
@@ -85,12 +79,6 @@ impl Copies {
     pub fn find(&self, namespace: &str, rule: &Rule, name: &str) -> Option<Found> {
         let object = self.get(namespace, rule.kind, name)?;
         Some(if *object.share == *rule.share { Found::Copy(object.digest) } else { Found::Other })
-    }
-
-    /// What an object that was read is to this Share.
-    pub fn judge(namespace: &str, rule: &Rule, name: &str, annotations: Option<&StringMap>) -> Found {
-        let ours = claim(namespace, name, annotations).filter(|(share, _)| *share == rule.share);
-        ours.map_or(Found::Other, |(_, digest)| Found::Copy(digest))
     }
 
     fn get(&self, namespace: &str, kind: Kind, name: &str) -> Option<&Labelled> {

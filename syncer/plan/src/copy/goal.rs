@@ -57,7 +57,7 @@ impl Goal {
         let merged = |inline: Option<&StringMap>, own: &StringMap| {
             let mut all: StringMap =
                 inline.into_iter().flatten().chain(own).map(|(k, v)| (k.clone(), v.clone())).collect();
-            all.retain(|key, _| ![names::SHARE, names::COPY, names::DIGEST, names::MANAGED].contains(&key.as_str()));
+            all.retain(|key, _| !names::COPY_MARKS.contains(&key.as_str()));
             all
         };
         Self {

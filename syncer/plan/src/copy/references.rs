@@ -1,4 +1,6 @@
 //! The Secrets and ConfigMaps that Pods refer to, which must not be pruned under them.
+//!
+//! This is wider than the references that injection knows and may rewrite: here, one that is missed breaks a Pod.
 
 use std::collections::BTreeSet;
 

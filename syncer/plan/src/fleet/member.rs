@@ -100,7 +100,7 @@ impl MemberShare {
                 "podshare in the cluster has not reported on its Share; if that lasts, check that it runs".into(),
             );
         };
-        if let Some(stalled) = status.condition(Condition::STALLED).filter(|stalled| stalled.holds()) {
+        if let Some(stalled) = status.stall() {
             let message = format!("its Share is stalled ({}): {}", stalled.reason, stalled.message);
             return Health::Failed(Problem::new("ShareStalled", message));
         }

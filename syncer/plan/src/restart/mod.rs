@@ -11,13 +11,17 @@ use podshare_api::{Content, ShareSpec, Timestamp};
 pub use observed::{Mark, MarkEntry, Owner, Pod, Workload};
 pub use survey::{Current, Finding, Standing, Tenant};
 
-/// Whether a change of this content restarts workloads. The kubelet reads a pull secret anew for each pull.
+/// Whether a change of this content restarts workloads.
 pub fn applies(spec: &ShareSpec, content: &Content) -> bool {
-    let only_pulls = match &spec.inject {
-        Some(inject) => inject.env_from.is_none() && inject.volume.is_none(),
-        None => content.is_pull_secret(),
-    };
-    spec.restarts() && !only_pulls
+    spec.restarts() && outdates_pods(spec, content)
+}
+
+/// Whether a change of this content leaves running Pods behind. The kubelet reads a pull secret anew for each pull.
+pub fn outdates_pods(spec: &ShareSpec, content: &Content) -> bool {
+    match &spec.inject {
+        Some(inject) => inject.is_for_containers(),
+        None => !content.is_pull_secret(),
+    }
 }
 
 /// One Share's say in one namespace.
