@@ -79,9 +79,19 @@ impl World {
         self.objects.get(at).map(|object| Content::stored(at.kind, object))
     }
 
-    /// The namespaces that targets name and that do not exist.
-    pub fn missing_namespaces<'a>(&self, targets: &'a Targets) -> Vec<&'a str> {
-        targets.named().filter(|name| !self.namespaces.contains_key(*name)).collect()
+    /// The failures of the namespaces that targets name, and that are out of bounds or do not exist.
+    pub fn absent(&self, targets: &Targets) -> Vec<Outcome> {
+        let failure = |name: &str| {
+            let problem = if !self.scope.watches(name) {
+                Problem::namespace_not_watched()
+            } else if !self.namespaces.contains_key(name) {
+                Problem::namespace_missing()
+            } else {
+                return None;
+            };
+            Some(Outcome { namespace: name.into(), changes: Vec::new(), state: State::Failed(problem) })
+        };
+        targets.named().filter_map(failure).collect()
     }
 
     /// Makes the namespaces that `createNamespaces` asks for, and returns their names.
@@ -89,7 +99,7 @@ impl World {
         let Some(create) = targets.create_namespaces.as_ref().filter(|_| self.scope.watched.is_empty()) else {
             return Vec::new();
         };
-        let missing = self.missing_namespaces(targets);
+        let missing: Vec<_> = targets.named().filter(|name| !self.namespaces.contains_key(*name)).collect();
         missing.iter().for_each(|name| self.add_namespace(namespace(name, create.labels.clone())));
         missing
     }
@@ -147,10 +157,11 @@ impl World {
     }
 
     fn leftovers(&self, goal: &Goal, namespace: &str, state: &State) -> Vec<Change> {
-        let holds = match state {
-            State::Holds(digest) => Some(*digest),
-            State::Failed(_) => return Vec::new(),
-            State::Served | State::NoTarget => None,
+        let seen = self.seen(goal.kind, namespace);
+        let leftovers = match state {
+            State::Holds(digest) => goal.leftovers(namespace, Some(*digest), &seen),
+            State::Failed(_) => goal.leftovers_of_failed(namespace, &seen),
+            State::Served | State::NoTarget => goal.leftovers(namespace, None, &seen),
         };
         let change = |(object, disposal): (&Seen, Disposal)| {
             let action = match disposal {
@@ -161,7 +172,7 @@ impl World {
             let at = ObjectRef { kind: object.kind, namespace: namespace.into(), name: object.name.to_string() };
             Change::new(action, &at, None, None)
         };
-        goal.leftovers(namespace, holds, &self.seen(goal.kind, namespace)).into_iter().map(change).collect()
+        leftovers.into_iter().map(change).collect()
     }
 
     fn seen(&self, kind: Kind, namespace: &str) -> Vec<Seen> {
@@ -190,5 +201,51 @@ impl World {
         let at = ObjectRef { kind: rule.kind, namespace: namespace.into(), name: name.into() };
         let Some(object) = self.objects.get(&at) else { return Found::Nothing };
         rule.judge(namespace, name, object.metadata.annotations.as_ref())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn world(namespaces: &[&str]) -> World {
+        let mut world = World::default();
+        namespaces.iter().for_each(|name| world.add_namespace(namespace(name, StringMap::new())));
+        world
+    }
+
+    fn sync(world: &mut World, share: &str, copy: &str) -> Outcome {
+        let resource = json!({"kind": "ConfigMap", "metadata": {"name": copy}});
+        let spec = serde_json::from_value(json!({"resource": resource, "targets": {"allNamespaces": true}})).unwrap();
+        let recipe = Recipe::new(&spec, |_| None).unwrap();
+        world.sync(&Share::new(share, spec), &recipe).remove(0)
+    }
+
+    fn reason(outcome: &Outcome) -> &str {
+        if let State::Failed(problem) = &outcome.state { problem.reason } else { "" }
+    }
+
+    #[test]
+    fn a_copy_of_an_earlier_name_is_pruned_also_where_the_new_name_is_taken() {
+        let mut world = world(&["shop"]);
+        sync(&mut world, "ours", "old");
+        sync(&mut world, "theirs", "new");
+        let outcome = sync(&mut world, "ours", "new");
+        let changes: Vec<_> = outcome.changes.iter().map(|change| (change.action, &*change.name)).collect();
+        assert_eq!((reason(&outcome), changes), ("Conflict", vec![(Action::PruneWhenUnused, "old")]));
+    }
+
+    #[test]
+    fn a_named_namespace_that_is_not_watched_fails_whether_or_not_it_exists() {
+        let mut world = world(&["inside", "outside"]);
+        world.scope.watched = vec!["inside".into(), "late".into()];
+        let names = ["gone", "inside", "late", "outside"].map(String::from);
+        let absent = world.absent(&Targets { included_namespaces: names.into_iter().collect(), ..Targets::default() });
+        let reasons: Vec<_> = absent.iter().map(|outcome| (&*outcome.namespace, reason(outcome))).collect();
+        let expected =
+            [("gone", "NamespaceNotWatched"), ("late", "NamespaceMissing"), ("outside", "NamespaceNotWatched")];
+        assert_eq!(reasons, expected);
     }
 }

@@ -4,10 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use podshare_api::{Recipe, Share, Timestamp};
-use podshare_plan::{
-    restart::{self, Current, Owner, Standing, Tenant, Workload},
-    status::Problem,
-};
+use podshare_plan::restart::{self, Current, Owner, Standing, Tenant, Workload};
 use podshare_runtime::Resource;
 
 use super::{Edit, Plan, Planner, Restart};
@@ -34,11 +31,7 @@ impl Planner {
         plan.new_namespaces = self.world.create_namespaces(&spec.targets).into_iter().map(Into::into).collect();
         let share = Share { metadata: tracked.metadata.clone(), spec: spec.clone(), status: None };
         plan.outcomes = self.world.sync(&share, &recipe);
-        for name in self.world.missing_namespaces(&spec.targets) {
-            let problem =
-                Problem::new("NamespaceMissing", "the namespace does not exist; create it, or set createNamespaces");
-            plan.outcomes.push(Outcome { namespace: name.into(), changes: Vec::new(), state: State::Failed(problem) });
-        }
+        plan.outcomes.extend(self.world.absent(&spec.targets));
         if is_new_revision {
             let wave_of = |name: &str| Some(tracked.policy.wave_of(&self.world.namespaces.get(name)?.labels));
             plan.note_waves(wave_of, &tracked.policy);

@@ -14,6 +14,16 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// Of a namespace that a Share names, and that does not exist.
+    pub fn namespace_missing() -> Self {
+        Self::new("NamespaceMissing", "the namespace does not exist; create it, or set createNamespaces")
+    }
+
+    /// Of a namespace that a Share names, and that the install may not touch.
+    pub fn namespace_not_watched() -> Self {
+        Self::new("NamespaceNotWatched", "the namespace is outside --watch-namespaces; add it there")
+    }
+
     /// A problem, with its message cut so that fifty of them fit a status.
     pub fn new(reason: &'static str, message: impl ToString) -> Self {
         let mut message = message.to_string();

@@ -62,15 +62,9 @@ impl Namespaces {
     fn count_absent(&self, state: &State, served: &Served, spec: &ShareSpec, tally: &mut Tally) {
         for name in spec.targets.named() {
             let problem = match served.slots.get(name).map(|slot| &slot.outcome) {
-                _ if !self.engine.context.scope.watches(name) => Some(Problem::new(
-                    "NamespaceNotWatched",
-                    "the namespace is outside --watch-namespaces; add it there",
-                )),
+                _ if !self.engine.context.scope.watches(name) => Some(Problem::namespace_not_watched()),
                 _ if state.namespaces.contains_key(name) => continue,
-                _ if spec.targets.create_namespaces.is_none() => Some(Problem::new(
-                    "NamespaceMissing",
-                    "the namespace does not exist; create it, or set createNamespaces",
-                )),
+                _ if spec.targets.create_namespaces.is_none() => Some(Problem::namespace_missing()),
                 Some(Outcome::Failed(problem)) => Some(Problem::clone(problem)),
                 _ => None,
             };
