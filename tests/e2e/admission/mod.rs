@@ -56,10 +56,6 @@ fn app(pod: &Value) -> &Value {
     &pod["spec"]["containers"][0]
 }
 
-fn record(pod: &Value, annotation: &str) -> Value {
-    serde_json::from_str(pod["metadata"]["annotations"][annotation].as_str().unwrap_or("null")).unwrap()
-}
-
 fn injected(pod: &Value) -> Value {
     record(pod, "podshare.dev/injected-shares")
 }

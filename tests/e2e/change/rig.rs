@@ -57,9 +57,8 @@ impl<'a> Rig<'a> {
     pub fn wait_injected(&self, namespace: &str, share: &str) {
         let look = || {
             let pod = self.c.dry_run(pod(namespace, "probe")).object;
-            let record = text(&pod["metadata"]["annotations"]["podshare.dev/injected-shares"]);
             let copy = self.c.get("ConfigMap", namespace, share);
-            let recorded = serde_json::from_str::<Value>(record).unwrap_or_default()[share]["digest"].clone();
+            let recorded = record(&pod, "podshare.dev/injected-shares")[share]["digest"].clone();
             (recorded, copy["metadata"]["annotations"]["podshare.dev/digest"].clone())
         };
         eventually("the webhook to know the copy", look, |(recorded, held)| recorded.is_string() && recorded == held);

@@ -77,10 +77,6 @@ fn holders(c: &Client, kind: &str, share: &str) -> Vec<String> {
     namespaces
 }
 
-fn uid(object: &Value) -> &str {
-    object["metadata"]["uid"].as_str().expect("the object exists")
-}
-
 fn version(object: &Value) -> &str {
     object["metadata"]["resourceVersion"].as_str().expect("the object exists")
 }

@@ -194,10 +194,6 @@ fn entry<'a>(fleet_share: &'a Value, cluster: &str) -> &'a Value {
     items(&fleet_share["status"]["clusters"]).iter().find(|entry| entry["name"] == cluster).unwrap_or(&Value::Null)
 }
 
-fn uid(object: &Value) -> &str {
-    object["metadata"]["uid"].as_str().expect("the object exists")
-}
-
 /// The ConfigMap that a new Pod in this namespace gets first.
 fn injected(cluster: &Cluster, namespace: &str) -> Value {
     cluster.dry_run(pod(namespace, "web")).object["spec"]["containers"][0]["envFrom"][0]["configMapRef"]["name"].clone()

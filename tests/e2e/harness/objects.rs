@@ -118,6 +118,16 @@ pub fn name(object: &Value) -> &str {
     text(&object["metadata"]["name"])
 }
 
+/// The UID of an object that must exist.
+pub fn uid(object: &Value) -> &str {
+    object["metadata"]["uid"].as_str().expect("the object exists")
+}
+
+/// One of podshare's JSON annotations on a Pod, or null.
+pub fn record(pod: &Value, annotation: &str) -> Value {
+    serde_json::from_str(pod["metadata"]["annotations"][annotation].as_str().unwrap_or("null")).unwrap()
+}
+
 /// The `data` of a ConfigMap, or that of a Secret, decoded. It is `{}` for an empty object, and null for null.
 pub fn data(object: &Value) -> Value {
     if object.is_null() {
