@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::{Cluster, Options, Podshare, output, wait_for};
 
@@ -37,7 +38,7 @@ const POD_STEPS: &[(&str, &[&str])] = &[
     ("See where the copies went", &["podshare status", "kubectl get secrets,configmaps -A -l podshare.dev/share"]),
 ];
 
-/// Runs the demo with `binary` as podshare. With `keep` it does not return, and the cluster runs until Ctrl-C.
+/// Runs the demo with `binary` as podshare. With `keep`, the cluster then runs until Ctrl-C.
 pub fn run(binary: &Path, keep: bool) -> Result<()> {
     say("Start etcd, kube-apiserver and kube-controller-manager on loopback")?;
     let cluster = Arc::new(Cluster::start(Options::default())?);
@@ -62,12 +63,14 @@ pub fn run(binary: &Path, keep: bool) -> Result<()> {
     if !keep {
         return say("To keep the cluster and point kubectl at it, run: cargo demo --keep");
     }
+    // A handler of our own also works where the shell has started us with the signal ignored.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let mut interrupts = runtime.block_on(async { signal(SignalKind::interrupt()) })?;
     say("The cluster runs until you press Ctrl-C. To use it from another shell:")?;
     let kubeconfig = cluster.admin().kubeconfig().display();
     writeln!(stdout(), "export KUBECONFIG='{kubeconfig}' PATH='{}':\"$PATH\"", programs.display())?;
-    loop {
-        std::thread::park();
-    }
+    runtime.block_on(interrupts.recv());
+    Ok(())
 }
 
 fn wait_for_copies(cluster: &Cluster) -> Result<()> {
