@@ -24,6 +24,8 @@ use crate::keeper::Assignment;
 #[derive(Default)]
 pub struct State {
     pub namespaces: BTreeMap<Arc<str>, Namespace>,
+    /// When the last of them appeared.
+    pub namespace_added: Option<Instant>,
     pub copies: Copies,
     pub shapes: Shapes,
     pub shares: HashMap<Arc<str>, Served>,

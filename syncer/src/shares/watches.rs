@@ -83,6 +83,8 @@ impl Engine {
                 return;
             }
             namespace.name = known.name.clone();
+        } else {
+            state.namespace_added = Some(Instant::now());
         }
         self.dirty(state, &namespace, Need::Urgent);
         state.namespaces.insert(namespace.name.clone(), namespace);

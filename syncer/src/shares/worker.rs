@@ -21,6 +21,8 @@ use super::{
     writer::{Stop, Writer},
 };
 
+/// The API server holds a write for 50 ms if its own cache has yet to hear of the namespace, and we often hear first.
+const HEAD_START: Duration = Duration::from_millis(2);
 /// An object in the way has no label of ours, so no watch tells when it goes.
 const CONFLICT_POLL: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(200);
@@ -34,6 +36,12 @@ const FIGHT_PAUSE: Duration = Duration::from_secs(3);
 pub async fn run(engine: Arc<Engine>, lane: Lane) {
     loop {
         let key = engine.queue.pop(lane).await;
+        if lane == Lane::Urgent {
+            let added = engine.state.lock().namespace_added;
+            if let Some(wait) = added.and_then(|added| HEAD_START.checked_sub(added.elapsed())) {
+                tokio::time::sleep(wait).await;
+            }
+        }
         let retry = match Job::new(&engine, &key, lane) {
             // Boxed, so that an idle worker is small.
             Some(job) => Box::pin(job.run()).await,
