@@ -178,6 +178,11 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 1000, ..Default::default() })]
 
     #[test]
+    fn packed_labels_answer_as_their_map_does(map in btree_map("[ab]{1,2}", "[ab]{0,2}", 0..4), key in "[ab]{0,2}") {
+        prop_assert_eq!(Labels::from(map.clone()).get(&key).map(str::to_owned), map.get(&key).cloned());
+    }
+
+    #[test]
     fn a_pattern_matches_as_trying_every_split_does(pattern in "[ab*]{0,6}", name in "[ab]{0,6}") {
         let list: NamespaceList = parse(json!({"list": [{"name": pattern}]}));
         prop_assert_eq!(list.contains(&name), matches_slowly(pattern.as_bytes(), name.as_bytes()));

@@ -1,6 +1,6 @@
 //! Turns news of namespaces and copies into keys: one for each Share from a namespace, and one from a copy.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc, time::Instant};
 
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
