@@ -39,7 +39,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [podshare.dev]
     resources: [shares/status]
-    verbs: [update]
+    verbs: [patch]
   - apiGroups: [""]
     resources: [namespaces]
     verbs: [get, list, watch, create]

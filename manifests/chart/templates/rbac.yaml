@@ -4,7 +4,7 @@
   verbs: [get, list, watch]
 - apiGroups: [podshare.dev]
   resources: [shares/status]
-  verbs: [update]
+  verbs: [patch]
 - apiGroups: [""]
   resources: [namespaces]
   verbs: [get, list, watch{{ if not .Values.watchNamespaces }}, create{{ end }}]
@@ -23,7 +23,7 @@
   verbs: [get, list, watch, patch]
 - apiGroups: [podshare.dev]
   resources: [fleetshares/status]
-  verbs: [update]
+  verbs: [patch]
 # For a hub that is its own member.
 - apiGroups: [podshare.dev]
   resources: [shares]

@@ -102,13 +102,21 @@ impl Client {
         self.exchange(Write::Replace.call(address, serde_json::to_vec(object))?).await
     }
 
-    /// Replaces an object's status, on the same condition.
+    /// Replaces an object's status, if the object is still at this `resourceVersion`.
+    ///
+    /// It is a patch: a PUT that lacks the labels and annotations makes the API server forget who owns them, and
+    /// server-side apply can then never remove one.
     pub async fn replace_status<T: DeserializeOwned>(
         &self,
         address: &Address,
-        object: &impl Serialize,
+        version: &str,
+        status: &impl Serialize,
     ) -> Result<T, ApiError> {
-        self.exchange(Write::ReplaceStatus.call(address, serde_json::to_vec(object))?).await
+        let patch = serde_json::json!([
+            {"op": "replace", "path": "/metadata/resourceVersion", "value": version},
+            {"op": "add", "path": "/status", "value": status},
+        ]);
+        self.exchange(Write::ReplaceStatus.call(address, serde_json::to_vec(&patch))?).await
     }
 
     /// Applies a JSON merge patch (RFC 7386).
@@ -158,12 +166,13 @@ impl Client {
 
 impl Write {
     fn call(self, address: &Address, body: serde_json::Result<Vec<u8>>) -> Result<Call, ApiError> {
+        const JSON_PATCH: &str = "application/json-patch+json";
         let (verb, method, path, content_type) = match self {
             Self::Create => ("create", Method::POST, address.collection_path(), JSON),
             Self::Replace => ("update", Method::PUT, address.path(), JSON),
-            Self::ReplaceStatus => ("update the status of", Method::PUT, address.path() + "/status", JSON),
+            Self::ReplaceStatus => ("patch the status of", Method::PATCH, address.path() + "/status", JSON_PATCH),
             Self::MergePatch => ("patch", Method::PATCH, address.path(), "application/merge-patch+json"),
-            Self::JsonPatch => ("patch", Method::PATCH, address.path(), "application/json-patch+json"),
+            Self::JsonPatch => ("patch", Method::PATCH, address.path(), JSON_PATCH),
             Self::Delete => ("delete", Method::DELETE, address.path(), JSON),
         };
         let url = format!("{path}?fieldManager=podshare{}", if address.dry_run { "&dryRun=All" } else { "" });

@@ -2,10 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use podshare_api::{FleetShareStatus, Object, Phase, ShareStatus, names};
+use podshare_api::{FleetShareStatus, Object, Phase, ShareStatus};
 use podshare_plan::copy::is_newer;
 use podshare_runtime::{ApiError, EventType, Resource};
-use serde_json::json;
 
 use super::{Identity, Snapshot};
 use crate::{Context, Metrics, metrics::Contribution};
@@ -58,13 +57,9 @@ impl Report {
         if let Some(wait) = not_before.and_then(|time| time.checked_duration_since(Instant::now())) {
             return Ok(Some(wait));
         }
-        let mut metadata = identity.metadata();
+        let address = identity.resource.named(None, &identity.name);
         // A decision made on an older spec, or by an older leader, must not be stored.
-        metadata.resource_version = Some(self.version.clone());
-        let kind = identity.resource.kind;
-        let body = json!({"apiVersion": names::API_VERSION, "kind": kind, "metadata": metadata, "status": status});
-        let written: Object =
-            context.client.replace_status(&identity.resource.named(None, &identity.name), &body).await?;
+        let written: Object = context.client.replace_status(&address, &self.version, &status).await?;
         announce(context, identity, &self.stored.summary, &status.summary);
         (self.stored, self.version) = (status, written.metadata.resource_version.unwrap_or_default());
         (self.last_write, self.behind_since, self.caught_up) = (Some(Instant::now()), None, true);
