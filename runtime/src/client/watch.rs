@@ -45,23 +45,17 @@ impl Client {
         &self,
         query: Query,
         check: Check,
-        mut keep: impl FnMut(T) -> U + Send + 'static,
+        keep: impl FnMut(T) -> U + Send + 'static,
     ) -> BoxStream<'static, Change<U>> {
-        let watcher = Watcher {
-            client: self.clone(),
-            query,
-            check,
-            keep: Box::new(move |query, item| decode(query, item).map(&mut keep)),
-            version: None,
-            lines: None,
-            backoff: Backoff::default(),
-        };
-        stream::unfold(watcher, |mut watcher| async { Some((watcher.next().await, watcher)) }).boxed()
+        Watcher::new(self, query, check, keep).into_stream()
     }
 
     /// Like [`Self::watch`], but a confined install watches each of its namespaces by itself.
     ///
     /// Each change comes with the namespace that its watch covers: `None` for the whole cluster.
+    ///
+    /// A Role goes with its namespace, and that must not stop the others. So a watch that is forbidden outside
+    /// podshare's own namespace only warns, and if it has never listed, its first list is empty.
     pub fn watch_scoped<T: DeserializeOwned, U: Send + 'static>(
         &self,
         scope: &Scope,
@@ -72,8 +66,10 @@ impl Client {
         let keep = Arc::new(keep);
         let watches = watched(scope).into_iter().map(|namespace| {
             let query = namespace.map_or_else(|| query.clone(), |namespace| query.clone().within(namespace));
+            let dispensable = namespace.is_some_and(|namespace| namespace != scope.own_namespace);
             let (keep, namespace) = (keep.clone(), namespace.map(str::to_owned));
-            self.watch(query, check.sibling(), move |item| keep(item)).map(move |change| (namespace.clone(), change))
+            let watcher = Watcher { dispensable, ..Watcher::new(self, query, check.sibling(), move |item| keep(item)) };
+            watcher.into_stream().map(move |change| (namespace.clone(), change))
         });
         let watches = stream::select_all(watches).boxed();
         // The siblings speak for it, should the caller have kept a clone.
@@ -125,6 +121,9 @@ struct Watcher<U> {
     version: Option<String>,
     lines: Option<Lines>,
     backoff: Backoff,
+    /// Whether the process goes on without it while it is forbidden.
+    dispensable: bool,
+    has_listed: bool,
 }
 
 #[derive(Deserialize)]
@@ -134,12 +133,47 @@ struct Event<'a> {
     object: &'a RawValue,
 }
 
-impl<U: Send> Watcher<U> {
+impl<U: Send + 'static> Watcher<U> {
+    fn new<T: DeserializeOwned>(
+        client: &Client,
+        query: Query,
+        check: Check,
+        mut keep: impl FnMut(T) -> U + Send + 'static,
+    ) -> Self {
+        Self {
+            client: client.clone(),
+            query,
+            check,
+            keep: Box::new(move |query, item| decode(query, item).map(&mut keep)),
+            version: None,
+            lines: None,
+            backoff: Backoff::default(),
+            dispensable: false,
+            has_listed: false,
+        }
+    }
+
+    fn into_stream(self) -> BoxStream<'static, Change<U>> {
+        stream::unfold(self, |mut watcher| async {
+            let change = watcher.next().await;
+            watcher.has_listed = true;
+            Some((change, watcher))
+        })
+        .boxed()
+    }
+
     async fn next(&mut self) -> Change<U> {
         loop {
             match self.step().await {
                 Ok(Some(change)) => return change,
                 Ok(None) => {}
+                Err(error) if self.dispensable && error.is_forbidden() => {
+                    self.check.warn(&error);
+                    if !self.has_listed {
+                        return Change::Listed(Vec::new());
+                    }
+                    self.backoff.wait().await;
+                }
                 Err(error) => self.recover(&error).await,
             }
         }

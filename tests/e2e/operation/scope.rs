@@ -62,3 +62,28 @@ fn a_confined_install_serves_its_namespaces_with_roles_alone() {
     assert!(refused.is_empty() && !allowed.is_empty(), "{refused:#?}");
     [c.webhook(), c.syncer()].iter().for_each(|replica| ok(replica.wait_ready()));
 }
+
+#[test]
+fn a_confined_install_outlives_one_of_its_namespaces() {
+    let values = "watchNamespaces: [a, b]";
+    let c = Cluster::own().values(values).flags(&["--watch-namespaces", "a,b"]).start();
+    c.label_namespace("a", INJECT.0, Some(INJECT.1));
+    c.apply_ready(merged(env_share("1"), "spec: {rollout: {restart: true}}"));
+    c.delete("Namespace", "", "b");
+    c.wait_gone("Namespace", "", "b");
+
+    for replica in [c.webhook(), c.syncer()] {
+        ok(replica.terminate());
+        ok(replica.restart());
+        ok(replica.wait_ready());
+    }
+    c.apply_ready(merged(env_share("2"), "spec: {rollout: {restart: true}}"));
+    wait_injected(&c, "a");
+    assert_eq!(env_value(&c, "a"), "2");
+
+    c.namespace_named("b", &[INJECT]);
+    let share = c.wait_unready("env", "Refused");
+    assert_has(&share["status"]["failures"].to_string(), &[r#""namespace":"b""#, "forbidden"]);
+    ok(c.install().upgrade(&values.value()));
+    eventually_eq("the copy", "2", || env_value(&c, "b"));
+}
