@@ -15,6 +15,8 @@ pub const DIGEST: &str = "podshare.dev/digest";
 pub const MANAGED: &str = "podshare.dev/managed";
 /// podshare's own labels and annotations on a copy.
 pub const COPY_MARKS: [&str; 4] = [SHARE, COPY, DIGEST, MANAGED];
+/// The annotation in which kubectl keeps a whole manifest, values and all. It is never copied or shown.
+pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// Label on a source, demanded by `--require-shareable`.
 pub const SHAREABLE: &str = "podshare.dev/shareable";
 /// Label on the Secrets that store revisions: the UID of their Share or FleetShare.

@@ -60,8 +60,8 @@ fn specs() -> impl Strategy<Value = FleetShareSpec> {
         match immutable {
             None => share["source"] = json!({"kind": kind, "namespace": "infra", "name": "db"}),
             Some(it) => {
-                share["resource"] =
-                    json!({"kind": kind, "metadata": {"name": "db"}, "immutable": it, "stringData": data})
+                let metadata = json!({"name": "db", "annotations": {names::LAST_APPLIED: data.to_string()}});
+                share["resource"] = json!({"kind": kind, "metadata": metadata, "immutable": it, "stringData": data})
             }
         }
         from(json!({"share": share, "overlays": for_clusters}))

@@ -48,6 +48,7 @@ pub struct Visit<'a> {
     pub hub: &'a Hub,
     pub client: &'a Client,
     pub cluster: &'a Cluster,
+    pub is_hub: bool,
     pub name: &'a str,
 }
 
@@ -60,10 +61,13 @@ impl Visit<'_> {
         stock: &mut Stock,
     ) -> Result<Done, ApiError> {
         let (spec, recipe) = (&assignment.object.spec.share, assignment.recipe(revision));
-        let delivery = match Delivery::new(self.name, spec, recipe, self.cluster, &self.hub.key) {
+        let mut delivery = match Delivery::new(self.name, spec, recipe, self.cluster, &self.hub.key) {
             Ok(delivery) => delivery,
             Err(problem) => return Ok(Done::new(Health::Failed(problem))),
         };
+        if self.is_hub {
+            delivery.spare(assignment.object.spec.sources());
+        }
         let found: Option<MemberShare> = self.client.get(&self.share()).await?;
         let alias = match found.as_ref().map(|share| (share, share.claim(self.writer()))) {
             Some((_, Claim::Foreign(problem))) => return Ok(Done::new(Health::Failed(problem))),

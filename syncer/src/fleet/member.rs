@@ -99,9 +99,20 @@ impl Task {
             self.set_link(Link::Failing(self.explain(&error)));
             backoff.wait().await;
         }
-        let mut session = Session { task: self, client, traces: BTreeSet::new(), posts: HashMap::new() };
+        let mut session = Session { task: self, client, is_hub: false, traces: BTreeSet::new(), posts: HashMap::new() };
         session.find_content().await.map_err(|error| self.explain(&error))?;
+        session.is_hub =
+            matches!(access, Access::Own) || self.leads_home(&session.client).await.map_err(|it| self.explain(&it))?;
         session.serve(backoff).await
+    }
+
+    /// Whether an outside address is the hub's own. Of what a hub may read in a member, the digest key tells that.
+    async fn leads_home(&self, client: &Client) -> Result<bool, ApiError> {
+        let key = Resource::SECRET.named(Some(&self.cluster().namespace), names::DIGEST_KEY_SECRET);
+        let Some(theirs) = client.get_metadata(&key).await? else { return Ok(false) };
+        let context = &self.hub.context;
+        let key = Resource::SECRET.named(Some(&context.scope.own_namespace), names::DIGEST_KEY_SECRET);
+        Ok(context.client.get_metadata(&key).await?.is_some_and(|ours| ours.uid == theirs.uid))
     }
 
     fn set_link(&self, link: Link) {
@@ -144,6 +155,7 @@ async fn probe(client: &Client) -> Result<(), ApiError> {
 struct Session<'a> {
     task: &'a Task,
     client: Client,
+    is_hub: bool,
     /// The FleetShares of which it may hold something. Removing any other takes no call.
     traces: BTreeSet<Arc<str>>,
     posts: HashMap<Arc<str>, Post>,
@@ -248,7 +260,7 @@ impl Session<'_> {
         }
         self.traces.insert(name.clone());
         let (task, post) = (self.task, self.posts.entry(name.clone()).or_default());
-        let visit = Visit { hub: &task.hub, client: &self.client, cluster: task.cluster(), name };
+        let visit = Visit { hub: &task.hub, client: &self.client, cluster: task.cluster(), is_hub: self.is_hub, name };
         let done = match (order, errand) {
             (Order::Serve(assignment), Errand::Deliver { revision, .. }) => {
                 visit.deliver(assignment, revision, &mut post.stock).await

@@ -43,6 +43,17 @@ fn nothing_of_a_sources_metadata_reaches_a_copy() {
 }
 
 #[test]
+fn an_exported_secret_does_not_bring_its_values_along_in_an_annotation() {
+    let c = Cluster::shared();
+    let id = c.namespace("exported", &[]);
+    let annotations = json!({"kubectl.kubernetes.io/last-applied-configuration": "hunter2", "note": "kept"});
+    let resource = json!({"kind": "Secret", "metadata": {"name": "it", "annotations": annotations}});
+    c.apply_ready(share(&id, json!({"resource": resource, "targets": only(&[&id])})));
+    let copy = c.get(SECRET, &id, "it");
+    assert!(copy["metadata"]["annotations"]["note"] == "kept" && !copy.to_string().contains("hunter2"), "{copy}");
+}
+
+#[test]
 fn a_copy_holds_exactly_the_sources_bytes_through_every_change() {
     let (c, long) = (Cluster::shared(), "n".repeat(253));
     let (home, id) = share_of(&c, |home| config_map(home, &long, &[("A", "1"), ("B", "2")]), json!({}));

@@ -29,6 +29,29 @@ fn a_registered_cluster_gets_its_copies_and_injection_with_no_other_step() {
 }
 
 #[test]
+fn a_hub_that_is_its_own_member_by_any_address_never_writes_the_source() {
+    let f = Fleet::new("home");
+    let other = f.hub.namespace("home-other", &[("test", &f.name)]);
+    let source = f.hub.create(config_map(&f.name, "env", &[("VALUE", "a")])).object;
+    let at = json!({"kind": "ConfigMap", "namespace": f.name, "name": "env"});
+    let as_admin = std::fs::read_to_string(f.hub.api.kubeconfig()).unwrap();
+    let by_url = || f.register_secret("hub", ("podshare.dev/cluster", "true"), &[("kubeconfig", &as_admin)]);
+    for register in [&by_url as &dyn Fn(), &|| f.register_hub()] {
+        register();
+        f.register("eu", f.eu);
+        f.declare("", json!({"share": {"resource": null, "source": at, "copy": {"onConflict": "Overwrite"}}}));
+        f.wait_ready(2);
+        assert_eq!([&f.value(f.eu), &f.hub.data("ConfigMap", &other, "env")["VALUE"]], ["a", "a"]);
+
+        f.hub.delete("FleetShare", "", &f.name);
+        f.hub.wait_gone("FleetShare", "", &f.name);
+        f.hub.wait_gone("ConfigMap", &other, "env");
+        assert_eq!(f.hub.get("ConfigMap", &f.name, "env"), source);
+        f.unregister("hub");
+    }
+}
+
+#[test]
 fn a_secret_is_made_for_each_cluster_and_namespace_and_never_stands_in_a_share() {
     let (f, values) = (Fleet::new("secret"), ["base-pw", "left-out", "eu-pw", "overlay-pw", "template-pw", "site-pw"]);
     let ns = &f.name;

@@ -53,11 +53,11 @@ impl Goal {
     /// What this Share wants.
     pub fn new(share: &Share) -> Self {
         let (spec, inline) = (&share.spec, share.spec.resource.as_ref());
-        // An inline object may have been exported from a copy, markers and all.
+        // An inline object may have been exported, with a copy's markers or with every value in an annotation.
         let merged = |inline: Option<&StringMap>, own: &StringMap| {
             let mut all: StringMap =
                 inline.into_iter().flatten().chain(own).map(|(k, v)| (k.clone(), v.clone())).collect();
-            all.retain(|key, _| !names::COPY_MARKS.contains(&key.as_str()));
+            all.retain(|key, _| key != names::LAST_APPLIED && !names::COPY_MARKS.contains(&key.as_str()));
             all
         };
         Self {

@@ -57,6 +57,14 @@ impl Delivery {
         Ok(Self { name: name.to_owned(), spec, contents })
     }
 
+    /// For the hub itself: leaves out each namespace in which one of the FleetShare's sources has the copy's name.
+    /// The member's Share follows content objects, so it would take that source for an object in its way.
+    pub fn spare(&mut self, sources: impl Iterator<Item = ObjectRef>) {
+        let in_the_way = sources.filter(|source| source.name == self.spec.copy_name()).map(|source| source.namespace);
+        self.spec.targets.excluded_namespaces =
+            self.spec.targets.excluded_namespaces.iter().cloned().chain(in_the_way).collect();
+    }
+
     /// The object that holds one of the contents.
     pub fn object(&self, place: &ObjectRef, content: &Content) -> Object {
         let labels = [(names::FLEET_SHARE, self.name.as_str()), (names::SHAREABLE, "true")];
@@ -114,7 +122,8 @@ fn overlay(layer: &Layer, kind: Kind, store: impl FnOnce(Content) -> ObjectRef) 
 
 /// Spells out what the member could not tell from a content object. The recipe has applied `keys` already.
 fn copy_spec(share: &ShareSpec, recipe: &Recipe, cluster: &Cluster) -> Result<CopySpec, Problem> {
-    let inline = share.resource.as_ref().map(|inline| inline.metadata.clone()).unwrap_or_default();
+    let mut inline = share.resource.as_ref().map(|inline| inline.metadata.clone()).unwrap_or_default();
+    inline.annotations.remove(names::LAST_APPLIED);
     Ok(CopySpec {
         name: Some(share.copy_name().to_owned()),
         labels: inline.labels.into_iter().chain(rendered_labels(&share.copy.labels, cluster)?).collect(),
