@@ -4,7 +4,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use podshare_api::{Phase, Revision, RolloutStatus, Timestamp, WavePolicy};
-use podshare_plan::rollout::{Health, Request, next, revision_for};
+use podshare_plan::rollout::{Health, Request, next, revision_for, take_over};
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 use serde_json::json;
 
@@ -217,5 +217,17 @@ fn an_approval_that_can_have_no_effect_is_named() {
         let problem = Run { approval: Some(approval.into()), ..Run::begun("Halt") }.request().approval_problem();
         assert_eq!(problem.is_some(), expected.is_some(), "{approval}");
         assert!(problem.unwrap_or_default().contains(expected.unwrap_or_default()), "{approval}");
+    }
+}
+
+#[test]
+fn a_deadline_that_ran_out_while_nobody_led_starts_again_and_one_that_did_not_runs_on() {
+    for (gap, left) in [(DEADLINE + 1, DEADLINE), (10, DEADLINE - 10)] {
+        let mut run = Run::begun("Rollback");
+        run.step(0, &unhealthy(0));
+        run.second += gap;
+        take_over(&mut run.state, &run.policy, Timestamp::UNIX_EPOCH + Duration::new(run.second, 123_456_789));
+        let phases = [0, left, 1].map(|seconds| run.step(seconds, &unhealthy(0)));
+        assert_eq!(phases, [Phase::Progressing, Phase::Progressing, Phase::RolledBack], "after {gap} s");
     }
 }

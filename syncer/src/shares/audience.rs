@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use podshare_api::{
-    Content, ContentError, Kind, Namespace, ObjectRef, Recipe, RestartStatus, Revision, ShareSpec, WavePolicy,
+    Content, ContentError, Kind, Namespace, ObjectRef, Recipe, RestartStatus, Revision, RolloutStatus, ShareSpec,
+    WavePolicy,
 };
 use podshare_plan::{
     restart::{Claim, Standing},
@@ -142,7 +143,7 @@ impl Audience for Namespaces {
 
             let in_wave = order.assignment.wave_of(&namespace.labels) == order.assignment.rollout.wave;
             if in_wave {
-                count_copy(wave, namespace, slot, assigned);
+                count_copy(wave, namespace, slot, assigned, &order.assignment.rollout);
                 wave.unknown |= order.restarts() && state.tenants.is_none();
             }
             if let Some((restarts, claim)) = restarts.as_mut().zip(state.claim(served, namespace)) {
@@ -157,9 +158,15 @@ impl Audience for Namespaces {
     }
 }
 
-fn count_copy(wave: &mut WaveCensus, namespace: &Namespace, slot: Option<&Slot>, assigned: Revision) {
+fn count_copy(
+    wave: &mut WaveCensus,
+    namespace: &Namespace,
+    slot: Option<&Slot>,
+    assigned: Revision,
+    rollout: &RolloutStatus,
+) {
     // These never get the revision, so a wave of nothing else has tried it on nothing.
-    if slot.is_some_and(|slot| slot.is_conflict() || slot.outcome == Outcome::IsSource) {
+    if slot.is_some_and(|slot| slot.is_conflict() || slot.failed_before(rollout) || slot.outcome == Outcome::IsSource) {
         return;
     }
     wave.targets += 1;

@@ -7,7 +7,9 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use podshare_api::{ContentError, Digest, DigestKey, Namespace, Phase, Revision, Scope, Share, ShareSpec};
+use podshare_api::{
+    ContentError, Digest, DigestKey, Namespace, Phase, Revision, RolloutStatus, Scope, Share, ShareSpec,
+};
 use podshare_plan::{
     copy::{Goal, Rendered},
     restart::Tenant,
@@ -144,6 +146,8 @@ pub struct Held {
 pub struct Trouble {
     /// Attempts that have failed in a row.
     pub failures: u32,
+    /// The revision on which the target began to fail, while it does.
+    pub failing_since: Option<Revision>,
     /// Repairs in quick succession, and the time of the last.
     pub repairs: Option<(u32, Instant)>,
     /// The copies that wait to be pruned.
@@ -154,6 +158,14 @@ impl Slot {
     /// Whether status would say the same of both.
     pub fn stands_as(&self, other: &Self) -> bool {
         (self.generation, self.revision, &self.outcome) == (other.generation, other.revision, &other.outcome)
+    }
+
+    /// Whether it fails as it did before this rollout began, so that the new revision is not to blame.
+    pub fn failed_before(&self, rollout: &RolloutStatus) -> bool {
+        let since = self.trouble.as_ref().and_then(|trouble| trouble.failing_since);
+        self.revision == rollout.revision
+            && rollout.revision != rollout.stable_revision
+            && since.is_some_and(|since| since <= rollout.stable_revision)
     }
 
     pub fn is_conflict(&self) -> bool {

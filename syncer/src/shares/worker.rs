@@ -102,6 +102,8 @@ impl<'a> Job<'a> {
                 }
             }
         };
+        let fails = matches!(slot.outcome, Outcome::Failed(_));
+        self.trouble.failing_since = self.trouble.failing_since.or(Some(slot.revision)).filter(|_| fails);
         self.record(slot);
         retry
     }

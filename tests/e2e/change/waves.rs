@@ -168,6 +168,43 @@ fn a_workload_that_was_broken_before_holds_up_no_wave() {
 }
 
 #[test]
+fn a_target_that_failed_before_holds_up_no_wave_but_one_that_the_revision_breaks_does() {
+    let c = Cluster::shared();
+    let rollout = json!({"waves": [wave("canary", "{}")], "onFailure": "Rollback"});
+    let template = |label: &str| json!([{"template": {"A": format!("{{{{namespace.labels.{label}}}}}")}}]);
+    let rig = Rig::new(&c, json!({"rollout": rollout, "overlays": template("ring")}));
+    let (canary, rest) = (rig.namespace("canary"), rig.namespace("rest"));
+    c.namespace("ringless", &[("rig", &rig.name)]);
+    c.wait_unready(&rig.name, "LabelMissing");
+    rig.set("two");
+    rig.wait_rollout("{phase: Complete, stableRevision: 2}");
+
+    c.label_namespace(&canary, "team", Some("shop"));
+    rig.edit(json!({"overlays": template("team")}));
+    rig.wait_message(&format!("wave rest: {rest}: "));
+    rig.edit("rollout: {progressDeadline: 1s}");
+    rig.wait_rollout("{phase: RolledBack, stableRevision: 2}");
+}
+
+#[test]
+fn an_emergency_change_that_stalls_goes_on_restarting_once_there_is_room() {
+    let c = Cluster::shared();
+    let rig = Rig::restarting(&c, "{maxConcurrentRestarts: 1}");
+    let namespace = rig.namespace("rest");
+    let apps = ["a", "b"].map(|name| rig.deploy("Deployment", &namespace, name, "{}"));
+    rig.set("slow");
+    rig.wait_restarts(1, 1, 0);
+    rig.edit("rollout: {progressDeadline: 1s}");
+    rig.wait_rollout("{phase: Halted, stableRevision: 1}");
+    rig.approve("2/all");
+    rig.wait_rollout("{phase: Halted, stableRevision: 2}");
+
+    apps.iter().for_each(|app| app.release());
+    apps.iter().for_each(|app| app.wait_running("slow"));
+    rig.wait_rollout("phase: Complete");
+}
+
+#[test]
 fn a_pod_counts_as_ready_only_after_its_min_ready_seconds() {
     let c = Cluster::shared();
     let rig = Rig::restarting(&c, json!({"waves": [wave("canary", "{}")]}));

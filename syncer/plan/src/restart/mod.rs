@@ -30,7 +30,7 @@ pub struct Claim<'a> {
     pub namespace: &'a str,
     pub tenant: &'a Tenant,
     pub copy: Current<'a>,
-    /// `maxConcurrentRestarts`, or `None` while the rollout is paused or halted.
+    /// `maxConcurrentRestarts`, or `None` while the rollout holds restarts back.
     pub limit: Option<usize>,
     /// Whether the copy has been unchanged for `settle`.
     pub settled: bool,

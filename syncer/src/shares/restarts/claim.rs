@@ -55,11 +55,13 @@ impl State {
             since: started.map_or(overdue, |started| started.0),
             overdue,
         };
+        // What was sent everywhere at once has no later wave to shield, and nothing that could release it again.
+        let is_held = rollout.phase == Phase::Paused || (rollout.phase == Phase::Halted && copy.stable.is_some());
         Some(Claim {
             namespace: &namespace.name,
             tenant,
             copy,
-            limit: (!matches!(rollout.phase, Phase::Paused | Phase::Halted)).then(|| settings.restart_limit()),
+            limit: (!is_held).then(|| settings.restart_limit()),
             settled: plain.is_some()
                 && held.since.max(assignment.revised).elapsed() >= settings.settle().max(SHORTEST_SETTLE),
         })
