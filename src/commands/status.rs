@@ -3,8 +3,11 @@
 use std::{collections::BTreeMap, process::ExitCode};
 
 use anyhow::Result;
-use podshare_api::{Condition, Digest, Namespace, ObjectRef, Revision, Timestamp, names};
-use podshare_plan::{restart::Pod, rollout::revision_for};
+use podshare_api::{Condition, Content, Digest, Namespace, ObjectRef, Revision, Timestamp, names};
+use podshare_plan::{
+    restart::{self, Pod},
+    rollout::revision_for,
+};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -163,7 +166,9 @@ async fn rows(cluster: &Cluster, tracked: &Tracked, flags: &Flags) -> Result<Vec
     if !sees_copies || users.is_none() {
         output::warn(format!("you may not list both {kind}s and Pods, so some columns are left out; try -n"));
     }
-    let (users, sight) = (users.unwrap_or_default(), Sight { sees_copies, is_settled: is_settled(tracked, &world) });
+    let can_age = can_age(cluster, tracked, &world).await?;
+    let users = users.unwrap_or_default();
+    let sight = Sight { sees_copies, is_settled: is_settled(tracked, &world), can_age };
     let shown = world.namespaces.values().filter(|namespace| only.is_none_or(|only| *only == *namespace.name));
     let pods = |namespace: &Namespace| users.get(&*namespace.name).map_or(&[][..], Vec::as_slice);
     Ok(shown.filter_map(|namespace| row(tracked, &world, namespace, pods(namespace), sight)).collect())
@@ -173,6 +178,14 @@ async fn rows(cluster: &Cluster, tracked: &Tracked, flags: &Flags) -> Result<Vec
 struct Sight {
     sees_copies: bool,
     is_settled: bool,
+    can_age: bool,
+}
+
+/// Whether a change leaves running Pods behind. That depends on the copies' type, which their metadata lacks.
+async fn can_age(cluster: &Cluster, tracked: &Tracked, world: &World) -> Result<bool> {
+    let Some(at) = world.objects.keys().next() else { return Ok(false) };
+    let copy = permitted(cluster.object(at).await)?.flatten().unwrap_or_default();
+    Ok(restart::outdates_pods(&tracked.spec, &Content::stored(at.kind, &copy)))
 }
 
 /// Whether every target that the rollout has reached is counted as done or failed. Status does not say which are.
@@ -189,7 +202,7 @@ fn row(
     world: &World,
     namespace: &Namespace,
     pods: &[Pod],
-    Sight { sees_copies, is_settled }: Sight,
+    Sight { sees_copies, is_settled, can_age }: Sight,
 ) -> Option<Row> {
     let (spec, status) = (&tracked.spec, tracked.summary());
     let at = ObjectRef { kind: spec.kind(), namespace: namespace.name.to_string(), name: spec.copy_name().into() };
@@ -213,8 +226,6 @@ fn row(
         (_, Some(due)) => (Tone::Good, format!("gets revision {due}")),
         (_, None) => (Tone::Warning, "pending".into()),
     };
-    // A kubelet reads a pull secret anew for each pull.
-    let can_age = spec.inject.as_ref().is_none_or(|inject| inject.is_for_containers());
     let mut used_by: BTreeMap<_, Users> = BTreeMap::new();
     for (pod, held) in pods.iter().filter_map(|pod| Some((pod, pod.digest(&tracked.name)?))) {
         let users = used_by.entry(pod.owner.to_string()).or_default();

@@ -10,8 +10,6 @@ use super::{Outcome, State};
 use crate::output::{self, Line, Page, Tone};
 
 const HIDDEN: &str = "[hidden]";
-/// Where kubectl keeps a whole manifest, values and all.
-pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 /// What happens to an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -64,7 +62,8 @@ impl Change {
     pub fn new(action: Action, at: &ObjectRef, before: Option<&Object>, after: Option<&Object>) -> Self {
         let [mut before, mut after] = [before, after].map(|object| object.map_or(Value::Null, essence));
         if at.kind == Kind::Secret {
-            hide_differing(&mut before, &mut after, "/data");
+            // Some deployment tools keep the whole manifest in an annotation.
+            ["/data", "/annotations"].iter().for_each(|map| hide_differing(&mut before, &mut after, map));
         }
         Self { action, kind: at.kind, name: at.name.clone(), before, after }
     }
@@ -78,7 +77,7 @@ impl Change {
 
 /// What a user decides of a copy, without podshare's own markers.
 fn essence(object: &Object) -> Value {
-    let is_shown = |key: &str| key != LAST_APPLIED && !names::COPY_MARKS.contains(&key);
+    let is_shown = |key: &str| key != names::LAST_APPLIED && !names::COPY_MARKS.contains(&key);
     let mut metadata =
         [&object.metadata.labels, &object.metadata.annotations].map(|map| map.clone().unwrap_or_default());
     metadata.iter_mut().for_each(|map| map.retain(|key, _| is_shown(key)));
@@ -112,7 +111,7 @@ pub fn hide_differing(before: &mut Value, after: &mut Value, pointer: &str) {
 pub fn hide_secret(kind: Kind, mut object: Object) -> Object {
     if kind == Kind::Secret {
         object.data.iter_mut().flatten().for_each(|(_, value)| *value = HIDDEN.into());
-        object.metadata.annotations.as_mut().map(|annotations| annotations.remove(LAST_APPLIED));
+        object.metadata.annotations.as_mut().map(|annotations| annotations.remove(names::LAST_APPLIED));
     }
     object
 }

@@ -17,7 +17,7 @@ use podshare_plan::{
 };
 use serde_json::Value;
 
-pub use self::change::{Action, Change, LAST_APPLIED, hide_differing, hide_secret, report};
+pub use self::change::{Action, Change, hide_differing, hide_secret, report};
 
 /// Stands for a Secret's digest. The real one needs the cluster's key, and one without a key would let passwords be guessed.
 const UNKNOWN_DIGEST: &str = "gggggggggg";

@@ -20,7 +20,7 @@ const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 const POLICY: Resource = Resource::new(ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies");
 const BINDING: Resource =
     Resource::new(ADMISSION, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings");
-/// Longer than a leader takes between renewals.
+/// Longer than a leader takes between renewals, at the default `--lease-duration`.
 const RENEWAL: Duration = Duration::from_secs(5);
 
 /// Whether both kinds are served.
@@ -87,7 +87,8 @@ pub async fn lease(cluster: &Cluster, own: &str) -> Result<Finding, ApiError> {
     let holder = |lease: &LeaseSpec| lease.holder_identity.clone().filter(|holder| !holder.is_empty());
     let first = read().await?.unwrap_or_default();
     let age = first.renew_time.as_ref().map(|time| Timestamp::now().duration_since(time.0).unsigned_abs());
-    let mut leader = holder(&first).filter(|_| age.is_some_and(|age| age < RENEWAL));
+    let duration = Duration::from_secs(first.lease_duration_seconds.unwrap_or(0).unsigned_abs().into());
+    let mut leader = holder(&first).filter(|_| age.is_some_and(|age| age < RENEWAL.max(duration / 3)));
     if leader.is_none() {
         // This machine's clock may be wrong, but a Lease that moves is alive.
         tokio::time::sleep(RENEWAL).await;

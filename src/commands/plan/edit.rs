@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::{
     cluster::{Cluster, Tracked},
     input::{Document, items_at},
-    model::{LAST_APPLIED, hide_differing},
+    model::hide_differing,
     output::{self, Page},
 };
 
@@ -73,30 +73,41 @@ async fn dry_run(cluster: &Cluster, address: &Address, object: &Value, exists: b
     cluster.client.json_patch::<Value>(address, &patch).await.map(drop)
 }
 
-/// The object after an apply, which keeps a pause or a pin that was set by hand.
+/// The object after an apply, which keeps a pause, a pin, labels and annotations that were set by hand.
 fn applied(manifest: &Value, live: Option<&Value>) -> Value {
     let mut object = live.cloned().unwrap_or_else(|| {
         json!({"apiVersion": names::API_VERSION, "kind": manifest["kind"], "metadata": {"name": manifest["metadata"]["name"]}})
     });
-    for field in ["labels", "annotations"].into_iter().filter(|field| manifest["metadata"][field].is_object()) {
-        json_patch::merge(&mut object["metadata"][field], &manifest["metadata"][field]);
+    let live = live.unwrap_or(&Value::Null);
+    for field in ["labels", "annotations"] {
+        if let Some(map) = object["metadata"].get_mut(field).and_then(Value::as_object_mut) {
+            map.retain(|key, _| !is_set_by(["kubectl", "kubectl-client-side-apply"], live, ["metadata", field, key]));
+        }
+        if manifest["metadata"][field].is_object() {
+            json_patch::merge(&mut object["metadata"][field], &manifest["metadata"][field]);
+        }
     }
     object["spec"] = manifest["spec"].clone();
-    let Some(live) = live else { return object };
-    let is_by_hand = |writer: &&Value| writer["manager"] == "podshare" || writer["manager"] == "kubectl-patch";
     for field in ["paused", "pinnedRevision"].into_iter().filter(|field| manifest["spec"]["rollout"][field].is_null()) {
-        let mut writers = items_at(live, "/metadata/managedFields").iter().filter(is_by_hand);
-        if writers.any(|writer| writer["fieldsV1"]["f:spec"]["f:rollout"][format!("f:{field}")].is_object()) {
+        if is_set_by(["podshare", "kubectl-patch"], live, ["spec", "rollout", field]) {
             object["spec"]["rollout"][field] = live["spec"]["rollout"][field].clone();
         }
     }
     object
 }
 
+/// Whether one of these field managers owns the field at `path`.
+fn is_set_by(managers: [&str; 2], live: &Value, path: [&str; 3]) -> bool {
+    let writers = items_at(live, "/metadata/managedFields").iter();
+    writers
+        .filter(|writer| managers.iter().any(|manager| writer["manager"] == *manager))
+        .any(|writer| path.iter().fold(&writer["fieldsV1"], |fields, name| &fields[format!("f:{name}")]).is_object())
+}
+
 /// What a user writes of it, with defaults left out.
 fn written(tracked: &Tracked) -> Value {
     let mut annotations = tracked.metadata.annotations.clone().unwrap_or_default();
-    annotations.remove(LAST_APPLIED);
+    annotations.remove(names::LAST_APPLIED);
     let mut spec = tracked.fleet.as_ref().map_or_else(|| json!(tracked.spec), |fleet| json!(fleet));
     // Taking a pause off leaves this behind.
     if let Some(fields) = spec.as_object_mut() {

@@ -200,10 +200,15 @@ impl Plan {
             let steps: Vec<_> = policy.wave_names().map(step).collect();
             self.notes.push(format!("the new content goes in waves: {}", steps.join(", then ")));
         }
+        let tries_it = |outcome: &&Outcome| match &outcome.state {
+            State::Holds(_) => true,
+            State::Served => self.edit.after.fleet.is_some(),
+            State::Failed(problem) => !["Conflict", "NamespaceNotWatched"].contains(&problem.reason),
+            State::NoTarget => false,
+        };
         for wave in policy.waves.iter().map(|wave| wave.name.as_str()) {
-            let mut targets = self.outcomes.iter().filter(|outcome| !matches!(outcome.state, State::NoTarget));
-            if !targets.any(|outcome| wave_of(&outcome.namespace) == Some(wave)) {
-                self.notes.push(format!("wave {wave} has no target, so the rollout would halt there"));
+            if !self.outcomes.iter().filter(tries_it).any(|outcome| wave_of(&outcome.namespace) == Some(wave)) {
+                self.notes.push(format!("wave {wave} has no target that can get a copy, so the rollout would halt"));
             }
         }
     }

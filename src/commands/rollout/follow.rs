@@ -20,6 +20,8 @@ const POLL: Duration = Duration::from_millis(500);
 const OUTAGE: Duration = Duration::from_secs(60);
 /// How long a failure may be that of the content before an edit. Content that is refused never shows in status.
 const NOTICE: Duration = Duration::from_secs(5);
+/// How long status may take to show an edit of an overlay's `from`, whose version it does not record.
+const OVERLAY_NOTICE: Duration = Duration::from_secs(2);
 
 /// The flags of `rollout status`.
 #[derive(clap::Args)]
@@ -56,7 +58,8 @@ pub async fn run(
         let noticed = tracked.summary().source_version.as_deref().unwrap_or_default();
         let is_behind = source.as_ref().is_some_and(|version| is_newer(version, noticed));
         let lags = is_behind && (ending(&tracked) != Some(false) || (watch && start.elapsed() < NOTICE));
-        if lags {
+        let has_from = tracked.sources().len() > usize::from(tracked.spec.source.is_some());
+        if lags || (has_from && watch && start.elapsed() < OVERLAY_NOTICE) {
             // The outcome of the last rollout is not that of this edit.
             tracked.status.summary.observed_generation = None;
         }

@@ -124,8 +124,10 @@ fn a_bad_body_is_refused_with_its_cause() {
     let longest = review.to_string() + &" ".repeat(BODY_LIMIT - review.to_string().len());
     assert_eq!(env_from(app(&after(&review, ok(connection.post(longest.as_bytes()))))), ["env"]);
 
+    let (chunked, too_long) = ("POST /mutate HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n", BODY_LIMIT + 1);
     for (request, status, cause) in [
         (WebhookConnection::head(10 << 20), 413, "longer than 10000000 bytes"),
+        (format!("{chunked}{too_long:x}\r\n{}", " ".repeat(too_long)), 413, "longer than 10000000 bytes"),
         ("GET /mutate HTTP/1.1\r\n\r\n".into(), 405, "POST /mutate"),
         ("POST / HTTP/1.1\r\n\r\n".into(), 404, "POST /mutate"),
     ] {

@@ -13,7 +13,8 @@ fn each_fault_of_an_install_is_named_with_its_cure() {
     let c = Cluster::own().without_syncer().start();
     let ns = c.namespace("doctor", &[INJECT, ("pod-security.kubernetes.io/enforce", "restricted")]);
     assert_has(&wait_for(&c, "✗ Syncer", 1), &["nobody renews", "start podshare syncer", "1 check failed."]);
-    let _syncer = c.spawn_syncer(&[]);
+    // It renews every twelve minutes, so the last checks below meet a Lease that is old and alive.
+    let _syncer = c.spawn_syncer(&["--lease-duration=1h"]);
     let report = wait_for(&c, "podshare works.", 0);
     assert_has(&report, &["✓ Kubernetes", "✓ CRDs", "✓ Policies", "✓ Certificate", "went through the webhook"]);
     assert!(c.list("Pod", &ns, "").is_empty());

@@ -118,3 +118,26 @@ fn status_shows_each_namespace_and_who_uses_the_share_but_no_secret() {
     assert_has(&c.podshare(&["status", "absent"]).failed(), &["there is no Share or FleetShare absent"]);
     c.delete("Share", "", &good);
 }
+
+#[test]
+fn a_new_registry_password_outdates_no_pod() {
+    let c = Cluster::shared();
+    let ns = c.namespace("status-pull", &[INJECT]);
+    let login = |password: &str| {
+        let config = json!({"auths": {"registry.example.com": {"password": password}}}).to_string();
+        let mut resource = secret(&ns, "login", &[(".dockerconfigjson", &config)]);
+        (resource["metadata"], resource["type"]) = (json!({"name": "login"}), "kubernetes.io/dockerconfigjson".into());
+        share(&ns, json!({"resource": resource, "targets": only(&[&ns])}))
+    };
+    c.apply_ready(login("old"));
+    let web = merged(pod(&ns, "web"), "spec: {imagePullSecrets: [{name: login}]}");
+    eventually(
+        "the webhook to see the Share",
+        || c.dry_run(&web).object,
+        |it| it["metadata"]["annotations"].is_object(),
+    );
+    c.create(&web);
+    c.apply_ready(login("new"));
+    let status = parsed(&c.podshare(&["status", &ns, "-o", "json"]).ok());
+    assert_eq!(status["namespaces"][0]["usedBy"], json!({"Pod web": {"pods": 1, "outdated": 0}}));
+}

@@ -118,14 +118,21 @@ fn every_share_in_the_manifests_and_the_manual_is_valid() {
     for path in ["README.md", "docs", "manifests"].into_iter().flat_map(|root| files(repository().join(root))) {
         let documents = if path.exists() { yaml_in(&path) } else { Vec::new() };
         let documents = documents.iter().flat_map(|yaml| yaml.split("\n---\n"));
-        for document in documents.filter(|document| document.lines().any(is_ours)) {
+        let whole = |document: &str| {
+            if document.starts_with("spec:") {
+                merged(valid_share(false), document).to_string()
+            } else {
+                document.into()
+            }
+        };
+        for document in documents.filter(|it| it.starts_with("spec:") || it.lines().any(is_ours)).map(whole) {
             // An example's template may need a label that the namespaces made up by preview lack.
-            let ran = piped(&["preview", "-f", "-"], document);
+            let ran = piped(&["preview", "-f", "-"], &document);
             let mut errors =
                 ran.stderr.lines().filter(|line| line.starts_with("error") && !line.contains("LabelMissing"));
             assert_eq!(errors.next(), None, "in {}:\n{document}", path.display());
             checked += usize::from(ran.stdout.contains("1 Share"));
         }
     }
-    assert!(checked >= 6, "only {checked} Shares were found");
+    assert!(checked >= 9, "only {checked} Shares were found");
 }

@@ -74,6 +74,11 @@ fn an_edit_of_a_secret_shows_which_keys_change_and_no_value() {
         assert_line(&shown, &["+", key, "[hidden, after]"]);
         assert!(!shown.contains("hunter") && !shown.contains("aHVudGVy") && !shown.contains("user"), "{shown}");
     }
+
+    c.create(merged(secret(&ns, "theirs", &[]), "metadata: {annotations: {kapp.k14s.io/original: hunter6}}"));
+    let adopting = share(&ns, merged(spec("hunter4"), "copy: {name: theirs, onConflict: Overwrite}"));
+    let shown = run_with_input(c.command("podshare").args(["plan", "-ojson", "-f-"]), adopting.to_string()).stdout;
+    assert!(shown.contains("kapp.k14s.io/original") && !shown.contains("hunter"), "{shown}");
 }
 
 #[test]
@@ -87,10 +92,34 @@ fn it_knows_of_waves_and_of_a_pin_that_an_apply_would_keep() {
     c.apply_ready(version("1", "canary"));
     assert_has(&plan(&c, &version("2", "canary"), 1), &[&format!("in waves: first ({canary}), then rest ({rest})")]);
     assert_has(&plan(&c, &version("2", "typo"), 1), &["wave first has no target"]);
+    let taken = c.namespace("plan-taken", &[("ring", "taken")]);
+    c.create(config_map(&taken, "env", &[]));
+    let conflict = merged(version("2", "taken"), json!({"spec": {"targets": only(&[&canary, &rest, &taken])}}));
+    assert_has(&plan(&c, &conflict, 1), &["wave first has no target that can get a copy"]);
     c.apply_ready(version("2", "canary"));
     c.podshare(&["rollout", "undo", &canary]).ok();
     c.wait_ready(&canary);
     assert_has(&plan(&c, &version("3", "canary"), 1), &["revision 1 is pinned", "0 to change"]);
+}
+
+#[test]
+fn a_label_that_leaves_the_manifest_is_a_change_and_one_set_by_hand_is_not() {
+    let c = Cluster::shared();
+    for how in ["--server-side=false", "--server-side=true"] {
+        let ns = c.namespace("plan-label", &[]);
+        let bare = merged(share(&ns, env_spec(&[&ns], &[])), "metadata: {labels: {tier: web}}");
+        let labelled = merged(bare.clone(), "metadata: {labels: {team: shop}}");
+        let apply =
+            |it: &Value| run_with_input(c.command("kubectl").args(["apply", how, "-f", "-"]), it.to_string()).ok();
+        apply(&labelled);
+        c.kubectl(&["label", "share", &ns, "by=hand"]).ok();
+        c.wait_ready(&ns);
+        plan(&c, &labelled, 0);
+        assert_line(&plan(&c, &bare, 1), &["-", "team: shop"]);
+        apply(&bare);
+        assert_eq!(c.share(&ns)["metadata"]["labels"], json!({"by": "hand", "tier": "web"}));
+        plan(&c, &bare, 0);
+    }
 }
 
 #[test]

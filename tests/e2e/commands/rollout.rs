@@ -67,6 +67,17 @@ fn a_rollout_is_followed_paused_approved_and_undone() {
 }
 
 #[test]
+fn an_edit_of_an_overlays_object_is_followed() {
+    let c = Cluster::shared();
+    let ns = c.namespace("from", &[]);
+    let overlays = json!({"overlays": [{"from": {"namespace": ns, "name": "extra"}}]});
+    c.apply(config_map(&ns, "extra", &[("B", "1")]));
+    c.apply_ready(share(&ns, merged(env_spec(&[&ns], &[]), overlays)));
+    c.apply(config_map(&ns, "extra", &[("B", "2")]));
+    assert_has(&c.podshare(&["rollout", "status", &ns, "--timeout", "2m"]).ok(), &["Complete, revision 2"]);
+}
+
+#[test]
 fn an_edit_of_the_source_is_followed_and_a_halt_is_a_failure() {
     let c = Cluster::shared();
     let ns = c.namespace("halt", &[]);
