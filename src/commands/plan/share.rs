@@ -84,7 +84,7 @@ impl Planner {
 
     async fn tenants(&self) -> Result<BTreeMap<String, Tenant>> {
         let tenant = |pods: Vec<restart::Pod>| Tenant {
-            pods: pods.into_iter().map(|pod| (pod.name.clone(), pod)).collect(),
+            pods: pods.into_iter().map(|pod| (pod.name.clone(), pod.into())).collect(),
             workloads: BTreeMap::new(),
         };
         let users = self.cluster.users(None).await?;

@@ -36,6 +36,16 @@ pub struct Claim<'a> {
     pub settled: bool,
 }
 
+impl Claim<'_> {
+    /// Whether a restart is due or under way. A namespace with no such claim makes no difference to [`plan`].
+    pub fn is_busy(&self) -> bool {
+        let is_busy = |it: &Finding<'_>| {
+            matches!(it.standing, Standing::Due | Standing::Rolling) || it.holds_slot || !it.stuck.is_empty()
+        };
+        self.tenant.survey(&self.copy).iter().any(is_busy)
+    }
+}
+
 /// One write.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Action {

@@ -9,8 +9,8 @@ use super::{MarkEntry, Owner, Pod, Workload};
 /// The Pods and workloads of one namespace.
 #[derive(Clone, Debug, Default)]
 pub struct Tenant {
-    /// By name.
-    pub pods: BTreeMap<Box<str>, Pod>,
+    /// By name. Boxed, because a map makes room for eleven values at a time.
+    pub pods: BTreeMap<Box<str>, Box<Pod>>,
     pub workloads: BTreeMap<Owner, Workload>,
 }
 

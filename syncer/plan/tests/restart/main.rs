@@ -73,7 +73,7 @@ impl Acts for Tenant {
             marked_at: self.workloads[owner].marked_at(),
             digests: [(SHARE.into(), Some(digest(content)))].into(),
         };
-        self.pods.insert(name.clone(), pod);
+        self.pods.insert(name.clone(), pod.into());
         self.report();
         self.pods.get_mut(&name).unwrap()
     }

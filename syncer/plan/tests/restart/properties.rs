@@ -70,7 +70,9 @@ impl World {
             }
             Step::Touch => self.written = self.now.to_string(),
             Step::Plan => {
-                let actions = plan(&[claim(&self.tenant, self.copy(), self.limit)], self.now);
+                let claims = [claim(&self.tenant, self.copy(), self.limit)];
+                let actions = plan(&claims, self.now);
+                assert!(actions.is_empty() || claims[0].is_busy());
                 for action in &actions {
                     match action {
                         Action::Restart { owner, .. } => *self.restarts.entry(owner.clone()).or_default() += 1,
@@ -102,7 +104,7 @@ impl World {
         let is_old = |pod: &Pod| pod.marked_at != self.tenant.workloads[owner].marked_at();
         let all_ready = (0..REPLICAS).filter_map(pod).all(|pod| pod.ready);
         let may_go = |pod: &Pod| is_old(pod) && (all_ready || (!pod.ready && &*owner.kind == "Deployment"));
-        if let Some(index) = (0..REPLICAS).find(|index| pod(*index).is_none_or(may_go)) {
+        if let Some(index) = (0..REPLICAS).find(|index| pod(*index).is_none_or(|pod| may_go(pod))) {
             self.tenant.start(owner, index, self.content, false, self.now);
         }
     }

@@ -23,11 +23,12 @@ impl State {
         self.shares.values().filter(|served| served.order.as_ref().is_some_and(|order| order.restarts()))
     }
 
-    /// Every Share's say in every namespace.
+    /// Every Share's say in each namespace where there is work, so that memory follows the work and not the cluster.
     pub(super) fn claims(&self) -> Vec<Claim<'_>> {
         let restarting: Vec<_> = self.restarting().collect();
         let namespaces = self.tenants.iter().flatten().filter_map(|(name, _)| self.namespaces.get(&**name));
-        namespaces.flat_map(|namespace| restarting.iter().filter_map(|served| self.claim(served, namespace))).collect()
+        let claims_in = |namespace| restarting.iter().filter_map(|served| self.claim(served, namespace)).collect();
+        namespaces.map(claims_in).filter(|claims: &Vec<_>| claims.iter().any(Claim::is_busy)).flatten().collect()
     }
 
     /// A Share's say in the restarts of a namespace, if it has one now.

@@ -68,7 +68,7 @@ fn absorb(
     let owner = |workload: &Workload| Owner { kind: kind.into(), name: workload.name.clone() };
     match item {
         Item::Pod(pod) if gone => drop(tenant.pods.remove(&pod.name)),
-        Item::Pod(pod) => drop(tenant.pods.insert(pod.name.clone(), pod)),
+        Item::Pod(pod) => drop(tenant.pods.insert(pod.name.clone(), pod.into())),
         Item::Workload(workload) if gone => drop(tenant.workloads.remove(&owner(&workload))),
         Item::Workload(workload) => drop(tenant.workloads.insert(owner(&workload), workload)),
     }
