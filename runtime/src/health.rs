@@ -81,7 +81,7 @@ impl Check {
     pub fn warn(&self, message: impl Display) {
         let mut state = self.state.lock();
         state.log(message);
-        state.problem = None;
+        (state.problem, state.errors_since) = (None, None);
     }
 
     /// Fails from now on, with a message for `/readyz` and the log.

@@ -111,7 +111,9 @@ pub fn hide_differing(before: &mut Value, after: &mut Value, pointer: &str) {
 pub fn hide_secret(kind: Kind, mut object: Object) -> Object {
     if kind == Kind::Secret {
         object.data.iter_mut().flatten().for_each(|(_, value)| *value = HIDDEN.into());
-        object.metadata.annotations.as_mut().map(|annotations| annotations.remove(names::LAST_APPLIED));
+        let annotations = object.metadata.annotations.iter_mut().flatten();
+        let manifests = annotations.filter(|(key, value)| *key != names::MANAGED && value.starts_with('{'));
+        manifests.for_each(|(_, value)| *value = HIDDEN.into());
     }
     object
 }

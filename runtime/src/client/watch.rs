@@ -37,6 +37,13 @@ pub enum Change<U> {
     Deleted(U),
 }
 
+impl<U> Default for Change<U> {
+    /// That there is no object.
+    fn default() -> Self {
+        Self::Listed(Vec::new())
+    }
+}
+
 impl Client {
     /// Follows a query, giving what `keep` makes of each object.
     ///
@@ -47,7 +54,7 @@ impl Client {
         check: Check,
         keep: impl FnMut(T) -> U + Send + 'static,
     ) -> BoxStream<'static, Change<U>> {
-        Watcher::new(self, query, check, keep).into_stream()
+        Watcher::new(self, query, check, keep).into_stream().filter_map(std::future::ready).boxed()
     }
 
     /// Like [`Self::watch`], but a confined install watches each of its namespaces by itself.
@@ -55,14 +62,14 @@ impl Client {
     /// Each change comes with the namespace that its watch covers: `None` for the whole cluster.
     ///
     /// A Role goes with its namespace, and that must not stop the others. So a watch that is forbidden outside
-    /// podshare's own namespace only warns, and if it has never listed, its first list is empty.
+    /// podshare's own namespace only warns. It gives `None` in place of a change, and a list once it may.
     pub fn watch_scoped<T: DeserializeOwned, U: Send + 'static>(
         &self,
         scope: &Scope,
         query: Query,
         check: Check,
         keep: impl Fn(T) -> U + Send + Sync + 'static,
-    ) -> BoxStream<'static, (Option<String>, Change<U>)> {
+    ) -> BoxStream<'static, (Option<String>, Option<Change<U>>)> {
         let keep = Arc::new(keep);
         let watches = watched(scope).into_iter().map(|namespace| {
             let query = namespace.map_or_else(|| query.clone(), |namespace| query.clone().within(namespace));
@@ -123,7 +130,7 @@ struct Watcher<U> {
     backoff: Backoff,
     /// Whether the process goes on without it while it is forbidden.
     dispensable: bool,
-    has_listed: bool,
+    is_forbidden: bool,
 }
 
 #[derive(Deserialize)]
@@ -149,30 +156,30 @@ impl<U: Send + 'static> Watcher<U> {
             lines: None,
             backoff: Backoff::default(),
             dispensable: false,
-            has_listed: false,
+            is_forbidden: false,
         }
     }
 
-    fn into_stream(self) -> BoxStream<'static, Change<U>> {
-        stream::unfold(self, |mut watcher| async {
-            let change = watcher.next().await;
-            watcher.has_listed = true;
-            Some((change, watcher))
-        })
-        .boxed()
+    fn into_stream(self) -> BoxStream<'static, Option<Change<U>>> {
+        stream::unfold(self, |mut watcher| async { Some((watcher.next().await, watcher)) }).boxed()
     }
 
-    async fn next(&mut self) -> Change<U> {
+    async fn next(&mut self) -> Option<Change<U>> {
         loop {
             match self.step().await {
-                Ok(Some(change)) => return change,
+                Ok(Some(change)) => {
+                    self.is_forbidden = false;
+                    return Some(change);
+                }
                 Ok(None) => {}
                 Err(error) if self.dispensable && error.is_forbidden() => {
                     self.check.warn(&error);
-                    if !self.has_listed {
-                        return Change::Listed(Vec::new());
-                    }
+                    self.version = None;
+                    // Also before the news, since a list may be allowed where the watch is not.
                     self.backoff.wait().await;
+                    if !std::mem::replace(&mut self.is_forbidden, true) {
+                        return None;
+                    }
                 }
                 Err(error) => self.recover(&error).await,
             }

@@ -119,7 +119,7 @@ fn written(tracked: &Tracked) -> Value {
 
 /// Every map in which a Share or FleetShare of a Secret may hold values.
 fn secret_maps(old: &Value, new: &Value) -> Vec<String> {
-    let mut pointers = Vec::new();
+    let mut pointers = vec!["/metadata/annotations".to_owned()];
     for spec in ["/spec", "/spec/share"] {
         pointers.extend(["data", "stringData", "metadata/annotations"].map(|map| format!("{spec}/resource/{map}")));
         let overlays = [old, new].map(|side| items_at(side, &format!("{spec}/overlays")).len());

@@ -18,10 +18,9 @@ use crate::{
 const POLL: Duration = Duration::from_millis(500);
 /// How long the API server may be out of reach, as when it restarts.
 const OUTAGE: Duration = Duration::from_secs(60);
-/// How long a failure may be that of the content before an edit. Content that is refused never shows in status.
+/// How long status may be that of the content before an edit, where it has no version to tell by: for content that
+/// is refused, and for an overlay's `from`.
 const NOTICE: Duration = Duration::from_secs(5);
-/// How long status may take to show an edit of an overlay's `from`, whose version it does not record.
-const OVERLAY_NOTICE: Duration = Duration::from_secs(2);
 
 /// The flags of `rollout status`.
 #[derive(clap::Args)]
@@ -59,12 +58,12 @@ pub async fn run(
         let is_behind = source.as_ref().is_some_and(|version| is_newer(version, noticed));
         let lags = is_behind && (ending(&tracked) != Some(false) || (watch && start.elapsed() < NOTICE));
         let has_from = tracked.sources().len() > usize::from(tracked.spec.source.is_some());
-        if lags || (has_from && watch && start.elapsed() < OVERLAY_NOTICE) {
+        let is_late = !timeout.is_zero() && start.elapsed() >= timeout;
+        if lags || (has_from && watch && !is_late && start.elapsed() < NOTICE) {
             // The outcome of the last rollout is not that of this edit.
             tracked.status.summary.observed_generation = None;
         }
         let ending = ending(&tracked);
-        let is_late = !timeout.is_zero() && start.elapsed() >= timeout;
         if ending.is_some() || is_late || !watch {
             shown.erase()?;
             match format {

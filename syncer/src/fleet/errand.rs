@@ -65,8 +65,12 @@ impl Visit<'_> {
             Ok(delivery) => delivery,
             Err(problem) => return Ok(Done::new(Health::Failed(problem))),
         };
-        if self.is_hub {
-            delivery.spare(assignment.object.spec.sources());
+        if self.is_hub
+            && let Some(source) = self.spare_sources(&assignment.object.spec, &mut delivery).await?
+        {
+            let message =
+                format!("{source} is this FleetShare's own copy on the hub; name another object as the source");
+            return Ok(Done::failed("SourceIsCopy", message).and_again());
         }
         let found: Option<MemberShare> = self.client.get(&self.share()).await?;
         let alias = match found.as_ref().map(|share| (share, share.claim(self.writer()))) {
@@ -127,6 +131,26 @@ impl Visit<'_> {
             self.prune(&self.shelf(kind).await?, &BTreeSet::new()).await?;
         }
         Ok(Done { left_nothing: true, ..Done::new(Health::Ready) })
+    }
+
+    /// The member's Share follows content objects, so on the hub it would take a real source for an object in its way.
+    /// This leaves out the namespaces of such sources. It returns one that is a copy already, and would be pruned.
+    async fn spare_sources(
+        &self,
+        spec: &FleetShareSpec,
+        delivery: &mut Delivery,
+    ) -> Result<Option<ObjectRef>, ApiError> {
+        for source in spec.sources() {
+            let metadata = self.hub.context.client.get_metadata(&address(&source)).await?.unwrap_or_default();
+            let claim = names::copy_claim(metadata.annotations.as_ref(), &source.namespace, &source.name);
+            if claim.is_some_and(|(share, _)| share == self.name) {
+                return Ok(Some(source));
+            }
+            if delivery.may_write(&source.name) {
+                delivery.exclude(source.namespace);
+            }
+        }
+        Ok(None)
     }
 
     /// Makes every content object right, and deletes those that neither the delivery nor the `present` spec needs.

@@ -145,6 +145,10 @@ impl Audience for Namespaces {
             if in_wave {
                 count_copy(wave, namespace, slot, assigned, &order.assignment.rollout);
                 wave.unknown |= order.restarts() && state.tenants.is_none();
+                let is_held = order.restarts() && slot.is_some_and(|slot| matches!(slot.outcome, Outcome::Holds(_)));
+                for (kind, name) in state.unseen.iter().filter(|(_, name)| is_held && **name == *namespace.name) {
+                    wave.wait_for(|| format!("podshare may not list {kind}s in {name}; apply the chart again"));
+                }
             }
             if let Some((restarts, claim)) = restarts.as_mut().zip(state.claim(served, namespace)) {
                 count_workloads(restarts, in_wave.then_some(&mut *wave), &claim);

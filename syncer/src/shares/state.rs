@@ -33,6 +33,8 @@ pub struct State {
     pub shares: HashMap<Arc<str>, Served>,
     /// Pods and workloads by namespace, once some Share restarts and they have been listed.
     pub tenants: Option<HashMap<Box<str>, Tenant>>,
+    /// The kinds that `tenants` lacks in a namespace, because we may not list them there.
+    pub unseen: Vec<(&'static str, String)>,
 }
 
 /// One Share, and how it stands in each namespace.
@@ -146,7 +148,7 @@ pub struct Held {
 pub struct Trouble {
     /// Attempts that have failed in a row.
     pub failures: u32,
-    /// The revision on which the target began to fail, while it does.
+    /// The oldest revision on which the target has failed since it last held a copy.
     pub failing_since: Option<Revision>,
     /// Repairs in quick succession, and the time of the last.
     pub repairs: Option<(u32, Instant)>,

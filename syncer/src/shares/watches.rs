@@ -32,7 +32,7 @@ pub async fn start(engine: &Arc<Engine>, tasks: &mut JoinSet<()>) {
         };
         let (query, check) = (resource.all().labels(names::SHARE), context.health.check(resource.plural));
         let changes = context.client.watch_scoped(&context.scope, query, check, reduce);
-        changes.map(move |(within, change)| News::Copies(kind, within, change)).boxed()
+        changes.map(move |(within, change)| News::Copies(kind, within, change.unwrap_or_default())).boxed()
     });
     let mut news = stream::select_all(copies.into_iter().chain([namespaces.map(News::Namespaces).boxed()]));
 

@@ -103,7 +103,8 @@ impl<'a> Job<'a> {
             }
         };
         let fails = matches!(slot.outcome, Outcome::Failed(_));
-        self.trouble.failing_since = self.trouble.failing_since.or(Some(slot.revision)).filter(|_| fails);
+        let since = self.trouble.failing_since.map_or(slot.revision, |since| since.min(slot.revision));
+        self.trouble.failing_since = fails.then_some(since);
         self.record(slot);
         retry
     }

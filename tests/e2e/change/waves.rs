@@ -182,8 +182,20 @@ fn a_target_that_failed_before_holds_up_no_wave_but_one_that_the_revision_breaks
     c.label_namespace(&canary, "team", Some("shop"));
     rig.edit(json!({"overlays": template("team")}));
     rig.wait_message(&format!("wave rest: {rest}: "));
+    // This one first fails on the revision that is on trial, and then on the stable one.
+    c.namespace("late", &[("rig", &rig.name)]);
+    c.wait_share(&rig.name, |share| share["status"]["failed"] == 3);
     rig.edit("rollout: {progressDeadline: 1s}");
     rig.wait_rollout("{phase: RolledBack, stableRevision: 2}");
+    let is_on_stable = |failure: &Value| text(&failure["message"]).contains("ring");
+    c.wait_share(&rig.name, |it| {
+        items(&it["status"]["failures"]).iter().filter(|it| is_on_stable(it)).count() == 2
+            && it["status"]["failed"] == 2
+    });
+    rig.edit(json!({"overlays": template("ring"), "rollout": {"progressDeadline": "10m"}}));
+    rig.set("three");
+    rig.wait_value(&rest, "three");
+    rig.wait_rollout("phase: Complete");
 }
 
 #[test]

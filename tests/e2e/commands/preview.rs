@@ -67,6 +67,17 @@ fn its_diff_says_what_each_pod_gains_and_why_not_and_shows_no_secret() {
 }
 
 #[test]
+fn nor_does_it_show_a_secret_that_a_tool_keeps_in_an_annotation() {
+    let annotations = json!({"kapp.k14s.io/original": r#"{"stringData": {"A": "hunter2"}}"#});
+    let resource = json!({"kind": "Secret", "metadata": {"name": "it", "annotations": annotations}});
+    let manifest = share("it", json!({"resource": resource, "targets": only(&["shop"])})).to_string();
+    for flags in [&["preview", "-f-"][..], &["preview", "-f-", "-oyaml"]] {
+        let shown = piped(flags, &manifest).ok();
+        assert!(shown.contains("kapp.k14s.io/original") && !shown.contains("hunter2"), "{shown}");
+    }
+}
+
+#[test]
 fn it_refuses_each_share_that_the_api_server_refuses_with_the_same_field_and_cure() {
     let cases = invalid_shares();
     let lines: String = cases

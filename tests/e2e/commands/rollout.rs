@@ -75,6 +75,7 @@ fn an_edit_of_an_overlays_object_is_followed() {
     c.apply_ready(share(&ns, merged(env_spec(&[&ns], &[]), overlays)));
     c.apply(config_map(&ns, "extra", &[("B", "2")]));
     assert_has(&c.podshare(&["rollout", "status", &ns, "--timeout", "2m"]).ok(), &["Complete, revision 2"]);
+    c.podshare(&["rollout", "status", &ns, "--timeout", "1s"]).ok();
 }
 
 #[test]

@@ -52,6 +52,24 @@ fn a_hub_that_is_its_own_member_by_any_address_never_writes_the_source() {
 }
 
 #[test]
+fn nor_does_it_prune_a_copy_that_is_named_as_the_source_or_take_a_source_for_a_version() {
+    let f = Fleet::new("home-copy");
+    let at = |name: &str| json!({"kind": "ConfigMap", "namespace": f.name, "name": name});
+    f.register_hub();
+    f.declare("a", "{}");
+    f.wait_ready(1);
+    f.declare("", json!({"share": {"resource": null, "source": at("env")}}));
+    f.wait_failure("hub", "SourceIsCopy");
+    assert_eq!(stays("the source", secs(2), || f.value(f.hub)), "a");
+
+    let generated = f.hub.create(config_map(&f.name, "env-89g4tffbfk", &[("A", "1")])).object;
+    let copy = json!({"name": "env", "versioned": true, "onConflict": "Overwrite"});
+    f.declare("", json!({"share": {"resource": null, "source": at(name(&generated)), "copy": copy}}));
+    f.wait_ready(1);
+    assert_eq!(f.hub.get("ConfigMap", &f.name, name(&generated)), generated);
+}
+
+#[test]
 fn a_secret_is_made_for_each_cluster_and_namespace_and_never_stands_in_a_share() {
     let (f, values) = (Fleet::new("secret"), ["base-pw", "left-out", "eu-pw", "overlay-pw", "template-pw", "site-pw"]);
     let ns = &f.name;

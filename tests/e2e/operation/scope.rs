@@ -84,6 +84,13 @@ fn a_confined_install_outlives_one_of_its_namespaces() {
     c.namespace_named("b", &[INJECT]);
     let share = c.wait_unready("env", "Refused");
     assert_has(&share["status"]["failures"].to_string(), &[r#""namespace":"b""#, "forbidden"]);
+
+    // With copies but no sight of the workloads, a wave must not pass as healthy.
+    let rules = "[{apiGroups: [''], resources: [configmaps, secrets], verbs: ['*']}]";
+    c.grant(&format!("system:serviceaccount:{NAMESPACE}:podshare"), "b", rules);
+    c.apply(merged(env_share("3"), "spec: {rollout: {restart: true}}"));
+    c.wait_share("env", |share| text(&share["status"]["rollout"]["message"]).contains("may not list"));
     ok(c.install().upgrade(&values.value()));
-    eventually_eq("the copy", "2", || env_value(&c, "b"));
+    c.wait_ready("env");
+    assert_eq!(env_value(&c, "b"), "3");
 }

@@ -34,6 +34,7 @@ impl Index {
             let keep = move |object| Placed::new(kind, object, &mut interned.lock());
             let query = resource.all().labels(names::SHARE).metadata_only();
             let copies = client.watch_scoped(scope, query, health.check(resource.plural), keep);
+            let copies = copies.map(|(covered, change)| (covered, change.unwrap_or_default()));
             index.feed(resource, copies, move |view, covered, change| view.change_copy(kind, covered, change));
         }
         index

@@ -57,12 +57,16 @@ impl Delivery {
         Ok(Self { name: name.to_owned(), spec, contents })
     }
 
-    /// For the hub itself: leaves out each namespace in which one of the FleetShare's sources has the copy's name.
-    /// The member's Share follows content objects, so it would take that source for an object in its way.
-    pub fn spare(&mut self, sources: impl Iterator<Item = ObjectRef>) {
-        let in_the_way = sources.filter(|source| source.name == self.spec.copy_name()).map(|source| source.namespace);
-        self.spec.targets.excluded_namespaces =
-            self.spec.targets.excluded_namespaces.iter().cloned().chain(in_the_way).collect();
+    /// Whether a copy or a version may have this name.
+    pub fn may_write(&self, name: &str) -> bool {
+        let plain = self.spec.copy_name();
+        name == plain || (self.spec.copy.versioned && Digest::in_versioned_name(name, plain).is_some())
+    }
+
+    /// Leaves a namespace out.
+    pub fn exclude(&mut self, namespace: String) {
+        let excluded = &mut self.spec.targets.excluded_namespaces;
+        *excluded = excluded.iter().cloned().chain([namespace]).collect();
     }
 
     /// The object that holds one of the contents.

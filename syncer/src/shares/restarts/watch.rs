@@ -27,8 +27,11 @@ pub async fn run(engine: Arc<Engine>) {
     let mut lists = FirstLists::new(scope, 0, Resource::WORKLOADS.len() + 1);
     let mut early = Some(HashMap::new());
     while let Some((resource, (within, change))) = changes.next().await {
-        lists.note(resource, within.as_deref(), &change);
         let state = &mut *engine.state.lock();
+        state.unseen.retain(|(kind, namespace)| (*kind, Some(namespace)) != (resource.kind, within.as_ref()));
+        state.unseen.extend(within.clone().filter(|_| change.is_none()).map(|namespace| (resource.kind, namespace)));
+        let change = change.unwrap_or_default();
+        lists.note(resource, within.as_deref(), &change);
         let tenants = early.as_mut().or(state.tenants.as_mut());
         let touched = tenants.and_then(|all| absorb(all, resource.kind, within.as_deref(), change));
         if let Some(all) = early.take_if(|_| lists.are_complete()) {
