@@ -8,7 +8,6 @@ mod manifests;
 mod model;
 mod output;
 mod schema;
-mod selector;
 
 // A thread for each of a large node's cores would cost memory, and two keep up with an API server.
 #[tokio::main(worker_threads = 2)]

@@ -25,7 +25,7 @@ pub use fleet::{ClusterStatus, FleetShare, FleetShareSpec, FleetShareStatus};
 pub use inject::{EnvFrom, Inject, PullSecret, Volume};
 pub use object::{Kind, Object, ObjectRef, StringMap};
 pub use recipe::{Layer, Overlay, OverlaySource, Recipe};
-pub use record::{Injected, Skipped, Use};
+pub use record::{Injected, MOUNT_PATH_TAKEN, Skipped, Use};
 pub use rollout::{Approval, OnFailure, Rollout, Wave, WavePolicy};
 pub use scope::{Namespace, Scope};
 pub use selector::{Labels, Operator, Requirement, Selector};

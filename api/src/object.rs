@@ -77,6 +77,11 @@ pub struct Object {
 }
 
 impl Object {
+    /// Whether its owner has agreed to its being a source, as `--require-shareable` demands.
+    pub fn is_shareable(&self) -> bool {
+        self.label(crate::names::SHAREABLE) == Some("true")
+    }
+
     /// The value of one label.
     pub fn label(&self, key: &str) -> Option<&str> {
         self.metadata.labels.as_ref()?.get(key).map(String::as_str)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, de::IgnoredAny};
 
-use crate::{Labels, names};
+use crate::{Labels, Selector, names};
 
 /// What podshare needs to know of a namespace. It deserialises from the object, or from its metadata alone.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
@@ -51,13 +51,21 @@ pub struct Scope {
     pub inject_by_default: bool,
     /// `--excluded-namespaces`: injection is never on there.
     pub excluded: Vec<String>,
+    /// `--namespace-selector`: injection is on only where it matches.
+    pub selector: Selector,
     /// `--watch-namespaces`; empty means the whole cluster.
     pub watched: Vec<String>,
 }
 
 impl Default for Scope {
     fn default() -> Self {
-        Self { own_namespace: "podshare-system".into(), inject_by_default: false, excluded: vec![], watched: vec![] }
+        Self {
+            own_namespace: "podshare-system".into(),
+            inject_by_default: false,
+            excluded: vec![],
+            selector: Selector::default(),
+            watched: vec![],
+        }
     }
 }
 
@@ -75,13 +83,17 @@ impl Scope {
             || !self.watches(name)
     }
 
-    /// Whether injection is on for this namespace.
-    pub fn injects(&self, namespace: &Namespace) -> bool {
-        let asked = match namespace.labels.get(names::INJECT) {
+    /// Whether this namespace's label, or the lack of one, asks for injection.
+    pub fn is_asked_by(&self, namespace: &Namespace) -> bool {
+        match namespace.labels.get(names::INJECT) {
             Some(names::ENABLED) => true,
             Some(names::DISABLED) => false,
             _ => self.inject_by_default,
-        };
-        asked && !self.never_injects(&namespace.name)
+        }
+    }
+
+    /// Whether injection is on for this namespace.
+    pub fn injects(&self, namespace: &Namespace) -> bool {
+        self.is_asked_by(namespace) && !self.never_injects(&namespace.name) && self.selector.matches(&namespace.labels)
     }
 }

@@ -28,7 +28,7 @@ webhook:
   # Ignore admits Pods without their Shares while podshare is down.
   failurePolicy: Fail
   timeoutSeconds: 10
-  # Extra terms, which can only narrow what is injected.
+  # Extra terms, which can only narrow what is injected. The first also narrows targets.injectedNamespaces.
   namespaceSelector: {}
   objectSelector: {}
   # For an API server that cannot reach Pod addresses. The restricted Pod Security profile forbids it.

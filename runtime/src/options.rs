@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use podshare_api::Scope;
+use podshare_api::{Scope, Selector};
 use tracing::Level;
 
 use crate::{Connection, LogFormat};
@@ -26,6 +26,10 @@ pub struct Options {
     /// Never inject in these namespaces
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     pub excluded_namespaces: Vec<String>,
+
+    /// Inject only in namespaces whose labels also match this, such as 'tier=web,!legacy'
+    #[arg(long, value_name = "SELECTOR")]
+    pub namespace_selector: Option<Selector>,
 
     /// Work only in these namespaces and podshare's own
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
@@ -51,6 +55,7 @@ impl Options {
             own_namespace: self.namespace.clone(),
             inject_by_default: self.inject_by_default,
             excluded: names(&self.excluded_namespaces),
+            selector: self.namespace_selector.clone().unwrap_or_default(),
             watched: names(&self.watch_namespaces),
         }
     }

@@ -11,7 +11,6 @@ use super::{Cluster, permitted};
 use crate::{
     input::{items_at, text_at},
     model::{World, reasons},
-    selector,
 };
 
 /// The settings of an install. Those that cannot be read are the chart's defaults.
@@ -23,6 +22,8 @@ pub struct Install {
     pub is_absent: bool,
     /// Where a hub finds its clusters.
     pub cluster_namespace: String,
+    /// The syncer's `--require-shareable`.
+    pub requires_shareable: bool,
     skip_containers: Vec<String>,
 }
 
@@ -46,9 +47,15 @@ impl Install {
             arguments.extend(containers.iter().flat_map(|container| items_at(container, "/args")).cloned());
         }
         let flag = |name: &str| arguments.iter().find_map(|it| it.as_str()?.strip_prefix(name)?.strip_prefix('='));
+        if !arguments.is_empty() {
+            // The selector's term for these looks like one that a user may add.
+            scope.watched =
+                flag("--watch-namespaces").iter().flat_map(|list| list.split(',')).map(Into::into).collect();
+        }
         let skipped = flag("--skip-containers").map_or(MESH_CONTAINERS.to_vec(), |list| list.split(',').collect());
         Ok(Self {
             cluster_namespace: flag("--cluster-namespace").unwrap_or(&scope.own_namespace).to_owned(),
+            requires_shareable: arguments.contains(&"--require-shareable".into()),
             skip_containers: skipped.into_iter().map(str::to_owned).collect(),
             scope,
             webhook,
@@ -64,18 +71,13 @@ impl Install {
     /// Why no Pod of this namespace is injected; `None` if they are.
     pub fn passes_over(&self, namespace: &Namespace) -> Option<String> {
         let absent = || self.is_absent.then(|| "podshare's webhook is not installed; see podshare doctor".to_owned());
-        let unmatched = || self.unmatched("namespaceSelector", &namespace.labels);
-        reasons::injection_off(&self.scope, namespace).or_else(absent).or_else(unmatched)
+        reasons::injection_off(&self.scope, namespace).or_else(absent)
     }
 
     /// Why the API server does not show a Pod with these labels to the webhook; `None` if it does.
     pub fn passes_over_pod(&self, labels: &Labels) -> Option<String> {
-        self.unmatched("objectSelector", labels)
-    }
-
-    fn unmatched(&self, field: &str, labels: &Labels) -> Option<String> {
-        let wanted = Selector::deserialize(&self.webhook[field]).ok().filter(|it| !it.matches(labels))?;
-        Some(format!("the labels do not match the webhook's {field}, {}", selector::show(&wanted)))
+        let wanted = Selector::deserialize(&self.webhook["objectSelector"]).ok().filter(|it| !it.matches(labels))?;
+        Some(format!("the labels do not match the webhook's objectSelector, {wanted}"))
     }
 }
 
@@ -88,7 +90,8 @@ async fn leased_namespace(cluster: &Cluster) -> Result<Option<String>, ApiError>
 
 /// The chart writes the scope as its namespace selector's first terms, with its own namespace after `kube-system`.
 fn scope(webhook: &Value) -> Scope {
-    let terms = Selector::deserialize(&webhook["namespaceSelector"]).unwrap_or_default().match_expressions;
+    let selector = Selector::deserialize(&webhook["namespaceSelector"]).unwrap_or_default();
+    let terms = &selector.match_expressions;
     let values = |key: &str, operator| {
         terms.iter().find(|term| term.key == key && term.operator == operator).map(|term| term.values.clone())
     };
@@ -100,5 +103,6 @@ fn scope(webhook: &Value) -> Scope {
         inject_by_default: values(names::INJECT, Operator::NotIn).is_some(),
         watched: values("kubernetes.io/metadata.name", Operator::In).unwrap_or_default(),
         excluded,
+        selector,
     }
 }

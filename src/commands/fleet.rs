@@ -2,7 +2,7 @@
 
 use podshare_api::{DigestKey, FleetShareSpec, Object, Operator, Recipe, Scope, Share, ShareSpec, StringMap};
 use podshare_plan::{
-    fleet::{Cluster as Member, Delivery, Format},
+    fleet::{Cluster as Member, Delivery, Format, Seniority},
     status::Problem,
 };
 use podshare_runtime::{ApiError, Resource};
@@ -64,10 +64,12 @@ pub async fn registered(cluster: &Cluster, install: &Install) -> Result<Vec<Memb
     let mut members = Vec::new();
     for format in Format::ALL {
         let query = Resource::SECRET.within(&install.cluster_namespace).labels(format.selector());
-        let read = |secret: Object| Member::from_secret(&secret, &install.scope.own_namespace);
+        let read = |secret: Object| {
+            Some((Member::from_secret(&secret, &install.scope.own_namespace)?, Seniority::of(&secret)))
+        };
         members.extend(cluster.client.list(&query, read).await?.into_iter().flatten());
     }
-    members.sort_by(|a, b| a.name.cmp(&b.name));
-    members.dedup_by(|a, b| a.name == b.name);
-    Ok(members)
+    members.sort_by(|a, b| (&a.0.name, &a.1).cmp(&(&b.0.name, &b.1)));
+    members.dedup_by(|a, b| a.0.name == b.0.name);
+    Ok(members.into_iter().map(|(member, _)| member).collect())
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use podshare_api::{
-    Content, Entry, FleetShareSpec, Kind, ObjectRef, Recipe, Scope, Share, ShareSpec, StringMap, names,
+    Content, Entry, FleetShareSpec, Kind, ObjectRef, Recipe, Scope, Selector, Share, ShareSpec, StringMap, names,
 };
 use podshare_inject::MESH_CONTAINERS;
 use serde_json::{Value, json};
@@ -50,6 +50,10 @@ pub struct Args {
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     excluded_namespaces: Vec<String>,
 
+    /// As the chart's webhook.namespaceSelector, such as 'tier=web,!legacy'
+    #[arg(long, value_name = "SELECTOR")]
+    namespace_selector: Option<Selector>,
+
     /// As the webhook's flag [default: Istio's and Linkerd's containers]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', default_values = MESH_CONTAINERS, hide_default_value = true)]
     skip_containers: Vec<String>,
@@ -73,8 +77,12 @@ struct Preview {
 /// Runs the command.
 pub fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     let mut manifests = Manifests::new(args.files.read()?, flags.namespace.as_deref().unwrap_or("default"))?;
-    let scope =
-        Scope { inject_by_default: args.inject_by_default, excluded: args.excluded_namespaces, ..Scope::default() };
+    let scope = Scope {
+        inject_by_default: args.inject_by_default,
+        excluded: args.excluded_namespaces,
+        selector: args.namespace_selector.unwrap_or_default(),
+        ..Scope::default()
+    };
     let objects = std::mem::take(&mut manifests.objects);
     let mut world = World { scope, skip_containers: args.skip_containers, objects, ..World::default() };
     add_namespaces(&mut world, &manifests);

@@ -16,7 +16,6 @@ use crate::{
     cluster::{self, Cluster, Flags, Install, Tracked, permitted},
     model::{World, reasons},
     output::{self, Format, Line, Page, Table, Tone},
-    selector,
 };
 
 const EXAMPLES: &str = "\
@@ -274,7 +273,7 @@ fn facts(tracked: &Tracked) -> Table<2> {
     let origin = spec.source.as_ref().map_or("inline".into(), |source| format!("from {source}"));
     let versioned = if spec.copy.versioned { ", versioned" } else { "" };
     let clusters =
-        tracked.fleet.as_ref().map(|fleet| fleet.cluster_selector.as_ref().map_or("all".into(), selector::show));
+        tracked.fleet.as_ref().map(|fleet| fleet.cluster_selector.as_ref().map_or("all".into(), ToString::to_string));
     let facts = [
         ("Copy", format!("{} {}, {origin}{versioned}", spec.kind(), spec.copy_name())),
         ("Clusters", clusters.unwrap_or_default()),

@@ -139,7 +139,7 @@ impl World {
                     Next::Write(write) => write,
                     Next::Holds(digest) => return Ok(State::Holds(digest)),
                     Next::IsSource => return Ok(State::Served),
-                    Next::Conflict(message) => return Err(Problem::new("Conflict", message)),
+                    Next::Conflict(message) => return Err(Problem::new(Problem::CONFLICT, message)),
                 };
             let name = write.object.metadata.name.clone().unwrap_or_default();
             let at = ObjectRef { kind: goal.kind, namespace: namespace.name.to_string(), name };

@@ -3,10 +3,7 @@
 use podshare_api::{Namespace, Scope, ShareSpec, Targets, names};
 use podshare_inject::Verdict;
 
-use crate::{
-    output::{Line, Tone, some_of},
-    selector,
-};
+use crate::output::{Line, Tone, some_of};
 
 /// Why injection is off for a namespace, and the cure; `None` if it is on.
 pub fn injection_off(scope: &Scope, namespace: &Namespace) -> Option<String> {
@@ -15,6 +12,9 @@ pub fn injection_off(scope: &Scope, namespace: &Namespace) -> Option<String> {
         _ if scope.injects(namespace) => None,
         _ if !scope.watches(name) => Some(format!("namespace {name} is not in the chart's watchNamespaces")),
         _ if scope.never_injects(name) => Some(format!("namespace {name} is a system or excluded namespace")),
+        _ if scope.is_asked_by(namespace) => {
+            Some(format!("namespace {name} does not match the webhook's namespaceSelector, {}", scope.selector))
+        }
         Some(value) => {
             Some(format!("namespace {name} has the label {}={value}, not {}", names::INJECT, names::ENABLED))
         }
@@ -42,7 +42,7 @@ pub fn no_target(targets: &Targets, scope: &Scope, namespace: &Namespace) -> Opt
 pub fn targets(targets: &Targets) -> String {
     let [included, excluded] =
         [&targets.included_namespaces, &targets.excluded_namespaces].map(|names| some_of(names.iter()));
-    let labels = selector::show(&targets.namespace_label_selector);
+    let labels = targets.namespace_label_selector.to_string();
     let parts = [
         targets.all_namespaces.then(|| "all namespaces".to_owned()),
         targets.injected_namespaces.then(|| "namespaces with injection on".to_owned()),

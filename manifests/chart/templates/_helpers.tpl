@@ -25,6 +25,22 @@ metadata:
 {{ .Values.webhook.port | default (ternary 10261 10250 .Values.webhook.hostNetwork) }}
 {{- end }}
 
+{{/* Takes a label selector, and gives it in kubectl's short form. */}}
+{{- define "podshare.selectorText" -}}
+{{- $terms := list }}
+{{- range $key, $value := .matchLabels }}
+{{- $terms = append $terms (printf "%s=%s" $key $value) }}
+{{- end }}
+{{- range .matchExpressions }}
+{{- if .values }}
+{{- $terms = append $terms (printf "%s %s (%s)" .key (lower .operator) (join "," .values)) }}
+{{- else }}
+{{- $terms = append $terms (print (ternary "" "!" (eq .operator "Exists")) .key) }}
+{{- end }}
+{{- end }}
+{{- join "," $terms }}
+{{- end }}
+
 {{/* A role and its binding. Takes name, rules (YAML text), subjects and, for a Role, namespace. */}}
 {{- define "podshare.grant" -}}
 {{- $kind := ternary "Role" "ClusterRole" (hasKey . "namespace") }}

@@ -91,6 +91,9 @@ spec:
     {{- with $values.excludedNamespaces }}
     - --excluded-namespaces={{ join "," . }}
     {{- end }}
+    {{- with include "podshare.selectorText" $values.webhook.namespaceSelector }}
+    - {{ print "--namespace-selector=" . | quote }}
+    {{- end }}
     {{- with $values.watchNamespaces }}
     - --watch-namespaces={{ join "," . }}
     {{- end }}

@@ -11,7 +11,7 @@ use podshare_api::{
 };
 use serde_json::json;
 
-use crate::{output::Format, schema::Schema, selector};
+use crate::{output::Format, schema::Schema};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -82,7 +82,7 @@ struct Where {
     to: Vec<String>,
 
     /// Namespaces with these labels
-    #[arg(short = 'l', long, value_name = "SELECTOR", value_parser = selector::parse)]
+    #[arg(short = 'l', long, value_name = "SELECTOR")]
     selector: Option<Selector>,
 
     /// Every namespace, system ones too
@@ -98,7 +98,7 @@ struct Where {
     exclude: Vec<String>,
 
     /// Print a FleetShare, for the clusters with these labels
-    #[arg(long, value_name = "SELECTOR", value_parser = selector::parse)]
+    #[arg(long, value_name = "SELECTOR")]
     clusters: Option<Selector>,
 
     /// Print a FleetShare, for every cluster
@@ -134,7 +134,7 @@ struct Injection {
     sub_path: Option<String>,
 
     /// Inject only into Pods with these labels
-    #[arg(long, value_name = "SELECTOR", value_parser = selector::parse, requires = "injects")]
+    #[arg(long, value_name = "SELECTOR", requires = "injects")]
     pod_selector: Option<Selector>,
 }
 

@@ -9,7 +9,7 @@ use podshare_runtime::{ApiError, LEASE, Resource};
 use serde_json::Value;
 use x509_parser::pem::Pem;
 
-use super::{Finding, REINSTALL, failure, pass, warning};
+use super::{Finding, failure, pass, reinstall, warning};
 use crate::{
     cluster::{Cluster, Install, Tracked, permitted},
     input::{items_at, text_at},
@@ -37,7 +37,7 @@ pub async fn crds(cluster: &Cluster) -> Result<Finding, ApiError> {
 }
 
 /// Whether the read check on sources is in force.
-pub async fn policies(cluster: &Cluster) -> Result<Finding, ApiError> {
+pub async fn policies(cluster: &Cluster, own: &str) -> Result<Finding, ApiError> {
     let (policies, bindings) =
         (cluster.list::<Value>(POLICY.all()).await?, cluster.list::<Value>(BINDING.all()).await?);
     let denies = |binding: &Value| items_at(binding, "/spec/validationActions").contains(&"Deny".into());
@@ -49,7 +49,7 @@ pub async fn policies(cluster: &Cluster) -> Result<Finding, ApiError> {
     let names = specs.iter().flat_map(|spec| ["sources", "old-sources"].map(|side| format!("podshare-{spec}-{side}")));
     Ok(match some_of(names.filter(|name| !is_enforced(name))) {
         missing if missing.is_empty() => pass("whoever writes a Share must be allowed to read its sources"),
-        missing => failure(format!("{missing} not in force, so a Share may name any Secret"), REINSTALL),
+        missing => failure(format!("{missing} not in force, so a Share may name any Secret"), reinstall(own)),
     })
 }
 
@@ -59,7 +59,7 @@ pub async fn webhook(cluster: &Cluster, install: &Install, own: &str) -> Result<
         // Once more, to tell one that is missing from one that the user may not read.
         let address = Resource::MUTATING_WEBHOOK_CONFIGURATION.named(None, podshare_certs::CONFIGURATION);
         cluster.client.get_metadata(&address).await?;
-        return Ok(failure(format!("there is no {address}, so no Pod is injected"), REINSTALL));
+        return Ok(failure(format!("there is no {address}, so no Pod is injected"), reinstall(own)));
     }
     let policy = format!("failurePolicy {}", text_at(&install.webhook, "/failurePolicy"));
     if let Some(url) = install.webhook["clientConfig"]["url"].as_str() {
@@ -67,7 +67,7 @@ pub async fn webhook(cluster: &Cluster, install: &Install, own: &str) -> Result<
     }
     let address = Resource::DEPLOYMENT.named(Some(own), "podshare");
     let Some(deployment) = cluster.client.get::<Value>(&address).await? else {
-        return Ok(failure(format!("there is no {address}"), REINSTALL));
+        return Ok(failure(format!("there is no {address}"), reinstall(own)));
     };
     let [ready, wanted] =
         ["/status/readyReplicas", "/spec/replicas"].map(|at| deployment.pointer(at).and_then(Value::as_u64));
@@ -94,7 +94,8 @@ pub async fn lease(cluster: &Cluster, own: &str) -> Result<Finding, ApiError> {
         tokio::time::sleep(RENEWAL).await;
         leader = read().await?.filter(|second| second.renew_time != first.renew_time).as_ref().and_then(holder);
     }
-    let cure = format!("start podshare syncer, or read its log: kubectl logs -n {own} deploy/podshare -c syncer");
+    let logs = format!("kubectl logs -n {own} -l app.kubernetes.io/name=podshare --all-containers --prefix");
+    let cure = format!("start podshare syncer, or read its log: {logs}");
     let dead = || failure(format!("nobody renews {address}, so no copy is written"), cure);
     Ok(leader.map_or_else(dead, |leader| pass(format!("{leader} holds the Lease"))))
 }

@@ -27,7 +27,9 @@ Examples:
 It writes nothing. Exit code: 0, or 1 if a check fails.";
 
 /// The cure for whatever the chart makes.
-const REINSTALL: &str = "install the chart again: helm upgrade --install podshare manifests/chart";
+fn reinstall(own: &str) -> String {
+    format!("install the chart again: helm upgrade --install podshare manifests/chart -n {own}")
+}
 
 /// Check that this cluster can run podshare, and that the install works
 #[derive(clap::Args)]
@@ -76,7 +78,7 @@ struct Check {
 fn check(name: &'static str, finding: Result<Finding, ApiError>) -> Check {
     let unmade = |error: ApiError| match error.code() {
         Some(403) => failure(error, "run podshare doctor as someone who may read that"),
-        Some(404) => failure(error, REINSTALL),
+        Some(404) => failure(error, "check that the server is Kubernetes 1.30 or later: kubectl version"),
         _ => failure(error, "check the cluster's address and your credentials: kubectl version"),
     };
     Check { name, finding: finding.unwrap_or_else(unmade) }
@@ -111,7 +113,7 @@ async fn examine(cluster: &Cluster, flags: &Flags, checks: &mut Vec<Check>) -> R
         return Ok(false);
     }
     checks.push(check("CRDs", installed::crds(cluster).await));
-    checks.push(check("Policies", installed::policies(cluster).await));
+    checks.push(check("Policies", installed::policies(cluster, own).await));
     checks.push(check("Webhook", installed::webhook(cluster, &install, own).await));
     checks.push(check("Syncer", installed::lease(cluster, own).await));
     if !install.webhook.is_null() {

@@ -8,6 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use podshare_api::{ContentError, FleetShare, Object, ObjectRef, Recipe, Share, WavePolicy};
+use podshare_plan::status::Problem;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -126,6 +127,11 @@ impl Planner {
         world: &World,
         notes: &mut Vec<String>,
     ) -> Result<Option<(Recipe, bool)>> {
+        let lacks_label = |source: &&ObjectRef| world.objects.get(source).is_some_and(|it| !it.is_shareable());
+        if let Some(source) = tracked.sources().iter().find(lacks_label).filter(|_| self.install.requires_shareable) {
+            notes.push(format!("nothing would be written: {}", Problem::source_not_shareable(source).message));
+            return Ok(None);
+        }
         let revisions = match Revisions::read(&self.cluster, &self.install, tracked).await {
             Err(error) if tracked.policy.pinned_revision.is_none() => {
                 notes.push(format!("the stored revisions are not known, nor therefore the order of waves: {error:#}"));
@@ -140,6 +146,13 @@ impl Planner {
             return Ok(Some((recipe, false)));
         }
         let newest = revisions.stored.last();
+        let mut not_ready = |why: String| {
+            notes.push(format!("it would not be Ready: {why}"));
+            Ok(newest.map(|newest| (newest.recipe.clone(), false)))
+        };
+        if let Some(source) = tracked.sources().iter().find(|source| !self.install.scope.watches(&source.namespace)) {
+            return not_ready(Problem::source_not_watched(source).message);
+        }
         let read = |source: &ObjectRef| world.content(source);
         match tracked.fleet.as_ref().map_or_else(|| Recipe::new(&tracked.spec, read), |it| Recipe::for_fleet(it, read))
         {
@@ -147,10 +160,7 @@ impl Planner {
                 let is_new = newest.is_some_and(|newest| newest.recipe != recipe);
                 Ok(Some((recipe, is_new)))
             }
-            Err(missing @ ContentError::SourceMissing(_)) => {
-                notes.push(format!("it would not be Ready: {missing}"));
-                Ok(newest.map(|newest| (newest.recipe.clone(), false)))
-            }
+            Err(missing @ ContentError::SourceMissing(_)) => not_ready(missing.to_string()),
             Err(error) => Err(error).with_context(|| format!("{} would not be Ready", tracked.address())),
         }
     }
@@ -203,7 +213,7 @@ impl Plan {
         let tries_it = |outcome: &&Outcome| match &outcome.state {
             State::Holds(_) => true,
             State::Served => self.edit.after.fleet.is_some(),
-            State::Failed(problem) => !["Conflict", "NamespaceNotWatched"].contains(&problem.reason),
+            State::Failed(problem) => ![Problem::CONFLICT, Problem::NAMESPACE_NOT_WATCHED].contains(&problem.reason),
             State::NoTarget => false,
         };
         for wave in policy.waves.iter().map(|wave| wave.name.as_str()) {

@@ -182,7 +182,9 @@ async fn undo(cluster: &Cluster, tracked: &Tracked, wanted: Option<Revision>) ->
     revisions.pinnable(revision, tracked)?;
     let unpin = format!("podshare rollout resume --unpin {}", tracked.argument());
     let outcome = format!("pinned to revision {revision}. Once the content is corrected: {unpin}");
-    Ok(Step(json!({"spec": {"rollout": {"pinnedRevision": revision}}}), outcome))
+    // An approval that stayed would send the undone revision past its gates when the pin is removed.
+    let metadata = json!({"annotations": {names::APPROVE: null}});
+    Ok(Step(json!({"metadata": metadata, "spec": {"rollout": {"pinnedRevision": revision}}}), outcome))
 }
 
 fn no_revision(tracked: &Tracked) -> String {

@@ -1,7 +1,7 @@
 //! Turns the state of every target into counts and conditions, for Shares and FleetShares alike.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use podshare_api::{Condition, ContentError, Failure, Phase, ShareStatus, Timestamp};
+use podshare_api::{Condition, ContentError, Failure, ObjectRef, Phase, ShareStatus, Timestamp, names};
 
 const MAX_FAILURES: usize = 50;
 const MAX_MESSAGE: usize = 1024;
@@ -14,6 +14,23 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// The reason where an object that is not ours has the name.
+    pub const CONFLICT: &str = "Conflict";
+    /// The reason of [`Self::namespace_not_watched`].
+    pub const NAMESPACE_NOT_WATCHED: &str = "NamespaceNotWatched";
+    /// The reason of [`Self::source_not_shareable`].
+    pub const SOURCE_NOT_SHAREABLE: &str = "SourceNotShareable";
+
+    /// Of a source in a namespace that the install may not touch.
+    pub fn source_not_watched(source: &ObjectRef) -> Self {
+        Self::new("SourceNotWatched", format!("{source} is outside --watch-namespaces; add its namespace"))
+    }
+
+    /// Of a source without the label that `--require-shareable` demands.
+    pub fn source_not_shareable(source: &ObjectRef) -> Self {
+        Self::new(Self::SOURCE_NOT_SHAREABLE, format!("{source} lacks the label {}=true", names::SHAREABLE))
+    }
+
     /// Of a namespace that a Share names, and that does not exist.
     pub fn namespace_missing() -> Self {
         Self::new("NamespaceMissing", "the namespace does not exist; create it, or set createNamespaces")
@@ -21,7 +38,7 @@ impl Problem {
 
     /// Of a namespace that a Share names, and that the install may not touch.
     pub fn namespace_not_watched() -> Self {
-        Self::new("NamespaceNotWatched", "the namespace is outside --watch-namespaces; add it there")
+        Self::new(Self::NAMESPACE_NOT_WATCHED, "the namespace is outside --watch-namespaces; add it there")
     }
 
     /// A problem, with its message cut so that fifty of them fit a status.

@@ -6,10 +6,7 @@ use podshare_api::{
     ClusterStatus, Content, ContentError, FleetShareSpec, FleetShareStatus, Kind, ObjectRef, Recipe, Revision,
     WavePolicy, names,
 };
-use podshare_plan::{
-    fleet::{Health, MemberShare},
-    status::Problem,
-};
+use podshare_plan::{fleet::Health, status::Problem};
 use podshare_runtime::Resource;
 use tokio::sync::Notify;
 
@@ -41,7 +38,7 @@ impl Spec for FleetShareSpec {
     }
 
     fn policy(&self) -> Option<&WavePolicy> {
-        self.rollout.as_ref()
+        self.rollout.as_ref().filter(|policy| **policy != WavePolicy::default())
     }
 }
 
@@ -197,7 +194,7 @@ impl Standing<'_> {
 }
 
 fn is_conflict(health: &Option<Health>) -> bool {
-    matches!(health, Some(Health::Failed(problem)) if problem.reason == MemberShare::CONFLICT)
+    matches!(health, Some(Health::Failed(problem)) if problem.reason == Problem::CONFLICT)
 }
 
 fn describe(health: &Option<Health>) -> &str {

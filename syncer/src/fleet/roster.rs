@@ -6,8 +6,8 @@ use std::{
 };
 
 use futures::stream::{self, BoxStream, StreamExt};
-use podshare_api::{Content, Kind, Object, Timestamp};
-use podshare_plan::fleet::{Cluster, Format};
+use podshare_api::{Content, Kind, Object};
+use podshare_plan::fleet::{Cluster, Format, Seniority};
 use podshare_runtime::{Change, Resource};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
@@ -23,7 +23,7 @@ pub struct Registration {
     pub content: Content,
     /// The older Secret that gives the same cluster name, if there is one.
     pub duplicate_of: Option<String>,
-    created: Option<Timestamp>,
+    seniority: Seniority,
 }
 
 struct Running {
@@ -71,10 +71,10 @@ impl Roster {
         }
     }
 
-    /// Each Secret once. Of those that give one name, the oldest keeps it, so that a newcomer cannot displace a member.
+    /// Each Secret once. Of those that give one name, all but the senior are marked as duplicates.
     fn registrations(&self) -> BTreeMap<String, Registration> {
         let mut all: Vec<_> = self.seen.values().flat_map(BTreeMap::values).cloned().collect();
-        all.sort_by(|a, b| (a.created, &a.secret).cmp(&(b.created, &b.secret)));
+        all.sort_by(|a, b| a.seniority.cmp(&b.seniority));
         all.dedup_by(|a, b| a.secret == b.secret);
         let mut owners = BTreeMap::new();
         for registration in &mut all {
@@ -117,7 +117,7 @@ fn watch(hub: &Hub, format: Format) -> BoxStream<'static, (Format, Change<Option
             secret: format!("Secret {}/{}", metadata.namespace.as_ref()?, metadata.name.as_ref()?),
             content: Content::stored(Kind::Secret, &secret),
             duplicate_of: None,
-            created: metadata.creation_timestamp.as_ref().map(|time| time.0),
+            seniority: Seniority::of(&secret),
         })
     };
     let changes = context.client.watch(query, context.health.check("cluster Secrets"), registration);

@@ -44,7 +44,8 @@ pub trait Spec: DeserializeOwned + Send + Sync + 'static {
     /// The source whose `resourceVersion` status reports.
     fn source(&self) -> Option<&ObjectRef>;
     fn recipe(&self, read: &dyn Fn(&ObjectRef) -> Option<Content>) -> Result<Recipe, ContentError>;
-    /// `None` if a change goes everywhere at once, whatever the targets' health.
+    /// `None` if a change goes everywhere at once, whatever the targets' health. So it does with an empty `rollout`,
+    /// which is what taking off a pause or a pin leaves behind.
     fn policy(&self) -> Option<&WavePolicy>;
 }
 

@@ -11,7 +11,7 @@ use super::{
     Declared, Identity, Spec,
     history::History,
     report::tell,
-    sources::{NOT_SHAREABLE, Sources, Unread},
+    sources::{Sources, Unread},
 };
 use crate::{
     Context,
@@ -48,11 +48,11 @@ struct Attempt {
 
 impl Reviser {
     pub fn new(context: &Context, identity: &Identity, inventory: Inventory, status: &ShareStatus) -> Self {
-        let refusal = status.condition(Condition::READY).filter(|ready| ready.reason == NOT_SHAREABLE);
+        let refusal = status.condition(Condition::READY).filter(|ready| ready.reason == Problem::SOURCE_NOT_SHAREABLE);
         Self {
             withdrawn: refusal
                 .filter(|_| context.args.require_shareable)
-                .map(|it| Problem::new(NOT_SHAREABLE, &it.message)),
+                .map(|it| Problem::new(Problem::SOURCE_NOT_SHAREABLE, &it.message)),
             history: History::new(context, identity, inventory, status.revision),
             revised: Instant::now(),
             source_version: status.source_version.clone(),
@@ -73,7 +73,7 @@ impl Reviser {
             Ok(present) => present,
             Err(Unread::Yet) => return Ok(Supply::Waiting),
             Err(Unread::Because(problem)) => {
-                if problem.reason == NOT_SHAREABLE {
+                if problem.reason == Problem::SOURCE_NOT_SHAREABLE {
                     self.withdrawn = Some(problem.clone());
                 }
                 return Ok(self.supply(Some(problem)));

@@ -1,13 +1,9 @@
 //! Follows the objects that a spec names, each by a watch on its name alone.
 
-use std::{
-    collections::BTreeMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::StreamExt;
-use podshare_api::{Content, Object, ObjectRef, names};
+use podshare_api::{Content, Object, ObjectRef};
 use podshare_plan::status::Problem;
 use podshare_runtime::{Change, Check, Resource};
 use tokio::sync::{Notify, watch};
@@ -17,7 +13,6 @@ use crate::Context;
 
 /// How long a source may stay unread before status says so.
 const PATIENCE: Duration = Duration::from_secs(10);
-pub const NOT_SHAREABLE: &str = "SourceNotShareable";
 
 /// What a source holds.
 #[derive(Clone)]
@@ -30,14 +25,23 @@ pub struct Source {
 #[derive(Clone)]
 enum Reading {
     Pending,
+    Unreadable(String),
     Absent,
     Present(Arc<Source>),
 }
 
+impl Reading {
+    fn after(change: Change<Self>) -> Self {
+        match change {
+            Change::Applied(found) => found,
+            Change::Listed(mut found) => found.pop().unwrap_or(Self::Absent),
+            Change::Deleted(_) => Self::Absent,
+        }
+    }
+}
+
 struct Followed {
     reading: watch::Receiver<Reading>,
-    check: Check,
-    since: Instant,
     _task: AbortOnDropHandle<()>,
 }
 
@@ -59,10 +63,10 @@ impl Sources {
         wanted: &[ObjectRef],
         changed: &Arc<Notify>,
     ) -> Result<BTreeMap<ObjectRef, Arc<Source>>, Unread> {
-        let refuse = |reason, message: String| Err(Unread::Because(Problem::new(reason, message)));
+        let refuse = |problem: Problem| Err(Unread::Because(problem));
         self.0.retain(|source, _| wanted.contains(source));
         if let Some(source) = wanted.iter().find(|source| !context.scope.watches(&source.namespace)) {
-            return refuse("SourceNotWatched", format!("{source} is outside --watch-namespaces; add its namespace"));
+            return refuse(Problem::source_not_watched(source));
         }
         for source in wanted {
             self.0.entry(source.clone()).or_insert_with(|| follow(context, source, changed.clone()));
@@ -70,13 +74,12 @@ impl Sources {
         let mut present = BTreeMap::new();
         for (source, followed) in &self.0 {
             match followed.reading.borrow().clone() {
-                Reading::Pending if followed.since.elapsed() < PATIENCE => return Err(Unread::Yet),
-                Reading::Pending => {
-                    let why = followed.check.problem();
-                    return refuse("SourceUnreadable", why.unwrap_or(format!("{source} has not been read yet")));
+                Reading::Pending => return Err(Unread::Yet),
+                Reading::Unreadable(why) => {
+                    return refuse(Problem::new("SourceUnreadable", format!("{source} cannot be followed: {why}")));
                 }
                 Reading::Present(found) if context.args.require_shareable && !found.shareable => {
-                    return refuse(NOT_SHAREABLE, format!("{source} lacks the label {}=true", names::SHAREABLE));
+                    return refuse(Problem::source_not_shareable(source));
                 }
                 Reading::Present(found) => drop(present.insert(source.clone(), found)),
                 Reading::Absent => {}
@@ -92,20 +95,24 @@ fn follow(context: &Context, source: &ObjectRef, changed: Arc<Notify>) -> Follow
     let mut changes = context.client.watch(query, check.clone(), move |object: Object| {
         Reading::Present(Arc::new(Source {
             content: Content::stored(kind, &object),
-            shareable: object.label(names::SHAREABLE) == Some("true"),
+            shareable: object.is_shareable(),
             version: object.metadata.resource_version.unwrap_or_default(),
         }))
     });
     let (sender, reading) = watch::channel(Reading::Pending);
     let task = tokio::spawn(async move {
-        while let Some(change) = changes.next().await {
-            sender.send_replace(match change {
-                Change::Applied(found) => found,
-                Change::Listed(mut found) => found.pop().unwrap_or(Reading::Absent),
-                Change::Deleted(_) => Reading::Absent,
-            });
+        let (mut last, mut problem) = (Reading::Pending, None);
+        loop {
+            // A watch that fails is silent, so each silence is a time to ask how it does.
+            match tokio::time::timeout(PATIENCE, changes.next()).await {
+                Ok(None) => return,
+                Ok(Some(change)) => (last, problem) = (Reading::after(change), None),
+                Err(_) if check.problem() == problem => continue,
+                Err(_) => problem = check.problem(),
+            }
+            sender.send_replace(problem.clone().map_or_else(|| last.clone(), Reading::Unreadable));
             changed.notify_one();
         }
     });
-    Followed { reading, check, since: Instant::now(), _task: AbortOnDropHandle::new(task) }
+    Followed { reading, _task: AbortOnDropHandle::new(task) }
 }

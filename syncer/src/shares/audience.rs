@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use podshare_api::{
-    Content, ContentError, Kind, Namespace, ObjectRef, Recipe, RestartStatus, Revision, RolloutStatus, ShareSpec,
-    WavePolicy,
+    Content, ContentError, Kind, Namespace, ObjectRef, Recipe, RestartStatus, Revision, Rollout, RolloutStatus,
+    ShareSpec, WavePolicy,
 };
 use podshare_plan::{
     restart::{Claim, Standing},
@@ -40,7 +40,7 @@ impl Spec for ShareSpec {
     }
 
     fn policy(&self) -> Option<&WavePolicy> {
-        self.rollout.as_ref().map(|rollout| &rollout.policy)
+        self.rollout.as_ref().filter(|rollout| **rollout != Rollout::default()).map(|rollout| &rollout.policy)
     }
 }
 

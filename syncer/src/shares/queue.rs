@@ -43,11 +43,13 @@ pub enum Retry {
     At(Instant),
     /// Then, and no sooner unless it is urgent. It keeps its place, so constant edits cannot starve it.
     NotBefore(Instant),
+    /// Then, in the urgent lane; and no sooner unless it is urgent anew.
+    Urgently(Instant),
 }
 
 impl Retry {
     pub fn time(&self) -> Instant {
-        let (Self::At(time) | Self::NotBefore(time)) = self;
+        let (Self::At(time) | Self::NotBefore(time) | Self::Urgently(time)) = self;
         *time
     }
 }
@@ -57,10 +59,8 @@ enum Place {
     Queued(Need),
     /// With the need that has come up meanwhile.
     Running(Option<Need>),
-    Waiting {
-        timer: (Instant, u64),
-        firm: bool,
-    },
+    /// With the number of its timer.
+    Waiting(Retry, u64),
 }
 
 #[derive(Default)]
@@ -84,8 +84,8 @@ impl Lanes {
                 return None;
             }
             Some(Place::Queued(queued)) if *queued >= need => return None,
-            Some(Place::Waiting { firm: true, .. }) if need != Need::Urgent => return None,
-            Some(Place::Waiting { timer, .. }) => drop(self.timers.remove(timer)),
+            Some(Place::Waiting(Retry::NotBefore(_) | Retry::Urgently(_), _)) if need != Need::Urgent => return None,
+            Some(Place::Waiting(retry, number)) => drop(self.timers.remove(&(retry.time(), *number))),
             Some(Place::Queued(_)) | None => {}
         }
         self.places.insert(key.clone(), Place::Queued(need));
@@ -133,9 +133,8 @@ impl Lanes {
         let again = if let Some(Place::Running(again)) = self.places.remove(&key) { again } else { None };
         if let Some(retry) = retry {
             self.timers_set += 1;
-            let timer = (retry.time(), self.timers_set);
-            self.timers.insert(timer, key.clone());
-            self.places.insert(key.clone(), Place::Waiting { timer, firm: matches!(retry, Retry::NotBefore(_)) });
+            self.timers.insert((retry.time(), self.timers_set), key.clone());
+            self.places.insert(key.clone(), Place::Waiting(retry, self.timers_set));
         } else if self.places.is_empty() {
             self.places.shrink_to(64);
         }
@@ -145,8 +144,8 @@ impl Lanes {
     /// Queues the first key whose time has come.
     fn ring(&mut self, now: Instant) -> Option<Lane> {
         let key = self.timers.first_entry().filter(|timer| timer.key().0 <= now)?.remove();
-        self.places.remove(&key);
-        self.push(key, Need::Bulk)
+        let is_urgent = matches!(self.places.remove(&key), Some(Place::Waiting(Retry::Urgently(_), _)));
+        self.push(key, if is_urgent { Need::Urgent } else { Need::Bulk })
     }
 }
 
@@ -273,6 +272,16 @@ mod tests {
         lanes.push(key("a/1"), Need::Urgent);
         assert_eq!(lanes.pop(Lane::Urgent), None);
         assert_eq!(lanes.finish(running, None), Some(Lane::Urgent));
+        assert_eq!(drain(&mut lanes, Lane::Urgent), ["a/1"]);
+    }
+
+    #[test]
+    fn an_urgent_retry_keeps_its_lane_through_bulk_changes() {
+        let (mut lanes, later) = (queued(&[("a/1", Need::Urgent)]), Instant::now() + Duration::from_secs(60));
+        let running = lanes.pop(Lane::Urgent).unwrap();
+        lanes.finish(running, Some(Retry::Urgently(later)));
+        assert_eq!(lanes.push(key("a/1"), Need::Bulk), None);
+        assert_eq!(lanes.ring(later), Some(Lane::Urgent));
         assert_eq!(drain(&mut lanes, Lane::Urgent), ["a/1"]);
     }
 

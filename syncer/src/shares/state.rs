@@ -171,8 +171,6 @@ impl Slot {
     }
 
     pub fn is_conflict(&self) -> bool {
-        matches!(&self.outcome, Outcome::Failed(problem) if problem.reason == CONFLICT)
+        matches!(&self.outcome, Outcome::Failed(problem) if problem.reason == Problem::CONFLICT)
     }
 }
-
-pub const CONFLICT: &str = "Conflict";

@@ -17,7 +17,7 @@ use serde_json::json;
 use super::{
     Engine,
     queue::{Key, Lane, Retry},
-    state::{CONFLICT, Held, Order, Outcome, Served, Slot, Trouble},
+    state::{Held, Order, Outcome, Served, Slot, Trouble},
     writer::{Stop, Writer},
 };
 
@@ -26,6 +26,8 @@ const HEAD_START: Duration = Duration::from_millis(2);
 /// An object in the way has no label of ours, so no watch tells when it goes.
 const CONFLICT_POLL: Duration = Duration::from_secs(10);
 const FIRST_RETRY: Duration = Duration::from_millis(200);
+/// This many retries of a new namespace stay urgent. They fall within the default time that a Pod waits for its copy.
+const URGENT_RETRIES: u32 = 3;
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 /// Enough for a version and a plain copy that each meet a surprise or two.
 const MOST_STEPS: usize = 8;
@@ -205,7 +207,7 @@ impl<'a> Job<'a> {
             Stop::Deleting => (None, Some(self.back_off())),
             Stop::Lasting(problem) => (Some(problem), None),
             Stop::Conflict(message) => {
-                (Some(Problem::new(CONFLICT, message)), Some(Retry::At(Instant::now() + CONFLICT_POLL)))
+                (Some(Problem::new(Problem::CONFLICT, message)), Some(Retry::At(Instant::now() + CONFLICT_POLL)))
             }
             Stop::Failed(problem) => (Some(problem), Some(self.back_off())),
             // The first error is most often a namespace that has begun to terminate, of which we are about to hear.
@@ -242,7 +244,9 @@ impl<'a> Job<'a> {
     fn back_off(&mut self) -> Retry {
         let pause = FIRST_RETRY * 2u32.pow(self.trouble.failures.min(10));
         self.trouble.failures += 1;
-        Retry::At(Instant::now() + pause.min(LONGEST_RETRY))
+        let time = Instant::now() + pause.min(LONGEST_RETRY);
+        let is_urgent = self.writer.lane == Lane::Urgent && self.trouble.failures <= URGENT_RETRIES;
+        if is_urgent { Retry::Urgently(time) } else { Retry::At(time) }
     }
 
     fn record(self, mut slot: Slot) {

@@ -21,7 +21,10 @@ fn each_fault_of_an_install_is_named_with_its_cure() {
 
     c.delete("ValidatingAdmissionPolicyBinding", "", "podshare-share-sources");
     c.delete("CustomResourceDefinition", "", "fleetshares.podshare.dev");
-    assert_has(&wait_for(&c, "✗ CRDs", 1), &["crds.yaml", "podshare-share-sources not in force", "helm upgrade"]);
+    assert_has(
+        &wait_for(&c, "✗ CRDs", 1),
+        &["crds.yaml", "podshare-share-sources not in force", "manifests/chart -n podshare-system"],
+    );
 
     let set = |field: &str, value: &str| {
         let patch = json!([{"op": "replace", "path": format!("/webhooks/0/{field}"), "value": value}]);

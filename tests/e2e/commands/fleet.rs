@@ -44,4 +44,9 @@ fn a_fleet_share_is_planned_followed_approved_and_undone() {
     rollout("undo", &[]).ok();
     assert_has(&follow(), &["Complete, revision 1"]);
     assert_eq!(c.data("ConfigMap", &ns, "env")["A"], "1");
+
+    // A newer Secret that gives the same name does not stand for the member, in a plan as on the hub.
+    let newcomer = secret(NAMESPACE, "newcomer", &[("name", "hub")]);
+    c.create(merged(newcomer, "metadata: {labels: {podshare.dev/cluster: 'true', tier: dev}}"));
+    assert_has(&plan(&c, &version("1", "dev"), 1), &["- prune ConfigMap env in hub"]);
 }

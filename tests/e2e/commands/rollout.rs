@@ -64,6 +64,26 @@ fn a_rollout_is_followed_paused_approved_and_undone() {
     rollout("approve", &["--all"]).ok();
     follow();
     assert_eq!(values(), ["3", "3"]);
+
+    // The approval goes with the undo, so the same revision meets its gate again.
+    rollout("undo", &["--to-revision", "1"]).ok();
+    follow();
+    rollout("resume", &["--unpin"]).ok();
+    reach("AwaitingApproval");
+    assert_eq!(values(), ["3", "1"]);
+}
+
+#[test]
+fn a_pause_that_is_taken_off_leaves_no_gate_behind() {
+    let c = Cluster::shared();
+    let ns = c.namespace("unpaused", &[]);
+    c.apply_ready(share(&ns, env_spec(&[&ns], &[])));
+    for verb in ["pause", "resume"] {
+        c.podshare(&["rollout", verb, &ns]).ok();
+    }
+    c.patch("Share", "", &ns, "spec: {overlays: [{template: {A: '{{namespace.labels.absent}}'}}]}");
+    c.wait_share(&ns, |it| it["status"]["failed"] == 1 && it["status"]["rollout"]["phase"] == "Complete");
+    c.delete("Share", "", &ns);
 }
 
 #[test]

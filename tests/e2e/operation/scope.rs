@@ -1,4 +1,4 @@
-//! Installs that inject by default, or are confined to some namespaces.
+//! Installs that inject by default, or are narrowed or confined to some namespaces.
 
 use super::*;
 
@@ -21,6 +21,66 @@ fn inject_by_default_covers_all_but_disabled_excluded_and_system_namespaces() {
 
     c.label_namespace(&plain, INJECT.0, Some("disabled"));
     c.wait_gone("ConfigMap", &plain, "env");
+}
+
+/// What `podshare plan` says of a manifest that changes something.
+#[track_caller]
+fn plan(c: &Client, manifest: &Value) -> String {
+    let ran = run_with_input(c.command("podshare").args(["plan", "-f", "-"]), manifest.to_string());
+    assert_eq!(ran.code, 1, "{ran:?}");
+    ran.stdout
+}
+
+#[test]
+fn a_namespace_that_the_webhooks_selector_leaves_out_gets_no_copy_unless_it_is_named() {
+    let values = "
+        syncer: {requireShareable: true}
+        webhook: {namespaceSelector: {matchExpressions: [
+            {key: kubernetes.io/metadata.name, operator: In, values: [default, a, b]},
+            {key: ring, operator: NotIn, values: [system]},
+            {key: kubernetes.io/metadata.name, operator: Exists}]}}";
+    let c = Cluster::own().values(values).without_syncer().start();
+    let sidecar = c.get("Deployment", NAMESPACE, "podshare")["spec"]["template"]["spec"]["containers"][1].clone();
+    let selector = items(&sidecar["args"]).iter().map(text).find(|it| it.starts_with("--namespace-selector="));
+    let _syncer = c.spawn_syncer(&[selector.unwrap()]);
+    c.namespace_named("a", &[INJECT]);
+    c.namespace_named("b", &[INJECT, ("ring", "system")]);
+    c.namespace_named("c", &[INJECT]);
+    assert_has(&plan(&c, &env_share("1")), &["create ConfigMap env in a\n", "1 to create"]);
+    assert_eq!(c.apply_ready(env_share("1"))["status"]["desired"], 1);
+    wait_injected(&c, "a");
+    assert_has(&c.podshare(&["explain", "ns/b"]).ok(), &["namespaceSelector", "ring notin (system)"]);
+
+    let named = merged(env_share("1"), json!({"spec": {"targets": only(&["c"])}}));
+    assert_has(&plan(&c, &named), &["create ConfigMap env in c\n", "1 to create, 0 to change, 0 to prune"]);
+    assert_eq!(c.apply_ready(named)["status"]["succeeded"], 2);
+    assert!(c.exists("ConfigMap", "c", "env") && !c.exists("ConfigMap", "b", "env"));
+
+    let source = json!({"kind": "ConfigMap", "namespace": "a", "name": "origin"});
+    let followed = share("followed", json!({"source": source, "targets": only(&["b"])}));
+    c.create(config_map("a", "origin", &[]));
+    assert_has(&plan(&c, &followed), &["lacks the label podshare.dev/shareable=true", "0 to create"]);
+    c.patch("ConfigMap", "a", "origin", "metadata: {labels: {podshare.dev/shareable: 'true'}}");
+    assert_has(&plan(&c, &followed), &["1 to create"]);
+}
+
+#[test]
+fn a_source_that_can_no_longer_be_followed_is_reported_until_it_can() {
+    let values = "watchNamespaces: [a, b]";
+    let c = Cluster::own().values(values).flags(&["--watch-namespaces", "a,b"]).start();
+    c.create(config_map("b", "env", &[("A", "1")]));
+    let source = json!({"kind": "ConfigMap", "namespace": "b", "name": "env"});
+    c.apply_ready(share("env", json!({"source": source, "targets": only(&["a"])})));
+
+    c.delete("RoleBinding", "b", "podshare");
+    assert_has(
+        text(&condition(&c.wait_unready("env", "SourceUnreadable"), "Ready")["message"]),
+        &["b/env", "forbidden"],
+    );
+    c.delete("ConfigMap", "a", "env");
+    c.wait("ConfigMap", "a", "env", |copy| copy["data"]["A"] == "1");
+    ok(c.install().upgrade(&values.value()));
+    assert_eq!(c.wait_ready("env")["status"]["revision"], 1);
 }
 
 #[test]
@@ -51,7 +111,9 @@ fn a_confined_install_serves_its_namespaces_with_roles_alone() {
     c.wait("Deployment", "b", "web", |web| web["metadata"]["generation"] == 2);
 
     c.create(config_map("outside", "origin", &[("A", "1")]));
-    c.apply(share("foreign", merged(from("outside"), "copy: {name: foreign}")));
+    let foreign = share("foreign", merged(from("outside"), "copy: {name: foreign}"));
+    assert_has(&plan(&c, &foreign), &["is outside --watch-namespaces", "0 to create"]);
+    c.apply(foreign);
     let foreign = c.wait_share("foreign", |share| condition(share, "Ready")["status"] == "False");
     assert_has(text(&condition(&foreign, "Ready")["message"]), &["outside", "watch"]);
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use podshare_api::{Use, names};
+use podshare_api::{MOUNT_PATH_TAKEN, Use, names};
 
 use crate::Rule;
 
@@ -129,7 +129,7 @@ impl fmt::Display for Skip {
                 write!(f, "NameTaken: the object of that name is Share {by}'s copy; change copy.name")
             }
             Self::MountPathTaken { by } => {
-                write!(f, "MountPathTaken: Share {by} has the same mountPath; change one, or their podSelectors")
+                write!(f, "{MOUNT_PATH_TAKEN}: Share {by} has the same mountPath; change one, or their podSelectors")
             }
         }
     }

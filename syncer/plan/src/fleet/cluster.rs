@@ -1,6 +1,6 @@
 //! What a cluster Secret says of a member, apart from how to reach it.
 
-use podshare_api::{Content, Kind, Labels, Object, Subject, names};
+use podshare_api::{Content, Kind, Labels, Object, Subject, Timestamp, names};
 
 /// A name goes into status and annotations, so it may not be of any length.
 const LONGEST_NAME: usize = 253;
@@ -29,6 +29,17 @@ impl Format {
             Self::Kubeconfig => (names::CLUSTER, "true"),
             Self::ArgoCd => ("argocd.argoproj.io/secret-type", "cluster"),
         }
+    }
+}
+
+/// Orders the Secrets that give one cluster name. The first keeps it, so that a newcomer cannot displace a member.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Seniority(Option<Timestamp>, Option<String>);
+
+impl Seniority {
+    /// By age, and then by name.
+    pub fn of(secret: &Object) -> Self {
+        Self(secret.metadata.creation_timestamp.as_ref().map(|time| time.0), secret.metadata.name.clone())
     }
 }
 

@@ -49,9 +49,6 @@ pub enum Health {
 }
 
 impl MemberShare {
-    /// The reason given for a Share that is not this hub's.
-    pub const CONFLICT: &str = "Conflict";
-
     /// Whether some hub wrote it. One that was duplicated under another name is the member's own.
     pub fn is_marked(&self) -> bool {
         let marker = self.metadata.labels.as_ref().and_then(|labels| labels.get(names::FLEET_SHARE));
@@ -61,7 +58,7 @@ impl MemberShare {
     /// Whose it is, as `writer` sees it.
     pub fn claim(&self, writer: Writer<'_>) -> Claim<'_> {
         let name = self.metadata.name.as_deref().unwrap_or_default();
-        let foreign = |message| Claim::Foreign(Problem::new(Self::CONFLICT, message));
+        let foreign = |message| Claim::Foreign(Problem::new(Problem::CONFLICT, message));
         if !self.is_marked() {
             let label = names::FLEET_SHARE;
             return foreign(format!(

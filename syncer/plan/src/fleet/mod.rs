@@ -4,6 +4,6 @@ mod cluster;
 mod delivery;
 mod member;
 
-pub use cluster::{Cluster, Format};
+pub use cluster::{Cluster, Format, Seniority};
 pub use delivery::Delivery;
 pub use member::{Claim, Health, MemberShare, Writer};

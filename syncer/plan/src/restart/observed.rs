@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use podshare_api::{Digest, Injected, Skipped, StringMap, Timestamp, names};
+use podshare_api::{Digest, Injected, MOUNT_PATH_TAKEN, Skipped, StringMap, Timestamp, names};
 use serde::{Deserialize, Serialize};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, OwnerReference, Time};
@@ -172,7 +172,7 @@ impl From<Wire<PodSpec, PodStatus>> for Pod {
         // No restart cures a clash of mount paths.
         let skipped = metadata.json::<Skipped>(names::SKIPPED).into_iter().flatten();
         let skipped =
-            skipped.filter(|(_, why)| !why.starts_with("MountPathTaken")).map(|(share, _)| (share.into(), None));
+            skipped.filter(|(_, why)| !why.starts_with(MOUNT_PATH_TAKEN)).map(|(share, _)| (share.into(), None));
         let used = metadata.json::<Injected>(names::INJECTED_SHARES).into_iter().flatten();
         let digests: BTreeMap<_, _> = skipped.chain(used.map(|(share, used)| (share.into(), used.digest))).collect();
         let condition = status.conditions.into_iter().find(|condition| condition.r#type == "Ready");
