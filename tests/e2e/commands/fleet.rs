@@ -1,6 +1,6 @@
 //! The commands on a FleetShare, with a hub that is its own member.
 
-use super::{plan::plan, *};
+use super::*;
 
 #[test]
 fn a_fleet_share_is_planned_followed_approved_and_undone() {
@@ -21,13 +21,13 @@ fn a_fleet_share_is_planned_followed_approved_and_undone() {
     let rollout = |verb: &str, flags: &[&str]| c.podshare(&[&["rollout", verb, "fleetshare/env"], flags].concat());
     let follow = || rollout("status", &["--timeout", "2m"]).ok();
 
-    assert_has(&plan(&c, &version("1", "prod"), 1), &["FleetShare env: new", "create ConfigMap env in hub", "AT: hub"]);
+    assert_has(&c.plan(&version("1", "prod"), 1), &["FleetShare env: new", "create ConfigMap env in hub", "AT: hub"]);
     c.apply(version("1", "prod"));
     assert_has(&follow(), &["Complete, revision 1 is in 1 cluster"]);
     assert_eq!(c.data("ConfigMap", &ns, "env"), json!({"A": "1", "AT": "hub"}));
-    plan(&c, &version("1", "prod"), 0);
-    assert_has(&plan(&c, &version("1", "dev"), 1), &["- prune ConfigMap env in hub"]);
-    assert_has(&plan(&c, &version("2", "prod"), 1), &["~ update ConfigMap env in hub", "in waves: first (hub)"]);
+    c.plan(&version("1", "prod"), 0);
+    assert_has(&c.plan(&version("1", "dev"), 1), &["- prune ConfigMap env in hub"]);
+    assert_has(&c.plan(&version("2", "prod"), 1), &["~ update ConfigMap env in hub", "in waves: first (hub)"]);
 
     c.apply(version("2", "prod"));
     c.wait("FleetShare", "", "env", |it| it["status"]["rollout"]["phase"] == "AwaitingApproval");
@@ -48,5 +48,5 @@ fn a_fleet_share_is_planned_followed_approved_and_undone() {
     // A newer Secret that gives the same name does not stand for the member, in a plan as on the hub.
     let newcomer = secret(NAMESPACE, "newcomer", &[("name", "hub")]);
     c.create(merged(newcomer, "metadata: {labels: {podshare.dev/cluster: 'true', tier: dev}}"));
-    assert_has(&plan(&c, &version("1", "dev"), 1), &["- prune ConfigMap env in hub"]);
+    assert_has(&c.plan(&version("1", "dev"), 1), &["- prune ConfigMap env in hub"]);
 }

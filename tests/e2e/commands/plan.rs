@@ -2,13 +2,6 @@
 
 use super::*;
 
-#[track_caller]
-pub(super) fn plan(client: &Client, manifest: &Value, code: i32) -> String {
-    let ran = run_with_input(client.command("podshare").args(["plan", "-f", "-"]), manifest.to_string());
-    assert_eq!(ran.code, code, "{}{}", ran.stdout, ran.stderr);
-    ran.stdout + &ran.stderr
-}
-
 #[test]
 fn it_names_what_would_be_created_changed_pruned_restarted_and_in_conflict_and_writes_nothing() {
     let c = Cluster::shared();
@@ -17,10 +10,7 @@ fn it_names_what_would_be_created_changed_pruned_restarted_and_in_conflict_and_w
         merged(env_spec(namespaces, &[("LEVEL", level), ("SAME", "x")]), "rollout: {restart: true, settle: 0s}")
     };
     let first = share(&kept, spec(&[&kept, &dropped], "info"));
-    assert_has(
-        &plan(&c, &first, 1),
-        &[": new", &format!("+ create ConfigMap env in {dropped}, {kept}"), "2 to create"],
-    );
+    assert_has(&c.plan(&first, 1), &[": new", &format!("+ create ConfigMap env in {dropped}, {kept}"), "2 to create"]);
     assert!(!c.exists("Share", "", &kept));
 
     c.apply_ready(&first);
@@ -28,12 +18,12 @@ fn it_names_what_would_be_created_changed_pruned_restarted_and_in_conflict_and_w
     c.create(workload("Deployment", &kept, "web"));
     c.create(pod(&kept, "bare"));
     eventually_eq("the Pods", 2, || c.list("Pod", &kept, "podshare.dev/injected").len());
-    assert_has(&plan(&c, &first, 0), &[": unchanged", "Nothing would change."]);
+    assert_has(&c.plan(&first, 0), &[": unchanged", "Nothing would change."]);
 
     let second = share(&kept, spec(&[&kept, &added, &taken, "absent"], "debug"));
     let state =
         || (c.share(&kept)["spec"].clone(), c.get("ConfigMap", &kept, "env"), c.exists("ConfigMap", &added, "env"));
-    let (before, shown) = (state(), plan(&c, &second, 1));
+    let (before, shown) = (state(), c.plan(&second, 1));
     assert_eq!(state(), before);
     for line in [
         format!("+ create ConfigMap env in {added}"),
@@ -68,9 +58,9 @@ fn an_edit_of_a_secret_shows_which_keys_change_and_no_value() {
         })
     };
     c.apply_ready(share(&ns, spec("hunter4")));
-    plan(&c, &login("hunter2"), 0);
+    c.plan(&login("hunter2"), 0);
     for (manifest, key) in [(login("hunter3"), "password"), (share(&ns, spec("hunter5")), "extra")] {
-        let shown = plan(&c, &manifest, 1);
+        let shown = c.plan(&manifest, 1);
         assert_line(&shown, &["+", key, "[hidden, after]"]);
         assert!(!shown.contains("hunter") && !shown.contains("aHVudGVy") && !shown.contains("user"), "{shown}");
     }
@@ -90,16 +80,16 @@ fn it_knows_of_waves_and_of_a_pin_that_an_apply_would_keep() {
         share(&canary, merged(env_spec(&[&canary, &rest], &[("A", value)]), waves))
     };
     c.apply_ready(version("1", "canary"));
-    assert_has(&plan(&c, &version("2", "canary"), 1), &[&format!("in waves: first ({canary}), then rest ({rest})")]);
-    assert_has(&plan(&c, &version("2", "typo"), 1), &["wave first has no target"]);
+    assert_has(&c.plan(&version("2", "canary"), 1), &[&format!("in waves: first ({canary}), then rest ({rest})")]);
+    assert_has(&c.plan(&version("2", "typo"), 1), &["wave first has no target"]);
     let taken = c.namespace("plan-taken", &[("ring", "taken")]);
     c.create(config_map(&taken, "env", &[]));
     let conflict = merged(version("2", "taken"), json!({"spec": {"targets": only(&[&canary, &rest, &taken])}}));
-    assert_has(&plan(&c, &conflict, 1), &["wave first has no target that can get a copy"]);
+    assert_has(&c.plan(&conflict, 1), &["wave first has no target that can get a copy"]);
     c.apply_ready(version("2", "canary"));
     c.podshare(&["rollout", "undo", &canary]).ok();
     c.wait_ready(&canary);
-    assert_has(&plan(&c, &version("3", "canary"), 1), &["revision 1 is pinned", "0 to change"]);
+    assert_has(&c.plan(&version("3", "canary"), 1), &["revision 1 is pinned", "0 to change"]);
 }
 
 #[test]
@@ -114,11 +104,11 @@ fn a_label_that_leaves_the_manifest_is_a_change_and_one_set_by_hand_is_not() {
         apply(&labelled);
         c.kubectl(&["label", "share", &ns, "by=hand"]).ok();
         c.wait_ready(&ns);
-        plan(&c, &labelled, 0);
-        assert_line(&plan(&c, &bare, 1), &["-", "team: shop"]);
+        c.plan(&labelled, 0);
+        assert_line(&c.plan(&bare, 1), &["-", "team: shop"]);
         apply(&bare);
         assert_eq!(c.share(&ns)["metadata"]["labels"], json!({"by": "hand", "tier": "web"}));
-        plan(&c, &bare, 0);
+        c.plan(&bare, 0);
     }
 }
 
@@ -128,12 +118,9 @@ fn an_error_exits_with_2_and_a_reader_may_plan_too() {
     let ns = c.namespace("plan-error", &[]);
     let valid = share(&ns, env_spec(&[&ns], &[]));
     c.apply_ready(&valid);
-    assert_has(&plan(&c, &merged(valid.clone(), "spec: {resource: {kind: Secret}}"), 2), &["the kind cannot change"]);
-    assert_has(
-        &plan(&c, &merged(valid.clone(), "spec: {inject: {envFrom: null}}"), 2),
-        &["<stdin>:1: ", "spec.inject"],
-    );
-    assert_has(&plan(&c, &pod(&ns, "web"), 2), &["holds no Share"]);
+    assert_has(&c.plan(&merged(valid.clone(), "spec: {resource: {kind: Secret}}"), 2), &["the kind cannot change"]);
+    assert_has(&c.plan(&merged(valid.clone(), "spec: {inject: {envFrom: null}}"), 2), &["<stdin>:1: ", "spec.inject"]);
+    assert_has(&c.plan(&pod(&ns, "web"), 2), &["holds no Share"]);
 
     let reader = c.user(&ns);
     c.grant(
@@ -141,5 +128,5 @@ fn an_error_exits_with_2_and_a_reader_may_plan_too() {
         "",
         "[{apiGroups: ['', podshare.dev], resources: [namespaces, configmaps, shares], verbs: [get, list]}]",
     );
-    assert_has(&plan(&reader, &valid, 0), &["you may not write", "Nothing would change."]);
+    assert_has(&reader.plan(&valid, 0), &["you may not write", "Nothing would change."]);
 }

@@ -197,6 +197,14 @@ impl Client {
         run(self.command("podshare").args(arguments))
     }
 
+    /// What `podshare plan` prints for a manifest. It must exit with `code`.
+    #[track_caller]
+    pub fn plan(&self, manifest: &Value, code: i32) -> String {
+        let ran = run_with_input(self.command("podshare").args(["plan", "-f", "-"]), manifest.to_string());
+        assert_eq!(ran.code, code, "{}{}", ran.stdout, ran.stderr);
+        ran.stdout + &ran.stderr
+    }
+
     /// Runs `kubectl`.
     #[track_caller]
     pub fn kubectl(&self, arguments: &[&str]) -> Ran {

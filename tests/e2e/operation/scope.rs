@@ -23,14 +23,6 @@ fn inject_by_default_covers_all_but_disabled_excluded_and_system_namespaces() {
     c.wait_gone("ConfigMap", &plain, "env");
 }
 
-/// What `podshare plan` says of a manifest that changes something.
-#[track_caller]
-fn plan(c: &Client, manifest: &Value) -> String {
-    let ran = run_with_input(c.command("podshare").args(["plan", "-f", "-"]), manifest.to_string());
-    assert_eq!(ran.code, 1, "{ran:?}");
-    ran.stdout
-}
-
 #[test]
 fn a_namespace_that_the_webhooks_selector_leaves_out_gets_no_copy_unless_it_is_named() {
     let values = "
@@ -46,22 +38,22 @@ fn a_namespace_that_the_webhooks_selector_leaves_out_gets_no_copy_unless_it_is_n
     c.namespace_named("a", &[INJECT]);
     c.namespace_named("b", &[INJECT, ("ring", "system")]);
     c.namespace_named("c", &[INJECT]);
-    assert_has(&plan(&c, &env_share("1")), &["create ConfigMap env in a\n", "1 to create"]);
+    assert_has(&c.plan(&env_share("1"), 1), &["create ConfigMap env in a\n", "1 to create"]);
     assert_eq!(c.apply_ready(env_share("1"))["status"]["desired"], 1);
     wait_injected(&c, "a");
     assert_has(&c.podshare(&["explain", "ns/b"]).ok(), &["namespaceSelector", "ring notin (system)"]);
 
     let named = merged(env_share("1"), json!({"spec": {"targets": only(&["c"])}}));
-    assert_has(&plan(&c, &named), &["create ConfigMap env in c\n", "1 to create, 0 to change, 0 to prune"]);
+    assert_has(&c.plan(&named, 1), &["create ConfigMap env in c\n", "1 to create, 0 to change, 0 to prune"]);
     assert_eq!(c.apply_ready(named)["status"]["succeeded"], 2);
     assert!(c.exists("ConfigMap", "c", "env") && !c.exists("ConfigMap", "b", "env"));
 
     let source = json!({"kind": "ConfigMap", "namespace": "a", "name": "origin"});
     let followed = share("followed", json!({"source": source, "targets": only(&["b"])}));
     c.create(config_map("a", "origin", &[]));
-    assert_has(&plan(&c, &followed), &["lacks the label podshare.dev/shareable=true", "0 to create"]);
+    assert_has(&c.plan(&followed, 1), &["lacks the label podshare.dev/shareable=true", "0 to create"]);
     c.patch("ConfigMap", "a", "origin", "metadata: {labels: {podshare.dev/shareable: 'true'}}");
-    assert_has(&plan(&c, &followed), &["1 to create"]);
+    assert_has(&c.plan(&followed, 1), &["1 to create"]);
 }
 
 #[test]
@@ -112,7 +104,7 @@ fn a_confined_install_serves_its_namespaces_with_roles_alone() {
 
     c.create(config_map("outside", "origin", &[("A", "1")]));
     let foreign = share("foreign", merged(from("outside"), "copy: {name: foreign}"));
-    assert_has(&plan(&c, &foreign), &["is outside --watch-namespaces", "0 to create"]);
+    assert_has(&c.plan(&foreign, 1), &["is outside --watch-namespaces", "0 to create"]);
     c.apply(foreign);
     let foreign = c.wait_share("foreign", |share| condition(share, "Ready")["status"] == "False");
     assert_has(text(&condition(&foreign, "Ready")["message"]), &["outside", "watch"]);
