@@ -16,3 +16,4 @@ mod operation;
 mod policies;
 mod sandbox;
 mod schema;
+mod upgrade;
