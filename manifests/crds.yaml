@@ -482,8 +482,8 @@ spec:
                         - Overwrite
                         type: string
                       prune:
-                        description: 'When a copy that is no longer wanted is deleted.
-                          Default: WhenUnused.'
+                        description: 'When a copy is deleted that is no longer wanted,
+                          or whose Share is deleted. Default: WhenUnused.'
                         enum:
                         - WhenUnused
                         - Immediately
@@ -622,8 +622,8 @@ spec:
                         nullable: true
                         properties:
                           mountPath:
-                            description: Where to mount it. A container that already
-                              mounts this path is skipped.
+                            description: Where to mount it. It is left out of a container
+                              whose other mounts are in the way.
                             maxLength: 4096
                             type: string
                             x-kubernetes-validations:
@@ -1419,6 +1419,13 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              retained:
+                description: In a Share, how many copies are no longer wanted and
+                  still exist.
+                format: uint32
+                minimum: 0
+                nullable: true
+                type: integer
               revision:
                 description: The newest revision. Absent until the content could be
                   read once.
@@ -1653,8 +1660,8 @@ spec:
                     - Overwrite
                     type: string
                   prune:
-                    description: 'When a copy that is no longer wanted is deleted.
-                      Default: WhenUnused.'
+                    description: 'When a copy is deleted that is no longer wanted,
+                      or whose Share is deleted. Default: WhenUnused.'
                     enum:
                     - WhenUnused
                     - Immediately
@@ -1792,8 +1799,8 @@ spec:
                     nullable: true
                     properties:
                       mountPath:
-                        description: Where to mount it. A container that already mounts
-                          this path is skipped.
+                        description: Where to mount it. It is left out of a container
+                          whose other mounts are in the way.
                         maxLength: 4096
                         type: string
                         x-kubernetes-validations:
@@ -2540,6 +2547,13 @@ spec:
                     minimum: 0
                     type: integer
                 type: object
+              retained:
+                description: In a Share, how many copies are no longer wanted and
+                  still exist.
+                format: uint32
+                minimum: 0
+                nullable: true
+                type: integer
               revision:
                 description: The newest revision. Absent until the content could be
                   read once.

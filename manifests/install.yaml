@@ -1,5 +1,17 @@
 # Rendered from the chart by `UPDATE=1 cargo test --test e2e chart::the_committed`.
 ---
+# Source: podshare/templates/priority.yaml
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: podshare
+  labels:
+    app.kubernetes.io/name: podshare
+# The highest that a user may give. The system classes above it need a quota of their own on some platforms.
+value: 1000000000
+description: Pods cannot be created without podshare's webhook, so no workload may preempt it.
+
+---
 # Source: podshare/templates/deployment.yaml
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -60,6 +72,22 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [list, watch, patch]
+  # An unwanted copy stays while one of these names it, or while they cannot be listed.
+  - apiGroups: [""]
+    resources: [serviceaccounts, replicationcontrollers]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs, cronjobs]
+    verbs: [list]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [list]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways]
+    verbs: [list]
 ---
 # Source: podshare/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -93,7 +121,7 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [podshare]
-    verbs: [get, update]
+    verbs: [get, list, watch, update]
 ---
 # Source: podshare/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -157,6 +185,7 @@ spec:
         runAsNonRoot: true
         seccompProfile:
           type: RuntimeDefault
+      priorityClassName: podshare
       nodeSelector:
         kubernetes.io/os: linux
       topologySpreadConstraints:

@@ -66,7 +66,7 @@ pub async fn run() -> ExitCode {
     // As with kubectl diff, 1 is taken: it means that there are differences.
     let failure = ExitCode::from(if matches!(command, Command::Plan(_)) { 2 } else { 1 });
     let outcome = match command {
-        Command::Create(args) => create::run(*args),
+        Command::Create(args) => create::run(*args, &flags),
         Command::Preview(args) => preview::run(args, &flags),
         Command::Plan(args) => plan::run(args, &flags).await,
         Command::Status(args) => status::run(args, &flags).await,

@@ -10,7 +10,7 @@ use anyhow::{Error, Result, ensure};
 use k8s_openapi::api::core::v1 as core;
 use podshare_api::{Content, FleetShare, Kind, Namespace, Object, ObjectRef, Share, ShareSpec, names};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     input::{Document, text_at},
@@ -34,8 +34,8 @@ pub struct Manifests {
     pub objects: BTreeMap<ObjectRef, Object>,
     /// Each Pod, and the Pod that each workload would make.
     pub pods: Vec<Written<Value>>,
-    /// The `imagePullSecrets` of ServiceAccounts, by namespace and name.
-    pub pull_secrets: BTreeMap<(String, String), Value>,
+    /// By namespace and name.
+    pub accounts: BTreeMap<(String, String), core::ServiceAccount>,
     /// The kinds that were passed over.
     pub skipped: BTreeSet<String>,
 }
@@ -97,15 +97,15 @@ impl Manifests {
             Role::Namespace => {
                 let metadata = document.decode::<core::Namespace>()?.metadata;
                 let terminating = metadata.deletion_timestamp.is_some();
-                self.namespaces
-                    .push(Namespace { terminating, ..model::namespace(&name, metadata.labels.unwrap_or_default()) });
+                let requires = metadata.annotations.unwrap_or_default().remove(names::REQUIRE).map(Into::into);
+                let labelled = model::namespace(&name, metadata.labels.unwrap_or_default());
+                self.namespaces.push(Namespace { requires, terminating, ..labelled });
             }
             Role::Object(kind) => {
                 self.objects.insert(ObjectRef { kind, namespace, name }, stored(kind, document)?);
             }
             Role::ServiceAccount => {
-                let secrets = document.decode::<core::ServiceAccount>()?.image_pull_secrets;
-                self.pull_secrets.extend(secrets.map(|secrets| ((namespace, name), json!(secrets))));
+                self.accounts.insert((namespace, name), document.decode()?);
             }
             Role::Workload(kind) => {
                 let pod = kind.pod(&document.value);

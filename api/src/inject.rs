@@ -57,7 +57,7 @@ pub struct EnvFrom {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Volume {
-    /// Where to mount it. A container that already mounts this path is skipped.
+    /// Where to mount it. It is left out of a container whose other mounts are in the way.
     #[schemars(transform = schema::mount_path)]
     pub mount_path: String,
     /// Mounts this one key as a file.

@@ -21,6 +21,8 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 pub const SHAREABLE: &str = "podshare.dev/shareable";
 /// Label on the Secrets that store revisions: the UID of their Share or FleetShare.
 pub const REVISION_OF: &str = "podshare.dev/revision-of";
+/// Label on the Secret that says what a Share's deletion does to its copies: the UID of that Share.
+pub const PRUNE_RECORD_OF: &str = "podshare.dev/prune-record-of";
 
 /// Label on a namespace or Pod: [`ENABLED`] or [`DISABLED`].
 pub const INJECT: &str = "podshare.dev/inject";
@@ -32,6 +34,8 @@ pub const DISABLED: &str = "disabled";
 pub const SKIP_SHARES: &str = "podshare.dev/skip-shares";
 /// Annotation on a Pod: comma-separated containers to leave alone.
 pub const SKIP_CONTAINERS: &str = "podshare.dev/skip-containers";
+/// Annotation on a Pod or namespace: comma-separated Shares that a Pod must not run without.
+pub const REQUIRE: &str = "podshare.dev/require";
 /// Label on a Pod that uses, or had to skip, a Share: `"true"`.
 pub const INJECTED: &str = "podshare.dev/injected";
 /// Annotation on a Pod: [`Injected`](crate::Injected) as JSON.
@@ -71,6 +75,11 @@ pub const DIGEST_KEY_SECRET: &str = "podshare-digest-key";
 /// The value of [`COPY`] for a Share's copy at this place.
 pub fn copy_marker(share: &str, namespace: &str, name: &str) -> String {
     format!("{share}/{namespace}/{name}")
+}
+
+/// The entries of an annotation that holds a comma-separated list.
+pub fn listed(annotation: &str) -> impl Iterator<Item = &str> {
+    annotation.split(',').map(str::trim).filter(|entry| !entry.is_empty())
 }
 
 /// The Share that an object belongs to, given its [`COPY`] annotation and where it stands.

@@ -97,12 +97,7 @@ impl Recipe {
             base.secret_type.clone_from(&spec.copy.secret_type);
         }
         let layers = Layer::resolve(&spec.overlays, Template::NAMESPACE, spec, read)?;
-        Ok(Self {
-            source: spec.source.clone(),
-            base: within_limit(shareable(base)?)?,
-            cluster_layers: Vec::new(),
-            layers,
-        })
+        Ok(Self { source: spec.source.clone(), base: base.checked()?, cluster_layers: Vec::new(), layers })
     }
 
     /// Like [`new`](Self::new), for a FleetShare.
@@ -189,6 +184,13 @@ impl Layer {
             entries.retain(|key, _| !overlay.remove.contains(key));
         }
         within_limit(content)
+    }
+}
+
+impl Content {
+    /// Itself, unless it is of a type or size that cannot be shared.
+    pub fn checked(self) -> Result<Self, ContentError> {
+        within_limit(shareable(self)?)
     }
 }
 

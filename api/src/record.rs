@@ -12,7 +12,7 @@ pub type Injected = BTreeMap<String, Use>;
 /// The annotation `podshare.dev/skipped`: why the Pod lacks what it should have got, by Share.
 pub type Skipped = BTreeMap<String, String>;
 
-/// How the reason in [`Skipped`] starts where another Share's volume has the path.
+/// How the reason in [`Skipped`] starts where another mount is in the way of the Share's.
 pub const MOUNT_PATH_TAKEN: &str = "MountPathTaken";
 
 /// The object through which a Pod uses one Share.

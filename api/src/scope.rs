@@ -12,13 +12,15 @@ use crate::{Labels, Selector, names};
 pub struct Namespace {
     pub name: Arc<str>,
     pub labels: Labels,
+    /// Its annotation `podshare.dev/require`.
+    pub requires: Option<Box<str>>,
     pub terminating: bool,
 }
 
 impl Namespace {
     /// A live namespace.
     pub fn new(name: &str, labels: Labels) -> Self {
-        Self { name: name.into(), labels, terminating: false }
+        Self { name: name.into(), labels, requires: None, terminating: false }
     }
 }
 
@@ -33,12 +35,25 @@ struct WireMetadata {
     name: Arc<str>,
     #[serde(default)]
     labels: Labels,
+    annotations: Option<WireAnnotations>,
     deletion_timestamp: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct WireAnnotations {
+    #[serde(rename = "podshare.dev/require")]
+    requires: Option<Box<str>>,
 }
 
 impl From<WireNamespace> for Namespace {
     fn from(WireNamespace { metadata }: WireNamespace) -> Self {
-        Self { name: metadata.name, labels: metadata.labels, terminating: metadata.deletion_timestamp.is_some() }
+        let requires = metadata.annotations.and_then(|annotations| annotations.requires);
+        Self {
+            name: metadata.name,
+            labels: metadata.labels,
+            requires,
+            terminating: metadata.deletion_timestamp.is_some(),
+        }
     }
 }
 

@@ -169,7 +169,7 @@ pub struct CopySpec {
     pub secret_type: Option<String>,
     /// What to do with another object of the copy's name. Default: Skip.
     pub on_conflict: OnConflict,
-    /// When a copy that is no longer wanted is deleted. Default: WhenUnused.
+    /// When a copy is deleted that is no longer wanted, or whose Share is deleted. Default: WhenUnused.
     pub prune: Prune,
     /// Also keeps an immutable NAME-DIGEST in each namespace, which new Pods then refer to.
     pub versioned: bool,

@@ -44,6 +44,8 @@ pub struct ShareStatus {
     pub failed: u32,
     /// The first 50 of those, sorted.
     pub failures: Vec<Failure>,
+    /// In a Share, how many copies are no longer wanted and still exist.
+    pub retained: Option<u32>,
     /// How far the newest revision has spread.
     pub rollout: Option<RolloutStatus>,
     /// With rollout.restart, the workloads that do not run the current content yet.
@@ -79,6 +81,13 @@ pub struct Failure {
     pub reason: String,
     /// The cause and the cure.
     pub message: String,
+}
+
+impl Failure {
+    /// The reason where an object that podshare may not write has the copy's name.
+    pub const CONFLICT: &str = "Conflict";
+    /// The reason of a namespace that is named, and does not exist.
+    pub const NAMESPACE_MISSING: &str = "NamespaceMissing";
 }
 
 /// A standard Kubernetes condition.

@@ -72,6 +72,8 @@ fleet:
   enabled: false
   # Where the cluster Secrets are, such as argocd. Empty: podshare's own namespace.
   clusterNamespace: ""
+  # Argo CD projects whose own clusters are served too. Their teams choose the labels, and so the FleetShares.
+  argoProjects: []
   # Accept cluster credentials that run a command or read a file.
   allowExecCredentials: false
   member:
@@ -107,6 +109,7 @@ extraEnv: []
 podLabels: {}
 podAnnotations: {}
 serviceAccountAnnotations: {}
+# Empty: the chart makes the class podshare, of the highest value that a user may give.
 priorityClassName: ""
 nodeSelector: {kubernetes.io/os: linux}
 tolerations: []

@@ -2,9 +2,12 @@
 //!
 //! No clock is compared with another machine's. A standby takes over once it has seen the Lease unchanged for its
 //! duration; the leader stops writing a little sooner, counted from before it sent its last renewal.
+//! A Lease that somebody deletes or edits says nothing of its holder, so the leader watches it, and a standby that
+//! knew a holder waits for the full duration.
 
 use std::{sync::Arc, time::Duration};
 
+use futures::StreamExt;
 use k8s_openapi::{
     api::coordination::v1::{Lease, LeaseSpec},
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
@@ -12,10 +15,10 @@ use k8s_openapi::{
 };
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Address, ApiError, Check, Client, Process, Resource};
+use crate::{Address, ApiError, Change, Check, Client, Process, Resource, replicas};
 
 /// The Lease's name, in podshare's namespace.
 pub const LEASE: &str = "podshare";
@@ -43,6 +46,8 @@ pub struct Election {
     identity: String,
     duration: Duration,
     check: Check,
+    /// Logs, once, why this replica leaves the Lease alone.
+    waiting: Check,
     leader: Gauge,
 }
 
@@ -74,8 +79,15 @@ impl Claim {
     }
 }
 
-/// The version of another holder's Lease, and when we first saw it.
-type Sighting = Option<(Option<String>, Instant)>;
+/// Another replica's Lease, as we last saw it.
+struct Sighting {
+    holder: String,
+    /// `None` once it has been deleted.
+    version: Option<String>,
+    /// When we first saw that version.
+    since: Instant,
+    granted: Duration,
+}
 
 impl Election {
     /// Adds the readiness check and the gauge `podshare_leader`. Nothing is sent before [`Self::lead`].
@@ -91,6 +103,7 @@ impl Election {
             identity: format!("{host}_{:08x}", fastrand::u32(..)),
             duration: options.lease_duration,
             check: process.health.check("lease"),
+            waiting: Check::detached(),
             leader,
         }
     }
@@ -145,9 +158,15 @@ impl Election {
     /// Returns when the claim has run out or another replica holds the Lease.
     async fn keep_renewing(&self, claim: &Claim) {
         let mut pause = self.duration / 5;
+        let (election, query) = (self.clone(), Resource::LEASE.within(&self.process.scope.own_namespace).name(LEASE));
+        let is_ours = move |lease: Lease| lease.spec.is_some_and(|spec| election.is_holder(&spec));
+        let changes = self.process.client.watch(query, Check::detached(), is_ours);
+        let is_expected =
+            |change: &Change<bool>| *change == Change::Applied(true) || *change == Change::Listed(vec![true]);
+        let mut surprises = changes.filter(|change| std::future::ready(!is_expected(change)));
         while claim.holds() {
             let renewal = async {
-                sleep(pause).await;
+                let _woken = timeout(pause, surprises.next()).await;
                 self.try_claim(&mut None).await
             };
             let outcome = tokio::select! {
@@ -171,24 +190,58 @@ impl Election {
     }
 
     /// Takes or renews the Lease, unless another holds it. Gives the end of the claim.
-    async fn try_claim(&self, sighting: &mut Sighting) -> Result<Option<Instant>, ApiError> {
+    async fn try_claim(&self, sighting: &mut Option<Sighting>) -> Result<Option<Instant>, ApiError> {
         let end = Instant::now() + self.duration * 4 / 5;
-        let Some(lease) = self.client.get::<Lease>(&self.lease).await? else {
-            let metadata = ObjectMeta { name: Some(LEASE.to_owned()), ..ObjectMeta::default() };
-            let lease = Lease { metadata, spec: Some(self.claimed(LeaseSpec::default())) };
-            return self.client.create::<Lease>(&self.lease, &lease).await.map(|_| Some(end));
-        };
-        let spec = lease.spec.unwrap_or_default();
-        if spec.holder_identity.as_ref().is_some_and(|holder| !holder.is_empty() && *holder != self.identity) {
-            sighting.take_if(|(version, _)| *version != lease.metadata.resource_version);
-            let (_, since) = sighting.get_or_insert_with(|| (lease.metadata.resource_version.clone(), Instant::now()));
-            let granted = spec.lease_duration_seconds.map(|seconds| Duration::from_secs(seconds.unsigned_abs().into()));
-            if since.elapsed() < granted.unwrap_or(self.duration) {
-                return Ok(None);
-            }
+        let lease = self.client.get::<Lease>(&self.lease).await?;
+        self.observe(lease.as_ref(), sighting);
+        if let Some(Sighting { holder, since, granted, .. }) = sighting
+            && (since.elapsed() < *granted || !self.may_succeed(holder).await)
+        {
+            return Ok(None);
         }
-        let lease = Lease { metadata: lease.metadata, spec: Some(self.claimed(spec)) };
-        self.client.replace::<Lease>(&self.lease, &lease).await.map(|_| Some(end))
+        let exists = lease.is_some();
+        let Lease { metadata, spec } = lease.unwrap_or_default();
+        let metadata = ObjectMeta { name: Some(LEASE.to_owned()), ..metadata };
+        let lease = Lease { metadata, spec: Some(self.claimed(spec.unwrap_or_default())) };
+        let stored: Result<Lease, _> = match exists {
+            true => self.client.replace(&self.lease, &lease).await,
+            false => self.client.create(&self.lease, &lease).await,
+        };
+        stored.map(|_| Some(end))
+    }
+
+    /// Notes which other replica may still be leading, if any.
+    fn observe(&self, lease: Option<&Lease>, sighting: &mut Option<Sighting>) {
+        let version = lease.and_then(|lease| lease.metadata.resource_version.clone());
+        if sighting.as_ref().is_some_and(|earlier| earlier.version == version) {
+            return;
+        }
+        let since = Instant::now();
+        *sighting = match lease {
+            None => sighting.take().map(|earlier| Sighting { version, since, ..earlier }),
+            Some(lease) => {
+                let spec = lease.spec.clone().unwrap_or_default();
+                let granted =
+                    spec.lease_duration_seconds.map(|seconds| Duration::from_secs(seconds.unsigned_abs().into()));
+                let holder = spec.holder_identity.filter(|holder| !holder.is_empty() && *holder != self.identity);
+                holder.map(|holder| Sighting { holder, version, since, granted: granted.unwrap_or(self.duration) })
+            }
+        };
+    }
+
+    /// Whether this replica can risk the fate of the silent holder. If that cannot be found out, it must.
+    async fn may_succeed(&self, holder: &str) -> bool {
+        let replicas = replicas::list(&self.client, &self.process.scope.own_namespace).await.unwrap_or_default();
+        let must_wait = replicas::must_stand_by(&replicas, pod_of(&self.identity), pod_of(holder));
+        if must_wait {
+            self.waiting.warn(format!(
+                "the syncer of {} crashed as leader; standing by until another replica is ready",
+                pod_of(holder)
+            ));
+        } else {
+            self.waiting.ok();
+        }
+        !must_wait
     }
 
     fn claimed(&self, mut spec: LeaseSpec) -> LeaseSpec {
@@ -218,6 +271,10 @@ impl Election {
     fn retry_period(&self) -> Duration {
         (self.duration / 15).max(Duration::from_millis(200))
     }
+}
+
+fn pod_of(identity: &str) -> &str {
+    identity.rsplit_once('_').map_or(identity, |(pod, _)| pod)
 }
 
 #[cfg(test)]

@@ -10,6 +10,7 @@ mod health;
 mod logging;
 mod options;
 mod process;
+mod replicas;
 
 pub use admin::Metrics;
 pub use backoff::Backoff;

@@ -22,6 +22,8 @@ pub struct Install {
     pub is_absent: bool,
     /// Where a hub finds its clusters.
     pub cluster_namespace: String,
+    /// A hub's `--argo-projects`.
+    pub argo_projects: Vec<String>,
     /// The syncer's `--require-shareable`.
     pub requires_shareable: bool,
     skip_containers: Vec<String>,
@@ -47,14 +49,15 @@ impl Install {
             arguments.extend(containers.iter().flat_map(|container| items_at(container, "/args")).cloned());
         }
         let flag = |name: &str| arguments.iter().find_map(|it| it.as_str()?.strip_prefix(name)?.strip_prefix('='));
+        let list = |name: &str| flag(name).iter().flat_map(|list| list.split(',')).map(str::to_owned).collect();
         if !arguments.is_empty() {
             // The selector's term for these looks like one that a user may add.
-            scope.watched =
-                flag("--watch-namespaces").iter().flat_map(|list| list.split(',')).map(Into::into).collect();
+            scope.watched = list("--watch-namespaces");
         }
         let skipped = flag("--skip-containers").map_or(MESH_CONTAINERS.to_vec(), |list| list.split(',').collect());
         Ok(Self {
             cluster_namespace: flag("--cluster-namespace").unwrap_or(&scope.own_namespace).to_owned(),
+            argo_projects: list("--argo-projects"),
             requires_shareable: arguments.contains(&"--require-shareable".into()),
             skip_containers: skipped.into_iter().map(str::to_owned).collect(),
             scope,
@@ -65,7 +68,7 @@ impl Install {
 
     /// An empty cluster with these settings.
     pub fn world(&self) -> World {
-        World { scope: self.scope.clone(), skip_containers: self.skip_containers.clone(), ..World::default() }
+        World::new(self.scope.clone(), self.skip_containers.clone())
     }
 
     /// Why no Pod of this namespace is injected; `None` if they are.

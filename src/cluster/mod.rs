@@ -3,21 +3,26 @@
 mod install;
 mod revisions;
 mod tracked;
+mod usage;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use k8s_openapi::api::core::v1::ServiceAccount;
 use podshare_api::{Kind, Namespace, Object, ObjectRef, names};
 use podshare_plan::restart::Pod;
 use podshare_runtime::{ApiError, Client, Connection, Query, Resource};
+use podshare_syncer::revisions::inventory_with_sources;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 pub use self::{
     install::Install,
     revisions::{Revisions, Stored},
     tracked::Tracked,
+    usage::Usage,
 };
-use crate::model::World;
+use crate::model::{World, workload};
 
 /// kubectl's flags, which may stand before or after the command.
 #[derive(clap::Args)]
@@ -58,12 +63,29 @@ impl Cluster {
         self.client.get(&Resource::from(at.kind).named(Some(&at.namespace), &at.name)).await
     }
 
+    /// The ServiceAccount of a Pod, if it exists and the user may read it.
+    pub async fn account(&self, namespace: &str, pod: &Value) -> Result<Option<ServiceAccount>, ApiError> {
+        let address = Resource::SERVICE_ACCOUNT.named(Some(namespace), workload::account_of(pod));
+        Ok(permitted(self.client.get(&address).await)?.flatten())
+    }
+
     /// The install's settings and every namespace, with no object yet.
     pub async fn world(&self, install: &Install) -> Result<World, ApiError> {
         let mut world = install.world();
         let namespaces: Vec<Namespace> = self.list(Resource::NAMESPACE.all().metadata_only()).await?;
         namespaces.into_iter().for_each(|namespace| world.add_namespace(namespace));
         Ok(world)
+    }
+
+    /// Adds every Share and FleetShare to `world`, with what their revisions read, as far as the user may see them.
+    pub async fn load_shares(&self, world: &mut World) -> Result<Vec<Tracked>, ApiError> {
+        let all = permitted(Tracked::all(self).await)?.unwrap_or_default();
+        all.iter().for_each(|tracked| tracked.add_to(world));
+        let stored = permitted(inventory_with_sources(&self.client, &world.scope.own_namespace).await)?;
+        for (uid, inventory) in stored.into_iter().flatten() {
+            world.index.set_sources(&inventory.reader(&uid), inventory.sources());
+        }
+        Ok(all)
     }
 
     /// Adds the Secrets or ConfigMaps of a query to `world`.

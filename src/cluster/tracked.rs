@@ -8,6 +8,7 @@ use podshare_api::{
 use podshare_runtime::{Address, ApiError, Resource};
 
 use super::Cluster;
+use crate::model::World;
 
 /// A Share or FleetShare as it stands in the cluster.
 #[derive(Clone)]
@@ -53,7 +54,7 @@ impl From<FleetShare> for Tracked {
 
 impl Tracked {
     /// Every Share, and then every FleetShare that the user may see.
-    pub async fn all(cluster: &Cluster) -> Result<Vec<Self>> {
+    pub async fn all(cluster: &Cluster) -> Result<Vec<Self>, ApiError> {
         let mut all = cluster.client.list(&Resource::SHARE.all(), <Self as From<Share>>::from).await?;
         all.extend(optional(
             cluster.client.list(&Resource::FLEET_SHARE.all(), <Self as From<FleetShare>>::from).await,
@@ -106,6 +107,20 @@ impl Tracked {
     /// Every existing object that its content is made from.
     pub fn sources(&self) -> Vec<ObjectRef> {
         self.fleet.as_ref().map_or_else(|| self.spec.sources().collect(), |fleet| fleet.sources().collect())
+    }
+
+    /// Itself as a Share; `None` for a FleetShare.
+    pub fn share(&self) -> Option<Share> {
+        let (metadata, spec, status) = (self.metadata.clone(), self.spec.clone(), Some(self.summary().clone()));
+        self.fleet.is_none().then_some(Share { metadata, spec, status })
+    }
+
+    /// Makes it known to the other Shares of a world.
+    pub fn add_to(&self, world: &mut World) {
+        match self.share() {
+            Some(share) => world.add_share(&share),
+            None => world.add_reader(self.resource.kind, &self.name, self.sources()),
+        }
     }
 
     /// What its targets are.

@@ -47,7 +47,13 @@ impl MemberFlags {
 
     fn labelled(&self, labels: StringMap) -> Member {
         let namespace = Scope::default().own_namespace;
-        Member { name: self.cluster.clone(), labels: labels.into(), namespace, format: Format::Kubeconfig }
+        Member {
+            name: self.cluster.clone(),
+            labels: labels.into(),
+            namespace,
+            format: Format::Kubeconfig,
+            project: None,
+        }
     }
 }
 
@@ -65,7 +71,9 @@ pub async fn registered(cluster: &Cluster, install: &Install) -> Result<Vec<Memb
     for format in Format::ALL {
         let query = Resource::SECRET.within(&install.cluster_namespace).labels(format.selector());
         let read = |secret: Object| {
-            Some((Member::from_secret(&secret, &install.scope.own_namespace)?, Seniority::of(&secret)))
+            let member = Member::from_secret(&secret, &install.scope.own_namespace)?;
+            let seniority = Seniority::of(&secret, member.refusal(&install.argo_projects).is_some());
+            Some((member, seniority))
         };
         members.extend(cluster.client.list(&query, read).await?.into_iter().flatten());
     }

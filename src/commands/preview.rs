@@ -3,8 +3,10 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
+use k8s_openapi::api::core::v1::ServiceAccount;
 use podshare_api::{
-    Content, Entry, FleetShareSpec, Kind, ObjectRef, Recipe, Scope, Selector, Share, ShareSpec, StringMap, names,
+    Content, Entry, Failure, FleetShareSpec, Kind, ObjectRef, Recipe, Revision, Scope, Selector, Share, ShareSpec,
+    ShareStatus, StringMap, names,
 };
 use podshare_inject::MESH_CONTAINERS;
 use serde_json::{Value, json};
@@ -14,7 +16,7 @@ use crate::{
     cluster::Flags,
     input::{Document, Files, items_at, text_at},
     manifests::{Manifests, Written},
-    model::{self, State, World, reasons},
+    model::{self, State, World, reasons, workload},
     output::{self, Format, Line, Page, Table, Tone},
 };
 
@@ -29,7 +31,7 @@ Examples:
   # A FleetShare, as one member gets it
   podshare preview -f fleet.yaml -f app.yaml --cluster eu-1 --cluster-labels tier=production
 
--n is the namespace of objects that name none. Exit code: 0, or 1 if a Share would be refused or not be Ready.";
+-n is the namespace of objects that name none. Exit code: 0, or 1 if a Share or Pod would be refused, or a Share not be Ready.";
 
 /// Show the copies and injected Pods that manifests would give, with no cluster
 #[derive(clap::Args)]
@@ -84,7 +86,8 @@ pub fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
         ..Scope::default()
     };
     let objects = std::mem::take(&mut manifests.objects);
-    let mut world = World { scope, skip_containers: args.skip_containers, objects, ..World::default() };
+    let mut world = World { objects, ..World::new(scope, args.skip_containers) };
+    manifests.shares.iter().for_each(|share| world.add_share(&share.object));
     add_namespaces(&mut world, &manifests);
 
     let mut preview = Preview { world, ..Preview::default() };
@@ -95,7 +98,9 @@ pub fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
         preview.fleet_share(&object.spec, document, &args.member)?;
     }
     for Written { object, document } in &manifests.pods {
-        preview.pod(with_account(object.clone(), &manifests), document)?;
+        let namespace = text_at(object, "/metadata/namespace").to_owned();
+        let account = manifests.accounts.get(&(namespace, workload::account_of(object).to_owned()));
+        preview.pod(with_pull_secrets(object.clone(), account), account, document)?;
     }
     if manifests.specs().next().is_none() {
         output::warn("the input holds no Share or FleetShare");
@@ -138,11 +143,10 @@ fn in_order_of_need(shares: &[Written<Share>]) -> Vec<&Written<Share>> {
 }
 
 /// Kubernetes gives a Pod with no pull secret those of its ServiceAccount, before any webhook sees it.
-fn with_account(mut pod: Value, manifests: &Manifests) -> Value {
-    let account = Some(text_at(&pod, "/spec/serviceAccountName")).filter(|name| !name.is_empty());
-    let key = (text_at(&pod, "/metadata/namespace").to_owned(), account.unwrap_or("default").to_owned());
-    if let (Some(secrets), []) = (manifests.pull_secrets.get(&key), items_at(&pod, "/spec/imagePullSecrets")) {
-        pod["spec"]["imagePullSecrets"] = secrets.clone();
+fn with_pull_secrets(mut pod: Value, account: Option<&ServiceAccount>) -> Value {
+    let secrets = account.and_then(|account| account.image_pull_secrets.as_ref());
+    if let (Some(secrets), []) = (secrets, items_at(&pod, "/spec/imagePullSecrets")) {
+        pod["spec"]["imagePullSecrets"] = json!(secrets);
     }
     pod
 }
@@ -192,7 +196,6 @@ impl Preview {
         mut sources: impl Iterator<Item = ObjectRef>,
         document: &Document,
     ) {
-        self.shares.push(share.clone());
         let (spec, world, mut page) = (&share.spec, &mut self.world, Page::default());
         if let Some(source) = sources.find(|source| !world.objects.contains_key(source)) {
             let targets = world.namespaces.values().filter(|it| spec.targets.selects(it, &world.scope));
@@ -203,9 +206,12 @@ impl Preview {
             ));
             let place = if targets.is_empty() { "no namespace of the input".into() } else { output::some_of(targets) };
             page.line(format!("? {} {} in {place}, made from {source}", spec.kind(), spec.copy_name()));
+            world.assumed.insert(document.name().to_owned());
+            self.shares.push(Share { status: None, ..share.clone() });
             return self.page.indent(page);
         }
         let outcomes = world.sync(share, recipe);
+        let mut failures = Vec::new();
         for outcome in &outcomes {
             match &outcome.state {
                 State::Holds(digest) => {
@@ -217,10 +223,14 @@ impl Preview {
                 State::Failed(problem) => {
                     let cause = format!("{} in {}: {}", problem.reason, outcome.namespace, problem.message);
                     self.failures.push(document.error("", cause).to_string());
+                    let (namespace, reason) = (outcome.namespace.clone(), problem.reason.into());
+                    failures.push(Failure { namespace, reason, message: String::new() });
                 }
                 State::Served | State::NoTarget => {}
             }
         }
+        let status = ShareStatus { revision: Some(Revision(1)), failures, ..ShareStatus::default() };
+        self.shares.push(Share { status: Some(status), ..share.clone() });
         page.append(model::report(&outcomes));
         if outcomes.iter().all(|outcome| matches!(outcome.state, State::NoTarget)) {
             page.line(format!("no namespace of the input is among its targets: {}", reasons::targets(&spec.targets)));
@@ -238,7 +248,7 @@ impl Preview {
         self.copies += 1;
     }
 
-    fn pod(&mut self, before: Value, document: &Document) -> Result<()> {
+    fn pod(&mut self, before: Value, account: Option<&ServiceAccount>, document: &Document) -> Result<()> {
         let [namespace, stem] = ["/metadata/namespace", "/metadata/generateName"].map(|at| text_at(&before, at));
         let Some(namespace) = self.world.namespaces.get(namespace) else { return Ok(()) };
         let name = Some(document.name()).filter(|name| !name.is_empty()).unwrap_or(stem);
@@ -248,11 +258,12 @@ impl Preview {
             verdicts.row([reasons::no() + format!("not injected: {why}"), Line::default()]);
             before.clone()
         } else {
-            let admission = self.world.admit(&self.shares, namespace, before.clone())?;
+            let admission = self.world.admit(&self.shares, namespace, before.clone(), account)?;
             admission.verdicts.iter().for_each(|(rule, it)| verdicts.row(reasons::verdict(&rule.share, it)));
             if admission.verdicts.is_empty() {
                 verdicts.row([reasons::no() + "no Share targets its namespace", Line::default()]);
             }
+            self.failures.extend(admission.refusal.map(|why| document.error("", why).to_string()));
             self.injected += usize::from(admission.verdicts.iter().any(|(_, verdict)| verdict.used().is_some()));
             admission.pod
         };

@@ -7,6 +7,7 @@ use podshare_api::{Condition, Content, Digest, Namespace, ObjectRef, Revision, T
 use podshare_plan::{
     restart::{self, Pod},
     rollout::revision_for,
+    status::NO_TARGETS,
 };
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -102,6 +103,7 @@ fn state(tracked: &Tracked) -> Line {
     let is_stalled = tracked.condition(Condition::STALLED).is_some_and(Condition::holds);
     match tracked.condition(Condition::READY) {
         None => Tone::Warning.of("Unobserved"),
+        Some(ready) if ready.reason == NO_TARGETS => Tone::Warning.of(&ready.reason),
         Some(ready) if ready.holds() => Tone::Good.of("Ready"),
         Some(ready) => if is_stalled { Tone::Bad } else { Tone::Warning }.of(&ready.reason),
     }
@@ -274,12 +276,16 @@ fn facts(tracked: &Tracked) -> Table<2> {
     let versioned = if spec.copy.versioned { ", versioned" } else { "" };
     let clusters =
         tracked.fleet.as_ref().map(|fleet| fleet.cluster_selector.as_ref().map_or("all".into(), ToString::to_string));
+    let retained = tracked.summary().retained.filter(|copies| *copies > 0).map(|copies| {
+        format!("{}; podshare explain ns/NAME says what keeps each", output::count(copies as usize, "unwanted copy"))
+    });
     let facts = [
         ("Copy", format!("{} {}, {origin}{versioned}", spec.kind(), spec.copy_name())),
         ("Clusters", clusters.unwrap_or_default()),
         ("Targets", reasons::targets(&spec.targets)),
         ("Injects", reasons::injects(spec)),
         ("Revision", revision(tracked)),
+        ("Retained", retained.unwrap_or_default()),
         ("Restarts", waves::restarts(tracked)),
     ];
     let mut table = Table::bare();

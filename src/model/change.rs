@@ -21,6 +21,8 @@ pub enum Action {
     Prune,
     PruneWhenUnused,
     Release,
+    HandOver,
+    Keep,
 }
 
 impl Action {
@@ -33,12 +35,15 @@ impl Action {
             Self::Adopt => Tone::Warning.of("~ adopt"),
             Self::Prune | Self::PruneWhenUnused => Tone::Bad.of("- prune"),
             Self::Release => Tone::Warning.of("~ release"),
+            Self::HandOver => Tone::Warning.of("~ hand over"),
+            Self::Keep => Tone::Plain.of("= keep"),
         }
     }
 
     fn remark(self) -> &'static str {
         match self {
-            Self::PruneWhenUnused => ", once no Pod uses it",
+            Self::PruneWhenUnused => ", once nothing uses it",
+            Self::HandOver => ", to the Share that now wants the name",
             Self::Release => ": it stays, and gets no more updates",
             _ => "",
         }
@@ -51,6 +56,9 @@ pub struct Change {
     pub action: Action,
     pub kind: Kind,
     pub name: String,
+    /// Why a copy stays.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
     #[serde(skip_serializing_if = "Value::is_null")]
     before: Value,
     #[serde(skip_serializing_if = "Value::is_null")]
@@ -65,7 +73,7 @@ impl Change {
             // Some deployment tools keep the whole manifest in an annotation.
             ["/data", "/annotations"].iter().for_each(|map| hide_differing(&mut before, &mut after, map));
         }
-        Self { action, kind: at.kind, name: at.name.clone(), before, after }
+        Self { action, kind: at.kind, name: at.name.clone(), reason: None, before, after }
     }
 
     /// Its name, less the digest of a version, and whether there was one.
@@ -123,8 +131,8 @@ pub fn report(outcomes: &[Outcome]) -> Page {
     let (mut changes, mut failures) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
     for Outcome { namespace, changes: own, state } in outcomes {
         for change in own {
-            let key =
-                (change.after.is_null(), change.action, change.stem(), output::diff(&change.before, &change.after));
+            let diff = output::diff(&change.before, &change.after);
+            let key = (change.after.is_null(), change.action, change.stem(), &change.reason, diff);
             changes.entry(key).or_default().push((namespace, change));
         }
         if let State::Failed(problem) = state {
@@ -135,12 +143,13 @@ pub fn report(outcomes: &[Outcome]) -> Page {
     changes.sort_by_key(|((is_bare, action, ..), group)| (*is_bare, *action, group[0].0));
 
     let mut page = Page::default();
-    for ((is_bare, action, (stem, _), diff), mut group) in changes {
+    for ((is_bare, action, (stem, _), reason, diff), mut group) in changes {
         let Change { kind, name, .. } = group[0].1;
         let name = if group.iter().all(|(_, it)| it.name == *name) { name.clone() } else { format!("{stem}-*") };
         let remark = if action == Action::Create && is_bare { ", as an immutable version" } else { action.remark() };
         group.dedup_by_key(|(namespace, _)| *namespace);
-        let place = format!(" in {}{remark}", output::some_of(group.iter().map(|(namespace, _)| namespace)));
+        let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        let place = format!(" in {}{remark}{reason}", output::some_of(group.iter().map(|(namespace, _)| namespace)));
         page.line(action.line() + format!(" {kind} ") + Tone::Strong.of(name) + place);
         page.indent(diff);
     }

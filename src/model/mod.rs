@@ -4,15 +4,17 @@ mod change;
 pub mod reasons;
 pub mod workload;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use k8s_openapi::api::core::v1::ServiceAccount;
 use podshare_api::{
-    Content, Digest, DigestKey, Kind, Namespace, Object, ObjectRef, Recipe, Scope, Share, StringMap, Targets, Timestamp,
+    Content, Digest, DigestKey, Failure, Kind, Namespace, Object, ObjectRef, Recipe, Scope, Share, StringMap, Targets,
+    Timestamp, names,
 };
 use podshare_inject::{Found, Pod, Rule, Verdict};
 use podshare_plan::{
-    copy::{Disposal, Goal, How, Next, Rendered, Seen},
+    copy::{Disposal, Goal, How, Next, ReadBy, Reader, Rendered, Seen, ShareIndex, Target},
     status::Problem,
 };
 use serde_json::Value;
@@ -36,6 +38,9 @@ pub struct World {
     pub skip_containers: Vec<String>,
     pub namespaces: BTreeMap<String, Namespace>,
     pub objects: BTreeMap<ObjectRef, Object>,
+    pub index: ShareIndex,
+    /// The Shares whose copies cannot be seen or worked out, and are taken to exist.
+    pub assumed: BTreeSet<String>,
 }
 
 /// What one Share comes to in one namespace.
@@ -59,9 +64,29 @@ pub struct Admission {
     pub pod: Value,
     /// One for each Share that targets its namespace, in their order.
     pub verdicts: Vec<(Rule, Verdict)>,
+    /// Why the webhook would refuse it.
+    pub refusal: Option<String>,
 }
 
 impl World {
+    /// An empty cluster with an install's settings.
+    pub fn new(scope: Scope, skip_containers: Vec<String>) -> Self {
+        Self { index: ShareIndex::new(scope.clone()), scope, skip_containers, ..Self::default() }
+    }
+
+    /// Makes a Share known to the others, in place of the one of its name.
+    pub fn add_share(&mut self, share: &Share) {
+        let goal = Goal::new(share);
+        self.add_reader("Share", &goal.share, share.spec.sources());
+        self.index.insert(&goal.share.clone(), "", Some(goal));
+    }
+
+    /// Notes what the spec of a Share or FleetShare reads.
+    pub fn add_reader(&mut self, kind: &str, name: &str, sources: impl IntoIterator<Item = ObjectRef>) {
+        let reader = Reader { by: ReadBy::Spec, kind: kind.into(), name: name.into(), uid: String::new() };
+        self.index.set_sources(&reader, sources);
+    }
+
     /// Adds a namespace, or replaces it.
     pub fn add_namespace(&mut self, namespace: Namespace) {
         self.namespaces.insert(namespace.name.to_string(), namespace);
@@ -106,6 +131,7 @@ impl World {
 
     /// Makes every write that the syncer would make to bring `recipe` everywhere.
     pub fn sync(&mut self, share: &Share, recipe: &Recipe) -> Vec<Outcome> {
+        self.add_share(share);
         let goal = Goal::new(share);
         let namespaces: Vec<_> = self.namespaces.values().filter(|it| !it.terminating).cloned().collect();
         let outcome = |namespace: Namespace| {
@@ -115,7 +141,7 @@ impl World {
             } else {
                 State::NoTarget
             };
-            changes.extend(self.leftovers(&goal, &namespace.name, &state));
+            changes.extend(self.leftovers(&goal, &namespace));
             Outcome { namespace: namespace.name.to_string(), changes, state }
         };
         namespaces.into_iter().map(outcome).collect()
@@ -128,19 +154,17 @@ impl World {
         namespace: &Namespace,
         changes: &mut Vec<Change>,
     ) -> Result<State, Problem> {
-        let mut wanted = Rendered::new(recipe.render(namespace.into())?, &DigestKey::new(&[]));
+        let mut wanted = Rendered::new(recipe, namespace, &DigestKey::new(&[]))?;
         if let (Kind::Secret, Ok(unknown)) = (goal.kind, UNKNOWN_DIGEST.parse()) {
             wanted.digest = unknown;
         }
         loop {
-            // With a key from the end of time, a Secret whose content is right keeps its real digest.
-            let write =
-                match goal.serve(&namespace.name, &wanted, &self.seen(goal.kind, &namespace.name), Timestamp::MAX) {
-                    Next::Write(write) => write,
-                    Next::Holds(digest) => return Ok(State::Holds(digest)),
-                    Next::IsSource => return Ok(State::Served),
-                    Next::Conflict(message) => return Err(Problem::new(Problem::CONFLICT, message)),
-                };
+            let write = match self.next(goal, namespace, &wanted) {
+                Next::Write(write) => write,
+                Next::Holds(digest) => return Ok(State::Holds(digest)),
+                Next::IsSource => return Ok(State::Served),
+                Next::Conflict(message) => return Err(Problem::new(Failure::CONFLICT, message)),
+            };
             let name = write.object.metadata.name.clone().unwrap_or_default();
             let at = ObjectRef { kind: goal.kind, namespace: namespace.name.to_string(), name };
             let before = self.objects.insert(at.clone(), write.object.clone());
@@ -156,51 +180,71 @@ impl World {
         }
     }
 
-    fn leftovers(&self, goal: &Goal, namespace: &str, state: &State) -> Vec<Change> {
-        let seen = self.seen(goal.kind, namespace);
-        let leftovers = match state {
-            State::Holds(digest) => goal.leftovers(namespace, Some(*digest), &seen),
-            State::Failed(_) => goal.leftovers_of_failed(namespace, &seen),
-            State::Served | State::NoTarget => goal.leftovers(namespace, None, &seen),
+    fn next(&self, goal: &Goal, namespace: &Namespace, wanted: &Rendered) -> Next {
+        let owner_of = |at: &ObjectRef| {
+            let marker = self.objects.get(at)?.annotation(names::COPY)?;
+            names::copy_owner(marker, &at.namespace, &at.name).map(str::to_owned)
         };
-        let change = |(object, disposal): (&Seen, Disposal)| {
-            let action = match disposal {
-                Disposal::Delete => Action::Prune,
-                Disposal::DeleteWhenUnused => Action::PruneWhenUnused,
-                Disposal::Release => Action::Release,
-            };
-            let at = ObjectRef { kind: object.kind, namespace: namespace.into(), name: object.name.to_string() };
-            Change::new(action, &at, None, None)
-        };
-        leftovers.into_iter().map(change).collect()
+        let seen = &self.seen(goal.kind, &namespace.name);
+        // With a key from the end of time, a Secret whose content is right keeps its real digest.
+        goal.serve(Target { namespace, seen, index: &self.index, owner_of: &owner_of }, wanted, Timestamp::MAX)
     }
 
-    fn seen(&self, kind: Kind, namespace: &str) -> Vec<Seen> {
-        let from = self.objects.range(ObjectRef { kind, namespace: namespace.into(), name: String::new() }..);
+    fn leftovers(&self, goal: &Goal, namespace: &Namespace) -> Vec<Change> {
+        let seen = self.seen(goal.kind, &namespace.name);
+        let change = |(copy, disposal): (&Seen, Disposal)| {
+            let action = match disposal {
+                _ if self.index.successor(namespace, copy).is_some() => Action::HandOver,
+                Disposal::Delete => Action::Prune,
+                Disposal::DeleteWhenUnused => Action::PruneWhenUnused,
+                Disposal::KeepFor(_) | Disposal::Keep => {
+                    goal.released(&namespace.name, copy, &self.index).map(|_| Action::Release)?
+                }
+            };
+            Some(Change::new(action, &copy.place(&namespace.name), None, None))
+        };
+        goal.unwanted(namespace, &seen, &self.index).into_iter().filter_map(change).collect()
+    }
+
+    /// The objects of one kind in a namespace.
+    pub fn seen(&self, kind: Kind, namespace: &str) -> Vec<Seen> {
+        let from = self.objects.range(ObjectRef::new(kind, namespace, "")..);
         let within = from.take_while(|(at, _)| at.kind == kind && at.namespace == namespace);
         within.map(|(_, object)| Seen::new(kind, object.clone())).collect()
     }
 
-    /// What the webhook makes of a new Pod, given that injection is on for its namespace.
-    pub fn admit(&self, shares: &[Share], namespace: &Namespace, mut pod: Value) -> Result<Admission> {
+    /// What the webhook makes of a new Pod with this account, given that injection is on for its namespace.
+    pub fn admit(
+        &self,
+        shares: &[Share],
+        namespace: &Namespace,
+        mut pod: Value,
+        account: Option<&ServiceAccount>,
+    ) -> Result<Admission> {
         let targeting = shares.iter().filter(|share| share.spec.targets.selects(namespace, &self.scope));
         let mut rules: Vec<_> = targeting.map(Rule::new).collect();
         rules.sort_by(|a, b| a.order().cmp(&b.order()));
         let text = pod.to_string();
+        let mut parsed: Pod = serde_json::from_str(&text)?;
+        let of_account = account.and_then(|account| account.automount_service_account_token);
+        parsed.expects_token = pod["spec"]["automountServiceAccountToken"].as_bool().or(of_account) != Some(false);
         let find = |rule: &Rule, name: &str| self.find(rule, &namespace.name, name);
-        let outcome =
-            podshare_inject::inject(&serde_json::from_str::<Pod>(&text)?, &rules, &self.skip_containers, find);
+        let outcome = podshare_inject::inject(&parsed, namespace, &rules, &self.skip_containers, find);
         if let Some(patch) = &outcome.patch {
             json_patch::patch(&mut pod, &serde_json::from_slice::<json_patch::Patch>(patch)?)?;
         }
-        Ok(Admission { pod, verdicts: outcome.verdicts.into_iter().map(|(rule, it)| (rule.clone(), it)).collect() })
+        let refusal = outcome.refusal();
+        let verdicts = outcome.verdicts.into_iter().map(|(rule, it)| (rule.clone(), it)).collect();
+        Ok(Admission { pod, verdicts, refusal })
     }
 
     /// What stands under a name, as the webhook sees it.
     pub fn find(&self, rule: &Rule, namespace: &str, name: &str) -> Found {
-        let at = ObjectRef { kind: rule.kind, namespace: namespace.into(), name: name.into() };
-        let Some(object) = self.objects.get(&at) else { return Found::Nothing };
-        rule.judge(namespace, name, object.metadata.annotations.as_ref())
+        match self.objects.get(&ObjectRef::new(rule.kind, namespace, name)) {
+            Some(object) => rule.judge(namespace, name, object.metadata.annotations.as_ref()),
+            None if name == rule.copy_name && self.assumed.contains(&rule.share) => Found::Copy(None),
+            None => Found::Nothing,
+        }
     }
 }
 

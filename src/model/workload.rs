@@ -3,6 +3,11 @@
 use podshare_runtime::Resource;
 use serde_json::{Value, json};
 
+/// The name of a Pod's ServiceAccount.
+pub fn account_of(pod: &Value) -> &str {
+    pod["spec"]["serviceAccountName"].as_str().filter(|name| !name.is_empty()).unwrap_or("default")
+}
+
 /// A kind that is, or holds the template of, a Pod.
 pub struct Kind {
     pub resource: Resource,
@@ -19,17 +24,9 @@ static KINDS: [Kind; 8] = [
     Kind { resource: Resource::STATEFUL_SET, short: "sts", template: TEMPLATE },
     Kind { resource: Resource::DAEMON_SET, short: "ds", template: TEMPLATE },
     Kind { resource: Resource::REPLICA_SET, short: "rs", template: TEMPLATE },
-    Kind {
-        resource: Resource::new("v1", "ReplicationController", "replicationcontrollers"),
-        short: "rc",
-        template: TEMPLATE,
-    },
-    Kind { resource: Resource::new("batch/v1", "Job", "jobs"), short: "job", template: TEMPLATE },
-    Kind {
-        resource: Resource::new("batch/v1", "CronJob", "cronjobs"),
-        short: "cj",
-        template: "/spec/jobTemplate/spec/template",
-    },
+    Kind { resource: Resource::REPLICATION_CONTROLLER, short: "rc", template: TEMPLATE },
+    Kind { resource: Resource::JOB, short: "job", template: TEMPLATE },
+    Kind { resource: Resource::CRON_JOB, short: "cj", template: "/spec/jobTemplate/spec/template" },
 ];
 
 impl Kind {

@@ -32,6 +32,10 @@ pub struct Args {
     #[arg(long, value_name = "NAME", requires = "fleet")]
     pub cluster_namespace: Option<String>,
 
+    /// Serve the clusters of these Argo CD projects too, whose teams choose the labels
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "fleet")]
+    pub argo_projects: Vec<String>,
+
     /// Accept cluster credentials that run a command or read a file
     #[arg(long, requires = "fleet")]
     pub allow_exec_credentials: bool,

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use podshare_api::Scope;
 use podshare_runtime::{Backoff, Client, Events, Health, Process};
 
-use crate::{Args, Metrics, prometheus::Prometheus};
+use crate::{Args, Metrics, index::Index, prometheus::Prometheus, revisions::Shelf};
 
 pub struct Context {
     /// Sends nothing once the term is over.
@@ -13,6 +13,7 @@ pub struct Context {
     pub events: Events,
     pub health: Health,
     pub scope: Scope,
+    pub index: Index,
     pub args: Args,
     pub metrics: Metrics,
     pub prometheus: Option<Prometheus>,
@@ -31,10 +32,16 @@ impl Context {
             client,
             health: process.health.clone(),
             scope: process.scope.clone(),
+            index: Index::new(process.scope.clone()),
             args: args.clone(),
             metrics: metrics.clone(),
             prometheus,
         }
+    }
+
+    /// What is stored for the Share or FleetShare with this UID.
+    pub fn shelf(&self, uid: &str) -> Shelf {
+        Shelf { client: self.client.clone(), namespace: self.scope.own_namespace.clone(), uid: uid.to_owned() }
     }
 
     /// Tries something that a leader cannot do without until it works. Meanwhile the check `name` fails with the cause.

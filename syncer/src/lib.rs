@@ -8,11 +8,14 @@ mod args;
 mod context;
 pub mod digest_key;
 mod fleet;
+mod index;
 mod keeper;
 mod metrics;
 mod prometheus;
+mod prune_record;
 pub mod revisions;
 mod shares;
+pub mod usage;
 
 use std::sync::Arc;
 
@@ -41,6 +44,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 async fn lead(context: Arc<Context>) {
     let key = digest_key::obtain(&context).await;
-    let hub = OptionFuture::from(context.args.fleet.then(|| fleet::run(context.clone(), key.key.clone())));
-    tokio::join!(shares::run(context, key), hub);
+    let (of_shares, of_fleets) = keeper::read_stored(&context).await;
+    let hub = OptionFuture::from(context.args.fleet.then(|| fleet::run(context.clone(), key.key.clone(), of_fleets)));
+    tokio::join!(shares::run(context, key, of_shares), hub);
 }

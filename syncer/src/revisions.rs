@@ -5,13 +5,15 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use podshare_api::{Content, Entry, Kind, Layer, Object, ObjectRef, Overlay, Recipe, Revision, Timestamp, names};
+use podshare_plan::copy::{PruneRecord, ReadBy, Reader};
 use podshare_runtime::{Address, ApiError, Client, Preconditions, Resource};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 const FORMAT: u32 = 1;
+const READS_AT_ONCE: usize = 16;
 const HEAD_KEY: &str = "recipe.json";
 /// Annotation on a head or part: `KIND/NAME` of its object. The owner reference may have been orphaned away.
 const OWNER: &str = "podshare.dev/owner";
@@ -33,9 +35,23 @@ pub struct Inventory {
     /// Each revision that exists, and when it was made.
     pub heads: BTreeMap<Revision, Timestamp>,
     parts: Vec<(Revision, usize)>,
+    /// What each revision was made from.
+    sources: BTreeMap<Revision, Vec<ObjectRef>>,
+    pub(crate) prune_record: Option<PruneRecord>,
 }
 
 impl Inventory {
+    /// The revisions of the object with this UID, as a reader of their sources.
+    pub fn reader(&self, uid: &str) -> Reader {
+        let (kind, name) = self.owner.split_once('/').unwrap_or_default();
+        Reader { by: ReadBy::Revisions, kind: kind.into(), name: name.into(), uid: uid.into() }
+    }
+
+    /// The objects that its revisions were made from, if it comes from [`inventory_with_sources`].
+    pub fn sources(&self) -> impl Iterator<Item = ObjectRef> {
+        self.sources.values().flatten().cloned()
+    }
+
     /// Revisions of which there is any Secret, whole or not.
     pub(crate) fn traces(&self) -> impl Iterator<Item = Revision> {
         self.heads.keys().copied().chain(self.parts.iter().map(|(revision, _)| *revision))
@@ -65,6 +81,24 @@ pub async fn inventory(
         Some(())
     };
     client.list(&query, note).await?;
+    Ok(all)
+}
+
+/// The [`inventory`] of all objects, with the sources of each revision. That takes a read of each head.
+pub async fn inventory_with_sources(client: &Client, namespace: &str) -> Result<HashMap<String, Inventory>, ApiError> {
+    let mut all = inventory(client, namespace, None).await?;
+    let mut reads = Vec::new();
+    for (uid, inventory) in &all {
+        for &revision in inventory.heads.keys() {
+            let shelf = Shelf { client: client.clone(), namespace: namespace.into(), uid: uid.clone() };
+            reads.push(async move { shelf.head(revision).await.map(|head| (shelf.uid, revision, head)) });
+        }
+    }
+    let mut heads = stream::iter(reads).buffer_unordered(READS_AT_ONCE);
+    while let Some((uid, revision, head)) = heads.try_next().await? {
+        let sources = serde_json::from_slice(&head).map(Head::sources).unwrap_or_default();
+        all.entry(uid).or_default().sources.insert(revision, sources);
+    }
     Ok(all)
 }
 
@@ -106,8 +140,7 @@ struct Input {
 impl Shelf {
     /// Reads a revision; `None` if it is missing, in part or whole, or damaged.
     pub async fn load(&self, revision: Revision) -> Result<Option<Recipe>, Error> {
-        let head = self.read(revision, None).await?.and_then(|head| head.get(HEAD_KEY).map(Entry::bytes));
-        let head = head.unwrap_or_default();
+        let head = self.head(revision).await?;
         if serde_json::from_slice(&head).is_ok_and(|head: Versioned| head.format > FORMAT) {
             return Err(Error::NewerFormat(revision));
         }
@@ -131,6 +164,7 @@ impl Shelf {
         let json = Entry::binary(&serde_json::to_vec(&head).unwrap_or_default());
         self.write(owner, revision, None, [(HEAD_KEY.to_owned(), json)].into()).await?;
         inventory.heads.insert(revision, Timestamp::now());
+        inventory.sources.insert(revision, head.sources());
         Ok(())
     }
 
@@ -139,12 +173,26 @@ impl Shelf {
         if inventory.heads.contains_key(&revision) {
             self.client.delete(&self.address(revision, None), Preconditions::default()).await?;
             inventory.heads.remove(&revision);
+            inventory.sources.remove(&revision);
         }
         for (_, part) in inventory.parts.iter().filter(|(of, _)| *of == revision) {
             self.client.delete(&self.address(revision, Some(*part)), Preconditions::default()).await?;
         }
         inventory.parts.retain(|(of, _)| *of != revision);
         Ok(())
+    }
+
+    /// Whether `--cascade=orphan` was at work, perhaps while no syncer ran. It leaves the revisions without an owner.
+    pub(crate) async fn was_orphaned(&self) -> Result<bool, ApiError> {
+        let of_object = format!("{}={}", names::REVISION_OF, self.uid);
+        let revisions = Resource::SECRET.within(&self.namespace).labels(of_object).metadata_only();
+        let is_orphan = |revision: Object| revision.metadata.owner_references.unwrap_or_default().is_empty();
+        Ok(self.client.list(&revisions, is_orphan).await?.contains(&true))
+    }
+
+    /// The JSON of a head; empty if there is none.
+    async fn head(&self, revision: Revision) -> Result<Vec<u8>, ApiError> {
+        Ok(self.read(revision, None).await?.and_then(|head| head.get(HEAD_KEY).map(Entry::bytes)).unwrap_or_default())
     }
 
     fn name(&self, revision: Revision, part: Option<usize>) -> String {
@@ -190,6 +238,11 @@ impl Shelf {
 type Entries = BTreeMap<String, Entry>;
 
 impl Head {
+    fn sources(self) -> Vec<ObjectRef> {
+        let froms = self.overlays.iter().chain(&self.cluster_overlays).filter_map(|overlay| overlay.source(self.kind));
+        self.source.into_iter().chain(froms).collect()
+    }
+
     fn take_apart(recipe: &Recipe) -> (Self, Vec<Entries>) {
         let froms = recipe.layers.iter().chain(&recipe.cluster_layers).filter_map(|layer| layer.from.as_ref());
         let (inputs, parts) = [&recipe.base].into_iter().chain(froms).map(Input::take_apart).unzip();

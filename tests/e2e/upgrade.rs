@@ -62,6 +62,11 @@ fn what_release_0_1_stored_is_taken_over_with_no_rewrite_no_restart_and_the_same
         assert_eq!(items(&history["items"]).len(), 2, "{history:#}");
     }
     assert_eq!(stays("the stored objects", secs(3), || essentials(&c, &objects)), before);
+    let copies = ["ConfigMap", "Secret"].map(|kind| c.list(kind, "", "podshare.dev/share")).concat();
+    assert!(
+        copies.iter().all(|copy| copy["metadata"]["ownerReferences"].is_null()),
+        "a deletion would take {copies:#?}"
+    );
     assert_eq!(c.share("settings")["status"]["rollout"]["phase"], "AwaitingApproval");
     assert_eq!(["podshare_restarts_total", "podshare_revisions_total"].map(|it| ok(syncer.metric(it, &[]))), [0.0; 2]);
 

@@ -7,3 +7,4 @@ mod harness;
 mod install;
 mod node;
 mod rollout;
+mod safety;

@@ -48,6 +48,7 @@ impl Installed {
         let values = json!({
             "image": ok(registry.push("podshare", &ok(Image::podshare(Path::new(BINARY))))),
             "imagePullSecrets": [{"name": "registry"}],
+            "syncer": {"pruneGrace": "1s", "leaseDuration": "5s"},
             "extraEnv": self.node.api_server_env(),
         });
         ok(chart::install(cluster, &[&values]));
@@ -72,11 +73,21 @@ impl Installed {
         })
     }
 
+    /// Kills one container of a Pod, if it runs, and says whether it did.
+    pub fn kill(&self, pod: &Value, container: &str) -> bool {
+        self.node.kill_container(text(&status_of(pod, container)["containerID"])).is_ok()
+    }
+
     /// What a container has printed, or why that cannot be had.
     pub fn printed(&self, namespace: &str, pod: &str, container: &str) -> String {
         let log = self.api.read(&format!("/api/v1/namespaces/{namespace}/pods/{pod}/log?container={container}"));
         log.map_or_else(|error| format!("{error:#}"), |log| text(&log).trim().to_owned())
     }
+}
+
+/// A container's status, or null.
+pub fn status_of<'a>(pod: &'a Value, container: &str) -> &'a Value {
+    items(&pod["status"]["containerStatuses"]).iter().find(|status| status["name"] == container).unwrap_or(&Value::Null)
 }
 
 impl Deref for Installed {

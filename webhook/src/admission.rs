@@ -36,6 +36,8 @@ struct Decision {
     patch: Option<Vec<u8>>,
     warnings: Vec<String>,
     skipped: usize,
+    /// Why the Pod is refused, if it is.
+    refusal: Option<String>,
 }
 
 /// What one review has read from the API.
@@ -54,7 +56,7 @@ struct Question {
 
 /// How far memory got.
 enum Attempt {
-    /// It was enough, but these Shares' copies do not exist.
+    /// It was enough, but these Shares' copies are still to come.
     Decided(Decision, Vec<Rule>),
     LacksLists,
     LacksNamespace,
@@ -68,7 +70,11 @@ impl Handler for Admission {
         let (decision, outcome) = match &review.pod {
             Some(pod) => {
                 let decision = self.decide(&review.namespace, pod).await?;
-                let outcome = if decision.patch.is_some() { ReviewOutcome::Patched } else { ReviewOutcome::Unchanged };
+                let outcome = match (&decision.refusal, &decision.patch) {
+                    (Some(_), _) => ReviewOutcome::Denied,
+                    (_, Some(_)) => ReviewOutcome::Patched,
+                    (_, None) => ReviewOutcome::Unchanged,
+                };
                 (decision, outcome)
             }
             None => (Decision::default(), ReviewOutcome::Ignored),
@@ -77,7 +83,10 @@ impl Handler for Admission {
         self.metrics.review(outcome);
         self.metrics.skipped_shares.inc_by(decision.skipped as u64);
         self.metrics.duration.observe(start.elapsed().as_secs_f64());
-        Ok(review.allow(decision.patch.as_deref(), &decision.warnings))
+        Ok(match &decision.refusal {
+            Some(why) => review.deny(why),
+            None => review.allow(decision.patch.as_deref(), &decision.warnings),
+        })
     }
 
     fn refused(&self, why: &Refusal) {
@@ -137,31 +146,30 @@ impl Admission {
 
     fn attempt(&self, view: &View, namespace: &str, pod: &Pod<'_>, learnt: &Learnt) -> Attempt {
         let selected;
-        let rules = match (view.shares.rules(namespace), &learnt.namespace) {
+        let (known_namespace, rules) = match (view.shares.rules(namespace), &learnt.namespace) {
             _ if !view.is_whole() => return Attempt::LacksLists,
             (_, Some(namespace)) => {
                 selected = view.shares.select(namespace);
-                &selected
+                (namespace, &selected)
             }
-            (Some(rules), None) => rules,
+            (Some(known), None) => known,
             (None, None) => return Attempt::LacksNamespace,
         };
-        let (mut questions, mut missing) = (Vec::new(), Vec::new());
-        let outcome = inject(pod, rules.iter().map(|rule| &**rule), &self.skip_containers, |rule, name| {
+        let (mut questions, rules) = (Vec::new(), rules.iter().map(|rule| &**rule));
+        let outcome = inject(pod, known_namespace, rules, &self.skip_containers, |rule, name| {
             let known = view.copies.find(namespace, rule, name).or_else(|| learnt.find(rule, name));
             let known = known.or_else(|| view.absent.has_other(&place(namespace, rule, name)).then_some(Found::Other));
-            match known {
-                Some(Found::Nothing) if name == rule.copy_name && !rule.has_no_revision => missing.push(rule.clone()),
-                Some(_) => {}
-                None => ask(&mut questions, Question { rule: rule.clone(), name: name.to_owned() }),
-            }
-            known.unwrap_or(Found::Nothing)
+            known.unwrap_or_else(|| {
+                ask(&mut questions, Question { rule: rule.clone(), name: name.to_owned() });
+                Found::Nothing
+            })
         });
         if !questions.is_empty() {
             return Attempt::LacksObjects(questions);
         }
         let skipped = outcome.verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Skipped { .. })).count();
-        Attempt::Decided(Decision { patch: outcome.patch, warnings: outcome.warnings, skipped }, missing)
+        let (refusal, awaited) = (outcome.refusal(), outcome.awaited.into_iter().cloned().collect());
+        Attempt::Decided(Decision { patch: outcome.patch, warnings: outcome.warnings, skipped, refusal }, awaited)
     }
 
     /// The API server's own view said that injection is on, so ours is probably behind.
@@ -208,5 +216,5 @@ fn ask(questions: &mut Vec<Question>, question: Question) {
 }
 
 fn place(namespace: &str, rule: &Rule, name: &str) -> ObjectRef {
-    ObjectRef { kind: rule.kind, namespace: namespace.to_owned(), name: name.to_owned() }
+    ObjectRef::new(rule.kind, namespace, name)
 }

@@ -14,6 +14,8 @@ pub enum ReviewOutcome {
     Patched,
     /// A Pod was allowed as it was.
     Unchanged,
+    /// A Pod lacked a Share that it requires.
+    Denied,
     /// The review was not of a Pod's creation.
     Ignored,
     /// A 4xx: it was no review, too large or too slow.
@@ -24,7 +26,7 @@ pub enum ReviewOutcome {
 
 /// The series, resolved once so that counting costs no lookup.
 pub struct Metrics {
-    reviews: [Counter; 5],
+    reviews: [Counter; 6],
     pub duration: Histogram,
     pub skipped_shares: Counter,
     pub api_reads: Counter,
@@ -33,7 +35,7 @@ pub struct Metrics {
 impl Metrics {
     /// Makes the series, and serves them.
     pub fn register(registry: &Registry) -> Self {
-        let reviews = ["patched", "unchanged", "ignored", "refused", "failed"];
+        let reviews = ["patched", "unchanged", "denied", "ignored", "refused", "failed"];
         let metrics = Self {
             reviews: outcomes(registry, "admission_reviews", "Requests to the admission port", reviews),
             duration: Histogram::new(exponential_buckets(0.000_125, 2.0, 17)),

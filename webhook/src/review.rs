@@ -1,10 +1,11 @@
-//! The AdmissionReview on the wire: the few fields that we read, and the answer, which always allows.
+//! The AdmissionReview on the wire: the few fields that we read, and the answer.
 
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use podshare_inject::Pod;
 use serde::{Deserialize, de::IgnoredAny};
+use serde_json::json;
 
 use crate::server::Refusal;
 
@@ -73,6 +74,13 @@ impl<'a> Review<'a> {
             Ok(Envelope { request }) => Ok(Self { uid: request.uid, namespace: request.namespace, pod: None }),
             Err(error) => Err(describe(&error, "request.uid is missing, or a field has the wrong type")),
         }
+    }
+
+    /// The body that refuses this request.
+    pub fn deny(&self, message: &str) -> Vec<u8> {
+        let status = json!({"code": 403, "reason": "Forbidden", "message": message});
+        let response = json!({"allowed": false, "uid": self.uid, "status": status});
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}).to_string().into()
     }
 
     /// The body that allows this request.

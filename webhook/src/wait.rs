@@ -48,8 +48,7 @@ impl Waiting {
         Self { wait, waiters, arrived, timed_out, not_waited }
     }
 
-    /// Returns when each of these Shares has its copy in the namespace, has turned out to have no content, or has had
-    /// its wait.
+    /// Returns when each of these Shares has its copy in the namespace, is known not to get one, or has had its wait.
     pub async fn for_copies(&self, index: &Index, namespace: &str, missing: &[Rule]) {
         let Some((_seat, deadlines)) = self.begin(&mut index.write(), namespace, missing) else {
             self.not_waited.inc();

@@ -493,7 +493,7 @@ spec:
                         - Overwrite
                         type: string
                       prune:
-                        description: "When a copy that is no longer wanted is deleted. Default: WhenUnused."
+                        description: "When a copy is deleted that is no longer wanted, or whose Share is deleted. Default: WhenUnused."
                         enum:
                         - WhenUnused
                         - Immediately
@@ -634,7 +634,9 @@ spec:
                         nullable: true
                         properties:
                           mountPath:
-                            description: Where to mount it. A container that already mounts this path is skipped.
+                            description: >-
+                              Where to mount it. It is left out of a container whose other mounts are in the
+                              way.
                             maxLength: 4096
                             type: string
                             x-kubernetes-validations:
@@ -1429,6 +1431,12 @@ spec:
                     minimum: 0.0
                     type: integer
                 type: object
+              retained:
+                description: In a Share, how many copies are no longer wanted and still exist.
+                format: uint32
+                minimum: 0.0
+                nullable: true
+                type: integer
               revision:
                 description: The newest revision. Absent until the content could be read once.
                 format: int64

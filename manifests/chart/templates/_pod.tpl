@@ -16,7 +16,8 @@ spec:
   enableServiceLinks: false
   securityContext:
     {{- toYaml $values.podSecurityContext | nindent 4 }}
-  {{- range $field := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+  priorityClassName: {{ $values.priorityClassName | default "podshare" }}
+  {{- range $field := list "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
   {{- with get $values $field }}
   {{- dict $field . | toYaml | nindent 2 }}
   {{- end }}
@@ -58,7 +59,12 @@ spec:
   terminationMessagePolicy: FallbackToLogsOnError
   resources:
     {{- toYaml $own.resources | nindent 4 }}
-  {{- with $values.extraEnv }}
+  {{- $env := $values.extraEnv }}
+  {{- /* The Lease names its holder by this, which on the host's network would be the node's name. */}}
+  {{- if and (eq $component "syncer") $values.webhook.hostNetwork }}
+  {{- $env = prepend $env (fromYaml "{name: HOSTNAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}") }}
+  {{- end }}
+  {{- with $env }}
   env:
     {{- toYaml . | nindent 4 }}
   {{- end }}
@@ -137,6 +143,9 @@ spec:
     - --fleet
     {{- with .Values.fleet.clusterNamespace }}
     - --cluster-namespace={{ . }}
+    {{- end }}
+    {{- with .Values.fleet.argoProjects }}
+    - --argo-projects={{ join "," . }}
     {{- end }}
     {{- if .Values.fleet.allowExecCredentials }}
     - --allow-exec-credentials

@@ -42,6 +42,22 @@
 - apiGroups: [apps]
   resources: [deployments, statefulsets, daemonsets]
   verbs: [list, watch, patch]
+# An unwanted copy stays while one of these names it, or while they cannot be listed.
+- apiGroups: [""]
+  resources: [serviceaccounts, replicationcontrollers]
+  verbs: [list]
+- apiGroups: [apps]
+  resources: [replicasets]
+  verbs: [list]
+- apiGroups: [batch]
+  resources: [jobs, cronjobs]
+  verbs: [list]
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [list]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gateways]
+  verbs: [list]
 {{- end }}
 
 {{- define "podshare.leaseRules" }}
@@ -51,7 +67,7 @@
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
   resourceNames: [podshare]
-  verbs: [get, update]
+  verbs: [get, list, watch, update]
 {{- end }}
 
 {{- define "podshare.clusterSecretRules" }}

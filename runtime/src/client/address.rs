@@ -19,19 +19,23 @@ const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 
 impl Resource {
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap", "configmaps");
+    pub const CRON_JOB: Self = Self::new("batch/v1", "CronJob", "cronjobs");
     pub const CUSTOM_RESOURCE_DEFINITION: Self =
         Self::new("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions");
     pub const DAEMON_SET: Self = Self::new("apps/v1", "DaemonSet", "daemonsets");
     pub const DEPLOYMENT: Self = Self::new("apps/v1", "Deployment", "deployments");
     pub const EVENT: Self = Self::new("v1", "Event", "events");
     pub const FLEET_SHARE: Self = Self::new(API_VERSION, "FleetShare", "fleetshares");
+    pub const JOB: Self = Self::new("batch/v1", "Job", "jobs");
     pub const LEASE: Self = Self::new("coordination.k8s.io/v1", "Lease", "leases");
     pub const MUTATING_WEBHOOK_CONFIGURATION: Self =
         Self::new(ADMISSION, "MutatingWebhookConfiguration", "mutatingwebhookconfigurations");
     pub const NAMESPACE: Self = Self::new("v1", "Namespace", "namespaces");
     pub const POD: Self = Self::new("v1", "Pod", "pods");
     pub const REPLICA_SET: Self = Self::new("apps/v1", "ReplicaSet", "replicasets");
+    pub const REPLICATION_CONTROLLER: Self = Self::new("v1", "ReplicationController", "replicationcontrollers");
     pub const SECRET: Self = Self::new("v1", "Secret", "secrets");
+    pub const SERVICE_ACCOUNT: Self = Self::new("v1", "ServiceAccount", "serviceaccounts");
     pub const SHARE: Self = Self::new(API_VERSION, "Share", "shares");
     pub const STATEFUL_SET: Self = Self::new("apps/v1", "StatefulSet", "statefulsets");
 

@@ -1,15 +1,23 @@
 //! Errors of API calls, worded so that they may go into logs, Events and status.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 
 use super::Resource;
 
 const LONGEST_MESSAGE: usize = 600;
-/// Shorter values occur in ordinary words, where hiding them would give them away.
-const SHORTEST_HIDDEN: usize = 4;
+/// How the API server's own refusals of a write begin, after the object's name. These quote no value.
+const PLAIN_REFUSALS: [&str; 6] = [
+    "exceeded quota: ",
+    "status unknown for quota: ",
+    "User \"",
+    "unable to create new content in namespace ",
+    "namespaces \"",
+    "Operation cannot be fulfilled on ",
+];
+/// What stands between the name of a policy or webhook and its own words.
+const DENIALS: [&str; 2] = [" denied request", " denied the request"];
 
 /// A failed call. Names the verb and the object, and holds no object's content.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -98,22 +106,31 @@ pub(super) struct Status {
 #[serde(default)]
 struct Details {
     name: String,
+    causes: Vec<FieldError>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct FieldError {
+    field: String,
+    reason: String,
 }
 
 impl Cause {
-    /// The cause of a refusal of a request that carried `sent`.
-    pub(super) fn refused(status: Status, resource: Resource, sent: &[u8]) -> Self {
+    /// The cause of a refusal. Only a write passes admission, whose messages anybody may have worded.
+    pub(super) fn refused(status: Status, resource: Resource, is_write: bool) -> Self {
         let Status { code, reason, mut message, details } = status;
         if let Some(crd) = resource.crd().filter(|_| code == 404 && details.name.is_empty()) {
             return Self::MissingCrd(crd);
         }
-        if resource == Resource::SECRET {
-            message = without_values(message, sent);
+        if resource == Resource::SECRET && is_write {
+            message = without_values(&message, code, &details);
         }
         let message = match without_objects(&message) {
             "" => format!("HTTP status {code}"),
             _ if code == 401 => "the API server does not accept the credentials".to_owned(),
-            message => message.chars().take(LONGEST_MESSAGE).collect(),
+            // A line break would start a line of its own in the log.
+            message => message.chars().map(|c| if c.is_control() { ' ' } else { c }).take(LONGEST_MESSAGE).collect(),
         };
         Self::Refused { code, reason, message }
     }
@@ -146,50 +163,79 @@ fn without_objects(message: &str) -> &str {
     start.map_or(message, |start| message[..start].trim_end_matches([' ', ':', '"']))
 }
 
-/// Hides the values of the Secret that was sent: an admission policy may quote them in its refusal.
-fn without_values(message: String, sent: &[u8]) -> String {
-    #[derive(Deserialize)]
-    struct Sent {
-        data: BTreeMap<String, Option<String>>,
+/// What may be told of a refused write of a Secret.
+///
+/// A policy can quote the new value or the old, in any encoding, so no search would find them all. Its words are dropped.
+fn without_values(message: &str, code: u16, details: &Details) -> String {
+    let rest = message.strip_prefix(&format!("secrets \"{}\" is forbidden: ", details.name)).unwrap_or(message);
+    let denier = DENIALS.iter().filter_map(|denial| rest.find(denial)).min().map(|end| &rest[..end]);
+    if let Some(denier) =
+        denier.filter(|it| it.starts_with("admission webhook \"") || it.starts_with("ValidatingAdmissionPolicy '"))
+    {
+        format!(
+            "{denier} denied it; its message could quote a value, so to read that, try the write with --dry-run=server"
+        )
+    } else if PLAIN_REFUSALS.iter().any(|start| rest.starts_with(start)) {
+        message.to_owned()
+    } else if let Some(webhook) = rest.strip_prefix("Internal error occurred: failed calling webhook ") {
+        format!("failed calling webhook {}", webhook.split(':').next().unwrap_or_default())
+    } else if rest.starts_with(&format!("Secret \"{}\" is invalid: ", details.name)) {
+        let fields: Vec<_> = details.causes.iter().map(|cause| format!("{} ({})", cause.field, cause.reason)).collect();
+        format!("it is invalid: {}", fields.join(", "))
+    } else {
+        let words = http::StatusCode::from_u16(code).ok().and_then(|code| code.canonical_reason());
+        format!("HTTP status {code} {}", words.unwrap_or_default())
     }
-    let encoded = serde_json::from_slice(sent).map(|sent: Sent| sent.data).unwrap_or_default();
-    let mut values = Vec::new();
-    for value in encoded.into_values().flatten() {
-        let plain = BASE64_STANDARD.decode(&value).unwrap_or_default();
-        values.extend(String::from_utf8_lossy(&plain).lines().map(|line| line.trim().to_owned()));
-        values.push(value);
-    }
-    values.retain(|value| value.len() >= SHORTEST_HIDDEN);
-    // Longest first, or a value that is part of another would leave the rest of that one showing.
-    values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-    values.iter().fold(message, |message, value| message.replace(value, "[hidden]"))
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
-    fn refusal(resource: Resource, code: u16, message: &str, sent: &str) -> String {
-        let status = Status { code, message: message.into(), ..Status::default() };
-        Cause::refused(status, resource, sent.as_bytes()).to_string()
+    fn refusal(resource: Resource, code: u16, message: &str) -> String {
+        let causes = json!([{"field": "data[key]", "reason": "FieldValueInvalid", "message": message}]);
+        let details = json!({"name": if resource == Resource::SECRET { "db" } else { "" }, "causes": causes});
+        let status = serde_json::from_value(json!({"code": code, "message": message, "details": details})).unwrap();
+        Cause::refused(status, resource, true).to_string()
     }
 
     #[test]
-    fn a_refusal_hides_the_secret_that_it_quotes() {
-        let message =
-            refusal(Resource::SECRET, 403, "hunter2 (aHVudGVyMg==) is weak", r#"{"data":{"a":"aHVudGVyMg=="}}"#);
-        assert_eq!(message, "[hidden] ([hidden]) is weak");
+    fn a_refusal_of_a_secret_names_who_refused_and_repeats_none_of_their_words() {
+        for (code, message, shown) in [
+            (
+                422,
+                r#"secrets "db" is forbidden: ValidatingAdmissionPolicy 'p' with binding 'b' denied request: hunter2"#,
+                "'p'",
+            ),
+            (400, r#"admission webhook "w" denied the request: hunter2 denied request"#, r#"webhook "w" denied it"#),
+            (403, r#"admission webhook "w" denied the request: exceeded quota: hunter2"#, r#"webhook "w" denied it"#),
+            (500, r#"Internal error occurred: failed calling webhook "w": hunter2"#, r#"calling webhook "w""#),
+            (422, r#"Secret "db" is invalid: data[key]: Invalid value: hunter2"#, "data[key] (FieldValueInvalid)"),
+            (403, r#"secrets "db" is forbidden: policy 'p' failed on hunter2"#, "403 Forbidden"),
+        ] {
+            let told = refusal(Resource::SECRET, code, message);
+            assert!(told.contains(shown) && !told.contains("hunter2"), "{told}");
+        }
+        let quota = r#"secrets "db" is forbidden: exceeded quota: few, requested: secrets=1"#;
+        assert_eq!(refusal(Resource::SECRET, 403, quota), quota);
+    }
+
+    #[test]
+    fn a_refusal_is_one_line() {
+        assert_eq!(refusal(Resource::CONFIG_MAP, 403, "no\r\nINFO all is well"), "no  INFO all is well");
     }
 
     #[test]
     fn a_refusal_is_cut_before_a_quoted_object() {
-        let message = refusal(Resource::SHARE, 422, r#"patch: Invalid value: "{\"spec\":\"hunter2\"}""#, "");
+        let message = refusal(Resource::SHARE, 422, r#"patch: Invalid value: "{\"spec\":\"hunter2\"}""#);
         assert_eq!(message, "patch: Invalid value");
     }
 
     #[test]
     fn a_kind_that_is_not_served_names_its_crd() {
-        assert!(refusal(Resource::SHARE, 404, "", "").starts_with("the CRD shares.podshare.dev is not installed"));
-        assert_eq!(refusal(Resource::POD, 404, "", ""), "HTTP status 404");
+        assert!(refusal(Resource::SHARE, 404, "").starts_with("the CRD shares.podshare.dev is not installed"));
+        assert_eq!(refusal(Resource::POD, 404, ""), "HTTP status 404");
     }
 }

@@ -80,7 +80,7 @@ impl Call {
     }
 
     pub fn refusal(&self, status: Status) -> ApiError {
-        self.error(Cause::refused(status, self.resource, &self.body))
+        self.error(Cause::refused(status, self.resource, self.method != Method::GET))
     }
 
     /// Sends the request, and gives the body of a successful answer.

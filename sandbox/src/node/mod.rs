@@ -91,6 +91,12 @@ impl Node {
         json!([{"name": "KUBERNETES_SERVICE_HOST", "value": ADDRESS}, {"name": "KUBERNETES_SERVICE_PORT", "value": port}])
     }
 
+    /// Kills a container, as running out of memory would. `id` is the `containerID` in its Pod's status.
+    pub fn kill_container(&self, id: &str) -> Result<()> {
+        let id = id.trim_start_matches("containerd://");
+        output(ctr(self.cluster.workdir()).args(["tasks", "kill", "--signal=KILL", id])).map(drop)
+    }
+
     /// The logs of the kubelet, containerd and the scheduler.
     pub fn logs(&self) -> [&Log; 3] {
         [&self.kubelet, &self.containerd, &self.scheduler].map(Process::log_file)

@@ -1,22 +1,26 @@
-//! `podshare create`: prints a Share made from flags.
+//! `podshare create`: prints a Share made from flags, and the Secret that holds its values.
 
 mod data;
 
-use std::{process::ExitCode, sync::Arc};
+use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, ensure};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::{
     Content, CopySpec, Entry, EnvFrom, FleetShare, FleetShareSpec, Inject, InlineMetadata, InlineObject, Kind,
-    ObjectRef, PullSecret, Rollout, Selector, Share, ShareSpec, Targets, Volume,
+    ObjectRef, PullSecret, Rollout, Scope, Selector, Share, ShareSpec, Targets, Volume, names,
 };
 use serde_json::json;
 
-use crate::{output::Format, schema::Schema};
+use crate::{cluster::Flags, output::Format, schema::Schema};
 
 const EXAMPLES: &str = "\
 Examples:
   # Variables for every Pod in the labelled namespaces
   podshare create common-env --from-env-file common.env --env-from | kubectl apply -f -
+
+  # A password: a Secret in infra, and a Share that follows it
+  podshare create db --secret --from-literal PASSWORD=changeme -n infra --to shop
 
   # A pull secret that follows an existing Secret
   podshare create harbor --from secret/infra/harbor --pull-secret --registries harbor.example.com
@@ -54,7 +58,7 @@ struct Object {
     #[command(flatten)]
     data: data::Sources,
 
-    /// Make a Secret, not a ConfigMap
+    /// Print the values as a Secret in the namespace of -n [default: podshare-system], which the Share follows
     #[arg(long)]
     secret: bool,
 
@@ -139,8 +143,14 @@ struct Injection {
 }
 
 /// Runs the command.
-pub fn run(Args { name, output, object, targets, injection }: Args) -> Result<ExitCode> {
-    let share = ShareSpec { targets: targets.namespaces(), inject: injection.spec(), ..object.spec(&name)? };
+pub fn run(Args { name, output, object, targets, injection }: Args, flags: &Flags) -> Result<ExitCode> {
+    let namespace = flags.namespace.as_deref();
+    ensure!(
+        namespace.is_none() || object.is_new_secret(),
+        "a Share has no namespace, and -n does not narrow its targets; to choose who gets it, use --to NAMES"
+    );
+    let (origin, secret) = object.spec(&name, namespace.unwrap_or(&Scope::default().own_namespace))?;
+    let share = ShareSpec { targets: targets.namespaces(), inject: injection.spec(), ..origin };
     let (mut manifest, schema) = if targets.all_clusters || targets.clusters.is_some() {
         let (cluster_selector, all_clusters) = (targets.clusters, targets.all_clusters);
         let spec = FleetShareSpec { cluster_selector, all_clusters, share, ..FleetShareSpec::default() };
@@ -153,47 +163,60 @@ pub fn run(Args { name, output, object, targets, injection }: Args) -> Result<Ex
         return Err(anyhow!("these flags make a Share that would be refused: {field}: {}", violation.cause));
     }
     // Client-side apply keeps the manifest in an annotation, and those may total 256 KiB.
-    if manifest.to_string().len() > 250 << 10 {
-        crate::output::warn("this Share is too large for a client-side apply; use kubectl apply --server-side");
+    let secret = secret.map(|secret| json!(secret));
+    if secret.as_ref().unwrap_or(&manifest).to_string().len() > 250 << 10 {
+        crate::output::warn("this is too large for a client-side apply; use kubectl apply --server-side");
     }
-    output.print(&manifest)?;
+    match secret {
+        Some(secret) => output.print_objects(&[secret, manifest])?,
+        None => output.print(&manifest)?,
+    }
     Ok(ExitCode::SUCCESS)
 }
 
 impl Object {
-    fn spec(self, name: &str) -> Result<ShareSpec> {
-        let resource = self.from.is_none().then(|| self.inline(name)).transpose()?;
-        let secret_type = self.secret_type.filter(|_| self.from.is_some());
-        Ok(ShareSpec {
-            resource,
-            source: self.from,
-            copy: CopySpec { name: self.copy_name, secret_type, versioned: self.versioned, ..CopySpec::default() },
-            rollout: self.restart.then(|| Rollout { restart: true, ..Rollout::default() }),
-            ..ShareSpec::default()
-        })
+    fn is_new_secret(&self) -> bool {
+        self.from.is_none() && (self.secret || self.secret_type.is_some())
     }
 
-    fn inline(&self, name: &str) -> Result<InlineObject> {
-        let kind = if self.secret || self.secret_type.is_some() { Kind::Secret } else { Kind::ConfigMap };
-        let mut object = InlineObject {
-            api_version: "v1".into(),
-            kind,
-            metadata: InlineMetadata { name: name.into(), ..InlineMetadata::default() },
-            secret_type: self.secret_type.clone(),
-            ..InlineObject::default()
+    /// The content's part of the spec. A Secret's values get an object of their own, since more people may read Shares.
+    fn spec(self, name: &str, namespace: &str) -> Result<(ShareSpec, Option<podshare_api::Object>)> {
+        let mut spec = ShareSpec {
+            source: self.from.clone(),
+            copy: CopySpec { name: self.copy_name.clone(), versioned: self.versioned, ..CopySpec::default() },
+            rollout: self.restart.then(|| Rollout { restart: true, ..Rollout::default() }),
+            ..ShareSpec::default()
         };
-        let data = self.data.read()?;
-        let size: usize = data.values().map(Vec::len).sum();
-        ensure!(size <= Content::MAX_SIZE, podshare_api::ContentError::TooLarge(size));
-        for (key, bytes) in data {
-            let (field, entry) = match str::from_utf8(&bytes) {
-                Ok(text) => (&mut object.data, Entry::text(kind, text)),
-                Err(_) if kind == Kind::Secret => (&mut object.data, Entry::binary(&bytes)),
-                Err(_) => (&mut object.binary_data, Entry::binary(&bytes)),
-            };
-            field.insert(key, Arc::clone(entry.wire()));
+        if self.from.is_some() {
+            spec.copy.secret_type = self.secret_type;
+            return Ok((spec, None));
         }
-        Ok(object)
+        let content = self.content()?;
+        if content.kind == Kind::Secret {
+            spec.source = Some(ObjectRef::new(Kind::Secret, namespace, name));
+            let labels = Some([(names::SHAREABLE.into(), "true".into())].into());
+            let metadata =
+                ObjectMeta { name: Some(name.into()), namespace: Some(namespace.into()), labels, ..Default::default() };
+            return Ok((spec, Some(content.to_object(metadata))));
+        }
+        let object = content.to_object(ObjectMeta::default());
+        spec.resource = Some(InlineObject {
+            api_version: object.api_version,
+            kind: content.kind,
+            metadata: InlineMetadata { name: name.into(), ..InlineMetadata::default() },
+            data: object.data.unwrap_or_default(),
+            binary_data: object.binary_data.unwrap_or_default(),
+            ..InlineObject::default()
+        });
+        Ok((spec, None))
+    }
+
+    fn content(&self) -> Result<Content> {
+        let kind = if self.is_new_secret() { Kind::Secret } else { Kind::ConfigMap };
+        let entry =
+            |bytes: &[u8]| str::from_utf8(bytes).map_or_else(|_| Entry::binary(bytes), |it| Entry::text(kind, it));
+        let entries = self.data.read()?.into_iter().map(|(key, bytes)| (key, entry(&bytes))).collect();
+        Ok(Content { kind, secret_type: self.secret_type.clone(), entries }.checked()?)
     }
 }
 

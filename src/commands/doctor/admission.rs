@@ -34,6 +34,12 @@ pub async fn probe(cluster: &Cluster, install: &Install) -> Result<Finding, ApiE
                 return Ok(failure(format!("a dry-run Pod in {namespace} was admitted without the webhook"), cure));
             }
             Ok(_) => return Ok(pass(format!("a dry-run Pod in {namespace} went through the webhook"))),
+            Err(error) if error.to_string().contains(names::REQUIRE) => {
+                return Ok(pass(format!(
+                    "the webhook refused a dry-run Pod in {namespace}, as {} asks",
+                    names::REQUIRE
+                )));
+            }
             Err(error) if error.to_string().contains(&quoted_name) => return Ok(failure(error, cure)),
             Err(error) => finding = warning(format!("not tried: {error}"), "label a namespace that takes your Pods"),
         }

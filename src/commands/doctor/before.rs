@@ -19,7 +19,7 @@ const FLOW_CONTROL: &str = "flowcontrol.apiserver.k8s.io";
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 /// What the chart creates: group, resource, and whether it is namespaced.
-const CREATED: [(&str, &str, bool); 15] = [
+const CREATED: [(&str, &str, bool); 16] = [
     ("apiextensions.k8s.io", "customresourcedefinitions", false),
     (ADMISSION, "mutatingwebhookconfigurations", false),
     (ADMISSION, "validatingadmissionpolicies", false),
@@ -34,6 +34,7 @@ const CREATED: [(&str, &str, bool); 15] = [
     ("", "serviceaccounts", true),
     ("", "services", true),
     ("apps", "deployments", true),
+    ("scheduling.k8s.io", "priorityclasses", false),
     ("policy", "poddisruptionbudgets", true),
 ];
 

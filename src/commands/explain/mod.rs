@@ -1,5 +1,6 @@
 //! `podshare explain`: what a Pod, a workload or a namespace gets, what it does not, and why.
 
+mod namespace;
 mod variables;
 
 use std::process::ExitCode;
@@ -12,11 +13,11 @@ use podshare_runtime::Resource;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use self::variables::Container;
+use self::{namespace::Unwanted, variables::Container};
 use crate::{
     cluster::{Cluster, Flags, Install, permitted},
     input::text_at,
-    model::{World, reasons, workload},
+    model::{Admission, World, reasons, workload},
     output::{Format, Page, Table, Tone},
 };
 
@@ -28,7 +29,7 @@ Examples:
   # What would the next Pod of a Deployment get?
   podshare explain deploy/web -n shop
 
-  # Which Shares reach a namespace?
+  # Which Shares reach a namespace, and which copies are left over there?
   podshare explain namespace/shop";
 
 /// Say what a Pod, workload or namespace gets, what it does not, and why
@@ -51,6 +52,8 @@ struct Explanation {
     notes: Vec<String>,
     shares: Vec<Answer>,
     containers: Vec<Container>,
+    /// In a namespace, the copies that no Share wants any more.
+    unwanted: Vec<Unwanted>,
 }
 
 #[derive(Serialize)]
@@ -76,7 +79,8 @@ struct Setting {
     install: Install,
     world: World,
     namespace: Option<Namespace>,
-    shares: Vec<Share>,
+    /// `None` if the user may not list them.
+    shares: Option<Vec<Share>>,
 }
 
 /// Runs the command.
@@ -114,6 +118,8 @@ impl Explanation {
             let query = Resource::from(kind).all().within(name).metadata_only();
             if permitted(cluster.load(&mut world, kind, query).await)?.is_none() {
                 self.notes.push(format!("You may not list {kind}s here, so their copies are not checked."));
+                let is_served = |share: &&Share| share.spec.kind() == kind && !is_unserved(share, name);
+                world.assumed.extend(shares.iter().flatten().filter(is_served).flat_map(|it| it.metadata.name.clone()));
             }
         }
         if let Some(why) = namespace.as_ref().and_then(|namespace| install.passes_over(namespace)) {
@@ -123,42 +129,13 @@ impl Explanation {
             let hidden = if shares.is_none() { "list Shares" } else { "read the namespace" };
             self.notes.push(format!("You may not {hidden}, so this shows only what podshare recorded."));
         }
-        Ok(Setting { install, world, namespace, shares: shares.unwrap_or_default() })
+        Ok(Setting { install, world, namespace, shares })
     }
 
     fn answer(&mut self, share: &str, result: Got, detail: impl ToString) {
         if !self.shares.iter().any(|answer| answer.share == share) {
             self.shares.push(Answer { share: share.into(), result, detail: detail.to_string() });
         }
-    }
-
-    async fn namespace(&mut self, cluster: &Cluster, name: &str) -> Result<()> {
-        self.subject = format!("Namespace {name}");
-        let Setting { install, world, namespace, shares } = self.setting(cluster, name).await?;
-        if namespace.as_ref().is_some_and(|namespace| install.passes_over(namespace).is_none()) {
-            self.notes.insert(0, "Injection is on.".into());
-        }
-        for (share, namespace) in shares.iter().filter_map(|share| Some((share, namespace.as_ref()?))) {
-            let (rule, injects) = (Rule::new(share), reasons::injects(&share.spec));
-            let failure = share.status.iter().flat_map(|status| &status.failures).find(|it| it.namespace == name);
-            let copy = format!("{} {}", rule.kind, rule.copy_name);
-            let (result, detail) = match (reasons::no_target(&share.spec.targets, &world.scope, namespace), failure) {
-                (Some(why), _) => (Got::No, why),
-                (_, Some(failure)) => (Got::Missing, format!("{}: {}", failure.reason, failure.message)),
-                _ if rule.has_no_revision => {
-                    (Got::Missing, format!("it has no content; see podshare status {}", rule.share))
-                }
-                _ if injects.is_empty() => (Got::Yes, format!("{copy}, not injected")),
-                _ => (Got::Yes, format!("{copy}, for Pods as {injects}")),
-            };
-            self.answer(&rule.share, result, detail);
-        }
-        for (at, copy) in &world.objects {
-            if let Some(share) = copy.annotation(names::COPY).and_then(|it| names::copy_owner(it, name, &at.name)) {
-                self.answer(share, Got::Yes, format!("{} {}", at.kind, at.name));
-            }
-        }
-        Ok(())
     }
 
     async fn workload(&mut self, cluster: &Cluster, kind: &workload::Kind, name: &str) -> Result<()> {
@@ -179,8 +156,12 @@ impl Explanation {
         if let Some(namespace) = &setting.namespace {
             let born = kind.is_pod().then(|| ObjectMeta::deserialize(&object["metadata"])).transpose()?;
             let is_off = passed_over.is_some() || setting.install.passes_over(namespace).is_some();
-            let next = self.decided(&setting, namespace, &pod, born.as_ref(), is_off)?;
-            pod = if kind.is_pod() || is_off { pod } else { next };
+            let (shares, account) = (setting.shares.as_deref(), cluster.account(&cluster.namespace, &pod).await?);
+            let next = setting.world.admit(shares.unwrap_or_default(), namespace, pod.clone(), account.as_ref())?;
+            self.decided(&setting, namespace, &next, born.as_ref(), is_off);
+            let refusal = next.refusal.filter(|_| !is_off && shares.is_some());
+            self.notes.extend(refusal.map(|why| format!("A new Pod is refused: {why}.")));
+            pod = if kind.is_pod() || is_off { pod } else { next.pod };
         }
         if !kind.is_pod() {
             self.running(cluster, kind, name, &setting).await?;
@@ -198,31 +179,30 @@ impl Explanation {
         let parsed = serde_json::from_str::<Pod>(&text).ok();
         for (share, Use { kind, name, digest }) in record::<Injected>(pod, names::INJECTED_SHARES) {
             let plain = digest.and_then(|it| name.strip_suffix(&format!("-{it}"))).unwrap_or(&name).to_owned();
-            let rule = Rule { share, kind, copy_name: plain, versioned: false, inject: None, has_no_revision: false };
+            let rule = Rule { share, kind, copy_name: plain, ..Rule::default() };
             let ways = parsed.as_ref().map(|pod| pod.ways_to(kind, &name)).unwrap_or_default();
             let got = format!("{kind} {name}, by {}", ways.join(", "));
             let (result, detail) = match world.find(&rule, namespace, &rule.copy_name) {
-                Found::Copy(now) if now != digest && ways != ["imagePullSecrets"] => {
+                Found::Copy(now @ Some(_)) if now != digest && ways != ["imagePullSecrets"] => {
                     (Got::Outdated, format!("{got}; the content has changed since the Pod was created"))
                 }
-                Found::Other => (Got::Yes, format!("{got}; that object is not this Share's copy")),
+                Found::Other | Found::OtherCopy => (Got::Yes, format!("{got}; that object is not this Share's copy")),
                 _ => (Got::Yes, got),
             };
             self.answer(&rule.share, result, detail);
         }
     }
 
-    /// Answers for the other Shares, by asking what a new Pod like this one would get. Returns that Pod.
+    /// Answers for the other Shares, from what a new Pod like this one would get.
     fn decided(
         &mut self,
         Setting { world, shares, .. }: &Setting,
         namespace: &Namespace,
-        pod: &Value,
+        admission: &Admission,
         born: Option<&ObjectMeta>,
         is_off: bool,
-    ) -> Result<Value> {
-        let admission = world.admit(shares, namespace, pod.clone())?;
-        for share in shares {
+    ) {
+        for share in shares.iter().flatten() {
             let name = share.metadata.name.as_deref().unwrap_or_default();
             let verdict = admission.verdicts.iter().find(|(rule, _)| rule.share == name).map(|(_, verdict)| verdict);
             let (result, detail) = match (verdict, born) {
@@ -240,7 +220,6 @@ impl Explanation {
             };
             self.answer(name, result, detail);
         }
-        Ok(admission.pod)
     }
 
     /// Notes where a workload's running Pods differ from its next, or answers from them where Shares are hidden.
@@ -250,7 +229,7 @@ impl Explanation {
             users.values().flatten().filter(|pod| *pod.owner.kind == *kind.resource.kind && *pod.owner.name == *name);
         let Some(first) = pods.map(|pod| &pod.name).next() else { return Ok(()) };
         self.notes.push(format!("For a running Pod: podshare explain pod/{first} -n {}", cluster.namespace));
-        if setting.shares.is_empty() || setting.namespace.is_none() {
+        if setting.shares.as_ref().is_none_or(Vec::is_empty) || setting.namespace.is_none() {
             let pod = cluster.client.get(&Resource::POD.named(Some(&cluster.namespace), first)).await?;
             self.recorded(&pod.unwrap_or_default(), &setting.world, &cluster.namespace);
         }
@@ -273,8 +252,15 @@ impl Explanation {
         page.heading(Tone::Strong.of(if self.shares.is_empty() { "No Shares" } else { "Shares" }));
         page.indent(table);
         self.containers.iter().for_each(|container| container.show(&mut page));
+        Unwanted::show(&self.unwanted, &mut page);
         page
     }
+}
+
+/// Whether a Share's status says that it has no content, or cannot serve this namespace.
+fn is_unserved(share: &Share, namespace: &str) -> bool {
+    let status = share.status.as_ref();
+    status.is_some_and(|it| it.revision.is_none() || it.failures.iter().any(|failure| failure.namespace == namespace))
 }
 
 /// One of podshare's annotations on a Pod; empty if it is absent or was tampered with.

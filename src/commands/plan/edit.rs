@@ -18,6 +18,7 @@ pub struct Edit {
     pub before: Option<Tracked>,
     pub after: Tracked,
     pub is_change: bool,
+    is_deletion: bool,
     /// Of the spec, labels and annotations; empty for a new object.
     pub diff: Page,
 }
@@ -46,17 +47,23 @@ impl Edit {
             secret_maps(&old, &new).iter().for_each(|pointer| hide_differing(&mut old, &mut new, pointer));
         }
         let diff = if before.is_some() { output::diff(&old, &new) } else { Page::default() };
-        Ok(Self { before, after, is_change, diff })
+        Ok(Self { before, after, is_change, is_deletion: false, diff })
     }
 
     /// One that stays as it is.
     pub fn none(live: Tracked) -> Self {
-        Self { before: Some(live.clone()), after: live, is_change: false, diff: Page::default() }
+        Self { before: Some(live.clone()), after: live, is_change: false, is_deletion: false, diff: Page::default() }
+    }
+
+    /// One that is deleted.
+    pub fn deletion(live: Tracked) -> Self {
+        Self { is_change: true, is_deletion: true, ..Self::none(live) }
     }
 
     /// What happens to it, in kubectl's word.
     pub fn word(&self) -> &'static str {
         match (&self.before, self.is_change) {
+            _ if self.is_deletion => "deleted",
             (None, _) => "new",
             (_, true) => "changed",
             (_, false) => "unchanged",

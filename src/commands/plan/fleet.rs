@@ -24,7 +24,11 @@ impl Planner {
         let members = fleet::registered(&self.cluster, &self.install).await?;
         for member in &members {
             let old = present.as_ref().and_then(|(before, recipe)| sent(before, recipe, member)?.ok());
-            plan.outcomes.push(outcome(&after, member, old, sent(&after, &recipe, member)));
+            let (new, refusal) = (sent(&after, &recipe, member), member.refusal(&self.install.argo_projects));
+            plan.outcomes.push(match refusal {
+                Some(refusal) => outcome(&after, member, None, new.map(|_| Err(refusal))),
+                None => outcome(&after, member, old, new),
+            });
         }
         if is_new_revision {
             let member = |name: &str| members.iter().find(|member| member.name == name);

@@ -1,5 +1,6 @@
-//! `podshare plan`: what applying some manifests would do to the cluster. It writes nothing.
+//! `podshare plan`: what applying some manifests, or deleting a Share, would do to the cluster. It writes nothing.
 
+mod delete;
 mod edit;
 mod fleet;
 mod share;
@@ -7,7 +8,7 @@ mod share;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
-use podshare_api::{ContentError, FleetShare, Object, ObjectRef, Recipe, Share, WavePolicy};
+use podshare_api::{ContentError, Failure, FleetShare, Object, ObjectRef, Recipe, Share, WavePolicy};
 use podshare_plan::status::Problem;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -29,14 +30,21 @@ Examples:
   # What would an edit of a source do, through every Share that follows it?
   podshare plan -f harbor-secret.yaml -n infra
 
+  # What would deleting a Share remove, what would stay, and whose next Pods would lose it?
+  podshare plan --delete harbor
+
 Exit code, as with kubectl diff: 0 if nothing would change, 1 if something would, 2 on an error.";
 
-/// Show what applying a Share would create, change, prune, restart or conflict with
+/// Show what applying a Share would create, change, prune, restart or conflict with, or what deleting one would do
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("paths", |files| files.required(false).required_unless_present("delete")))]
 pub struct Args {
     #[command(flatten)]
     files: Files,
+
+    /// Plan the deletion of NAME, share/NAME or fleetshare/NAME, in place of an apply
+    #[arg(long, value_name = "SHARE", conflicts_with = "paths")]
+    delete: Option<String>,
 
     /// Output format
     #[arg(short, long, value_name = "FORMAT")]
@@ -62,35 +70,33 @@ struct Plan {
     new_namespaces: Vec<String>,
     /// By namespace; for a FleetShare, by cluster.
     outcomes: Vec<Outcome>,
-    restarts: Vec<Restart>,
+    restarts: Vec<Workload>,
+    /// Those whose next Pods would lack a deleted Share.
+    losing: Vec<Workload>,
     notes: Vec<String>,
 }
 
-#[derive(Serialize)]
-struct Restart {
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct Workload {
     namespace: String,
     workload: String,
 }
 
 /// Runs the command.
 pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
-    let documents = args.files.read()?;
+    let documents = if args.delete.is_some() { Vec::new() } else { args.files.read()? };
     let cluster = flags.connect().await?;
     let manifests = Manifests::new(documents, &cluster.namespace)?;
     let mut install = Install::find(&cluster).await?;
     install.cluster_namespace = args.cluster_namespace.unwrap_or(install.cluster_namespace);
     let mut world = cluster.world(&install).await?;
     manifests.namespaces.iter().for_each(|namespace| world.add_namespace(namespace.clone()));
+    let live = cluster.load_shares(&mut world).await?;
     let mut planner = Planner { cluster, install, manifests, world };
-
-    let mut plans = Vec::new();
-    for edit in planner.edits().await? {
-        plans.push(if edit.after.fleet.is_some() {
-            planner.fleet_share(edit).await?
-        } else {
-            planner.share(edit).await?
-        });
-    }
+    let plans = match &args.delete {
+        Some(argument) => vec![planner.deletion(argument, &live).await?],
+        None => planner.apply(live).await?,
+    };
     match args.output {
         Some(format) => format.print(&json!({"items": plans.iter().map(Plan::report).collect::<Value>()}))?,
         None => page(&plans).print()?,
@@ -99,8 +105,21 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
 }
 
 impl Planner {
+    async fn apply(&mut self, live: Vec<Tracked>) -> Result<Vec<Plan>> {
+        let (edits, mut plans) = (self.edits(live).await?, Vec::new());
+        edits.iter().for_each(|edit| edit.after.add_to(&mut self.world));
+        for edit in edits {
+            plans.push(if edit.after.fleet.is_some() {
+                self.fleet_share(edit).await?
+            } else {
+                self.share(edit).await?
+            });
+        }
+        Ok(plans)
+    }
+
     /// The Shares and FleetShares in the files, and those in the cluster that follow a source in the files.
-    async fn edits(&self) -> Result<Vec<Edit>> {
+    async fn edits(&self, all: Vec<Tracked>) -> Result<Vec<Edit>> {
         let mut edits = Vec::new();
         for Written { document, .. } in &self.manifests.shares {
             edits.push(Edit::new::<Share>(&self.cluster, document).await?);
@@ -108,12 +127,10 @@ impl Planner {
         for Written { document, .. } in &self.manifests.fleet_shares {
             edits.push(Edit::new::<FleetShare>(&self.cluster, document).await?);
         }
-        if !self.manifests.objects.is_empty() {
-            for live in Tracked::all(&self.cluster).await? {
-                let follows = live.sources().iter().any(|source| self.manifests.objects.contains_key(source));
-                if follows && edits.iter().all(|edit| edit.after.address() != live.address()) {
-                    edits.push(Edit::none(live));
-                }
+        for live in all {
+            let follows = live.sources().iter().any(|source| self.manifests.objects.contains_key(source));
+            if follows && edits.iter().all(|edit| edit.after.address() != live.address()) {
+                edits.push(Edit::none(live));
             }
         }
         ensure!(!edits.is_empty(), "the input holds no Share or FleetShare, and no object that one follows");
@@ -181,7 +198,7 @@ impl Planner {
 
 impl Plan {
     fn new(edit: Edit) -> Self {
-        Self { edit, new_namespaces: Vec::new(), outcomes: Vec::new(), restarts: Vec::new(), notes: Vec::new() }
+        Self { edit, new_namespaces: vec![], outcomes: vec![], restarts: vec![], losing: vec![], notes: vec![] }
     }
 
     fn has_effect(&self) -> bool {
@@ -213,7 +230,10 @@ impl Plan {
         let tries_it = |outcome: &&Outcome| match &outcome.state {
             State::Holds(_) => true,
             State::Served => self.edit.after.fleet.is_some(),
-            State::Failed(problem) => ![Problem::CONFLICT, Problem::NAMESPACE_NOT_WATCHED].contains(&problem.reason),
+            State::Failed(problem) => {
+                ![Failure::CONFLICT, Problem::NAMESPACE_NOT_WATCHED, Problem::PROJECT_NOT_ALLOWED]
+                    .contains(&problem.reason)
+            }
             State::NoTarget => false,
         };
         for wave in policy.waves.iter().map(|wave| wave.name.as_str()) {
@@ -239,6 +259,7 @@ impl Plan {
             "changes": changes.collect::<Value>(),
             "failures": self.failures().collect::<Value>(),
             "restarts": self.restarts,
+            "losing": self.losing,
             "notes": self.notes,
         })
     }
@@ -251,8 +272,11 @@ impl Plan {
             .iter()
             .for_each(|name| effects.line(Action::Create.line() + " Namespace " + Tone::Strong.of(name)));
         effects.append(model::report(&self.outcomes));
-        for Restart { namespace, workload } in &self.restarts {
+        for Workload { namespace, workload } in &self.restarts {
             effects.line(Tone::Warning.of("~ restart") + format!(" {workload} in {namespace}"));
+        }
+        for Workload { namespace, workload } in &self.losing {
+            effects.line(Tone::Bad.of("! ") + format!("the next Pods of {workload} in {namespace} lose it"));
         }
         self.notes.iter().for_each(|note| effects.line(Tone::Faint.of("note: ") + note));
         if !self.edit.diff.is_empty() && !effects.is_empty() {
@@ -275,6 +299,10 @@ fn page(plans: &[Plan]) -> Page {
         Line::from(format!("{created} to create, {changed} to change, {pruned} to prune, {restarts} to restart."))
     } else {
         "Nothing would change.".into()
+    };
+    let summary = match tally(&[Action::Keep]) {
+        0 => summary,
+        kept => summary + format!(" {} would stay.", count(kept, "copy")),
     };
     page.heading(match plans.iter().flat_map(Plan::failures).count() {
         0 => summary,

@@ -7,7 +7,7 @@ use podshare_api::{Recipe, Share, Timestamp};
 use podshare_plan::restart::{self, Current, Owner, Standing, Tenant, Workload};
 use podshare_runtime::Resource;
 
-use super::{Edit, Plan, Planner, Restart};
+use super::{Edit, Plan, Planner};
 use crate::{
     cluster::{self, Tracked},
     model::{Action, Outcome, State},
@@ -66,8 +66,10 @@ impl Planner {
             for finding in tenant.survey(&copy) {
                 match finding.standing {
                     Standing::Due if tracked.spec.restarts() => {
-                        plan.restarts
-                            .push(Restart { namespace: namespace.clone(), workload: finding.owner.to_string() });
+                        plan.restarts.push(super::Workload {
+                            namespace: namespace.clone(),
+                            workload: finding.owner.to_string(),
+                        });
                     }
                     Standing::Due | Standing::LeftAlone => {
                         left.push(format!("{} {namespace}/{}", finding.owner.kind, finding.owner.name))

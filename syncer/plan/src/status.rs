@@ -3,6 +3,8 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use podshare_api::{Condition, ContentError, Failure, ObjectRef, Phase, ShareStatus, Timestamp, names};
 
+/// The reason of `Ready` where there is no target.
+pub const NO_TARGETS: &str = "NoTargets";
 const MAX_FAILURES: usize = 50;
 const MAX_MESSAGE: usize = 1024;
 
@@ -14,10 +16,10 @@ pub struct Problem {
 }
 
 impl Problem {
-    /// The reason where an object that is not ours has the name.
-    pub const CONFLICT: &str = "Conflict";
     /// The reason of [`Self::namespace_not_watched`].
     pub const NAMESPACE_NOT_WATCHED: &str = "NamespaceNotWatched";
+    /// The reason of a cluster that a team has registered with Argo CD.
+    pub const PROJECT_NOT_ALLOWED: &str = "ProjectNotAllowed";
     /// The reason of [`Self::source_not_shareable`].
     pub const SOURCE_NOT_SHAREABLE: &str = "SourceNotShareable";
 
@@ -33,7 +35,7 @@ impl Problem {
 
     /// Of a namespace that a Share names, and that does not exist.
     pub fn namespace_missing() -> Self {
-        Self::new("NamespaceMissing", "the namespace does not exist; create it, or set createNamespaces")
+        Self::new(Failure::NAMESPACE_MISSING, "the namespace does not exist; create it, or set createNamespaces")
     }
 
     /// Of a namespace that a Share names, and that the install may not touch.
@@ -75,12 +77,12 @@ impl Tally {
 
 /// Fills in the counts and conditions of a status whose other fields are set.
 ///
-/// `problem` is one of the Share as a whole. `notice` is worth telling, but stops nothing.
+/// `problem` is one of the Share as a whole. `notices` are worth telling, but stop nothing.
 pub fn conclude(
     status: &mut ShareStatus,
     mut tally: Tally,
     problem: Option<&Problem>,
-    notice: Option<&str>,
+    notices: &[&str],
     now: Timestamp,
 ) {
     tally.failures.sort();
@@ -109,8 +111,11 @@ pub fn conclude(
     let reconciling = reconciling.filter(|_| stalled.is_none());
 
     let is_ready = not_ready.is_none();
-    let (reason, message) = not_ready.unwrap_or(("UpToDate".into(), count));
-    let message = notice.map_or(message.clone(), |notice| format!("{message}; {notice}"));
+    let (reason, message) = not_ready.unwrap_or_else(|| match status.desired {
+        0 => (NO_TARGETS.into(), "it selects no target; if that is not meant, check the selectors".into()),
+        _ => ("UpToDate".into(), count),
+    });
+    let message = notices.iter().fold(message, |message, notice| format!("{message}; {notice}"));
     let quiet = |reason: &str| (reason.to_owned(), String::new());
     status.conditions = vec![
         condition(status, Condition::READY, is_ready, (reason, message), now),

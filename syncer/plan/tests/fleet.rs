@@ -20,7 +20,7 @@ fn from<T: DeserializeOwned>(value: Value) -> T {
 
 fn cluster() -> Cluster {
     let labels = [("tier", "a")].into_iter().collect();
-    Cluster { name: "eu".into(), labels, namespace: "podshare-system".into(), format: Format::ArgoCd }
+    Cluster { name: "eu".into(), labels, namespace: "podshare-system".into(), format: Format::ArgoCd, project: None }
 }
 
 /// Every source holds the keys `a` to `c`, with values of its own.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use podshare_api::{
-    ClusterStatus, Content, ContentError, FleetShareSpec, FleetShareStatus, Kind, ObjectRef, Recipe, Revision,
+    ClusterStatus, Content, ContentError, Failure, FleetShareSpec, FleetShareStatus, Kind, ObjectRef, Recipe, Revision,
     WavePolicy, names,
 };
 use podshare_plan::{fleet::Health, status::Problem};
@@ -15,7 +15,7 @@ use super::{
     member::NOT_INSTALLED,
     state::{Charge, Errand, Link, Member, MemberId, Order},
 };
-use crate::keeper::{Assignment, Audience, Declared, Identity, Observation, Spec};
+use crate::keeper::{Assignment, Audience, Controller, Declared, Identity, Observation, Spec};
 
 impl Spec for FleetShareSpec {
     const RESOURCE: Resource = Resource::FLEET_SHARE;
@@ -43,14 +43,17 @@ impl Spec for FleetShareSpec {
 }
 
 /// The clusters of one FleetShare.
-pub struct Members {
+pub(super) struct Members {
     hub: Arc<Hub>,
     name: Arc<str>,
     changed: Arc<Notify>,
 }
 
-impl Members {
-    pub fn open(hub: Arc<Hub>, identity: &Identity) -> Self {
+impl Controller for Hub {
+    type Spec = FleetShareSpec;
+    type Audience = Members;
+
+    fn open(self: &Arc<Self>, identity: &Identity) -> Members {
         let (name, changed) = (identity.name.clone(), Arc::new(Notify::new()));
         let charge = Charge {
             uid: identity.uid.clone(),
@@ -59,10 +62,12 @@ impl Members {
             holders: Default::default(),
             changed: changed.clone(),
         };
-        hub.state.lock().charges.insert(name.clone(), charge);
-        Self { hub, name, changed }
+        self.state.lock().charges.insert(name.clone(), charge);
+        Members { hub: self.clone(), name, changed }
     }
+}
 
+impl Members {
     /// Lets `count` enter each member in an observation.
     fn survey(&self, mut count: impl FnMut(&mut Observation, Standing<'_>)) -> Observation {
         let (state, mut observation) = (self.hub.state.lock(), Observation::default());
@@ -102,8 +107,8 @@ impl Audience for Members {
             let revision = assignment.revision_for(labels);
             let health = standing.health(Errand::Deliver { generation: object.generation, revision });
             standing.count_target(observation, &health, wanted == Some(revision));
-            // A conflict holds up nobody and proves nothing, so a wave of conflicts alone halts as an empty one.
-            if assignment.wave_of(labels) == assignment.rollout.wave && !is_conflict(&health) {
+            // Such a cluster holds up nobody and proves nothing, so a wave of nothing else halts as an empty one.
+            if assignment.wave_of(labels) == assignment.rollout.wave && !is_left_alone(&health) {
                 standing.count_in_wave(observation, &health);
             }
         })
@@ -143,7 +148,10 @@ impl Standing<'_> {
     /// What came of exactly this errand. A report on any other says nothing.
     fn health(&self, errand: Errand) -> Option<Health> {
         match &self.member.link {
-            Link::Failing(problem) if errand == Errand::Remove && problem.reason == NOT_INSTALLED => {
+            Link::Failing(problem)
+                if errand == Errand::Remove
+                    && [NOT_INSTALLED, Problem::PROJECT_NOT_ALLOWED].contains(&problem.reason) =>
+            {
                 Some(Health::Ready)
             }
             Link::Failing(problem) => Some(Health::Failed(problem.clone())),
@@ -193,8 +201,8 @@ impl Standing<'_> {
     }
 }
 
-fn is_conflict(health: &Option<Health>) -> bool {
-    matches!(health, Some(Health::Failed(problem)) if problem.reason == Problem::CONFLICT)
+fn is_left_alone(health: &Option<Health>) -> bool {
+    matches!(health, Some(Health::Failed(problem)) if [Failure::CONFLICT, Problem::PROJECT_NOT_ALLOWED].contains(&problem.reason))
 }
 
 fn describe(health: &Option<Health>) -> &str {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use podshare_api::{Content, FleetShareSpec, Kind, Object, ObjectRef, Revision, ShareSpec, names};
+use podshare_api::{Content, FleetShareSpec, Kind, Object, ObjectRef, Recipe, Revision, ShareSpec, names};
 use podshare_plan::{
     fleet::{Claim, Cluster, Delivery, Health, MemberShare, Writer},
     status::Problem,
@@ -66,7 +66,7 @@ impl Visit<'_> {
             Err(problem) => return Ok(Done::new(Health::Failed(problem))),
         };
         if self.is_hub
-            && let Some(source) = self.spare_sources(&assignment.object.spec, &mut delivery).await?
+            && let Some(source) = self.spare_sources(&assignment.object.spec, recipe, &mut delivery).await?
         {
             let message =
                 format!("{source} is this FleetShare's own copy on the hub; name another object as the source");
@@ -109,7 +109,7 @@ impl Visit<'_> {
         Ok(Done { holds: Some(revision), ..Done::new(share.health(source_version.map(String::as_str))) })
     }
 
-    /// Deletes the Share, and once that is gone its content. The member's garbage collector takes the copies.
+    /// Deletes the Share, and once that is gone its content. The member prunes the copies.
     ///
     /// One that was written under another name for this cluster goes only when the FleetShare itself does.
     pub async fn remove(&self, under_any_name: bool) -> Result<Done, ApiError> {
@@ -138,9 +138,10 @@ impl Visit<'_> {
     async fn spare_sources(
         &self,
         spec: &FleetShareSpec,
+        recipe: &Recipe,
         delivery: &mut Delivery,
     ) -> Result<Option<ObjectRef>, ApiError> {
-        for source in spec.sources() {
+        for source in spec.sources().chain(recipe.sources()).collect::<BTreeSet<_>>() {
             let metadata = self.hub.context.client.get_metadata(&address(&source)).await?.unwrap_or_default();
             let claim = names::copy_claim(metadata.annotations.as_ref(), &source.namespace, &source.name);
             if claim.is_some_and(|(share, _)| share == self.name) {

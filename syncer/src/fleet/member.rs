@@ -63,6 +63,9 @@ impl Task {
 
     async fn access(&self) -> Result<Access, Problem> {
         let Registration { cluster, secret, content, duplicate_of, .. } = &self.registration;
+        if let Some(refusal) = cluster.refusal(&self.hub.context.args.argo_projects) {
+            return Err(refusal);
+        }
         if let Some(older) = duplicate_of {
             let message = format!("{older} has this cluster name already; give {secret} another, under its key name");
             return Err(Problem::new("DuplicateName", message));

@@ -16,8 +16,11 @@ use parking_lot::Mutex;
 use podshare_api::DigestKey;
 use podshare_runtime::Resource;
 
-use self::{audience::Members, roster::Roster, state::State};
-use crate::{Context, keeper};
+use self::{roster::Roster, state::State};
+use crate::{
+    Context,
+    keeper::{self, Inventories},
+};
 
 /// What the tasks of this module share.
 struct Hub {
@@ -29,11 +32,11 @@ struct Hub {
 }
 
 /// Serves every FleetShare until it is dropped.
-pub async fn run(context: Arc<Context>, key: DigestKey) {
+pub async fn run(context: Arc<Context>, key: DigestKey, inventories: Inventories) {
     let hub = Arc::new(Hub { id: identify(&context).await, context: context.clone(), key, state: Mutex::default() });
     // On a partial view of the clusters, a wave could pass and a deletion end too soon.
     let roster = Roster::read(hub.clone()).await;
-    tokio::join!(roster.follow(), keeper::supervise(context, |identity| Members::open(hub.clone(), identity)));
+    tokio::join!(roster.follow(), keeper::supervise(context, hub, inventories));
 }
 
 /// The UID of `kube-system`, which lasts as long as the cluster does, and outlives a reinstall of podshare.

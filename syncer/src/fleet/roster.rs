@@ -110,14 +110,15 @@ fn watch(hub: &Hub, format: Format) -> BoxStream<'static, (Format, Change<Option
     let (context, own_namespace) = (&hub.context, hub.context.scope.own_namespace.clone());
     let namespace = context.args.cluster_namespace.as_ref().unwrap_or(&own_namespace);
     let query = Resource::SECRET.within(namespace).labels(format.selector());
+    let projects = context.args.argo_projects.clone();
     let registration = move |secret: Object| {
-        let metadata = &secret.metadata;
+        let (metadata, cluster) = (&secret.metadata, Cluster::from_secret(&secret, &own_namespace)?);
         Some(Registration {
-            cluster: Arc::new(Cluster::from_secret(&secret, &own_namespace)?),
+            seniority: Seniority::of(&secret, cluster.refusal(&projects).is_some()),
+            cluster: Arc::new(cluster),
             secret: format!("Secret {}/{}", metadata.namespace.as_ref()?, metadata.name.as_ref()?),
             content: Content::stored(Kind::Secret, &secret),
             duplicate_of: None,
-            seniority: Seniority::of(&secret),
         })
     };
     let changes = context.client.watch(query, context.health.check("cluster Secrets"), registration);

@@ -1,16 +1,13 @@
 //! Holds an object by a finalizer, from before its first target is written until the last has been cleared.
 
-use podshare_api::{Object, names};
 use podshare_plan::status::Problem;
-use podshare_runtime::{ApiError, Resource};
+use podshare_runtime::ApiError;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::{Audience, Identity, Observation, Snapshot, Spec};
 use crate::Context;
 
-/// What `--cascade=orphan` adds, until the garbage collector has done its part.
-const ORPHAN: &str = "orphan";
 const MOST_NAMED: usize = 10;
 
 /// Where an object stands between creation and deletion.
@@ -28,6 +25,11 @@ impl<S: Spec> Snapshot<S> {
     pub(super) fn is_held(&self) -> bool {
         self.finalizers.iter().any(|name| Some(name.as_str()) == S::FINALIZER)
     }
+
+    /// Whether it has the finalizer that `--cascade=orphan` adds, until the garbage collector has done its part.
+    pub(super) fn is_orphaning(&self) -> bool {
+        self.finalizers.iter().any(|name| name == "orphan")
+    }
 }
 
 /// Adds the finalizer to a living object, and takes it off a deleted one that has no target left.
@@ -44,7 +46,7 @@ pub(super) async fn finalize<A: Audience>(
             return Ok(Life::GoesOn);
         }
         finalizers.push(ours);
-    } else if !finalizers.contains(&ORPHAN) && !was_orphaned(context, identity).await? {
+    } else if !snapshot.is_orphaning() && !context.shelf(&identity.uid).was_orphaned().await? {
         let left = audience.withdraw(snapshot.declared.as_ref().map(|object| &object.spec));
         if !left.tally.failures.is_empty() {
             let problem = waiting_for(&left);
@@ -56,14 +58,6 @@ pub(super) async fn finalize<A: Audience>(
     let patch = json!({"metadata": {"resourceVersion": snapshot.version, "finalizers": finalizers}});
     context.client.merge_patch::<IgnoredAny>(&identity.resource.named(None, &identity.name), &patch).await?;
     Ok(Life::Changes)
-}
-
-/// The finalizer [`ORPHAN`] may have come and gone while no syncer ran. It leaves the revisions without an owner.
-async fn was_orphaned(context: &Context, identity: &Identity) -> Result<bool, ApiError> {
-    let of_object = format!("{}={}", names::REVISION_OF, identity.uid);
-    let revisions = Resource::SECRET.within(&context.scope.own_namespace).labels(of_object).metadata_only();
-    let is_orphan = |revision: Object| revision.metadata.owner_references.unwrap_or_default().is_empty();
-    Ok(context.client.list(&revisions, is_orphan).await?.contains(&true))
 }
 
 fn waiting_for(left: &Observation) -> Problem {

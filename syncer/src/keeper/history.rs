@@ -5,7 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use podshare_api::{Recipe, Revision};
+use podshare_api::{ObjectRef, Recipe, Revision};
+use podshare_plan::copy::PruneRecord;
 
 use super::Identity;
 use crate::{
@@ -24,9 +25,8 @@ pub struct History {
 
 impl History {
     pub fn new(context: &Context, identity: &Identity, inventory: Inventory, reported: Option<Revision>) -> Self {
-        let (client, namespace) = (context.client.clone(), context.scope.own_namespace.clone());
         Self {
-            shelf: Shelf { client, namespace, uid: identity.uid.clone() },
+            shelf: context.shelf(&identity.uid),
             highest: inventory.heads.keys().copied().chain(reported).max().unwrap_or_default(),
             inventory,
             loaded: BTreeMap::new(),
@@ -45,6 +45,22 @@ impl History {
 
     pub fn stored(&self) -> impl Iterator<Item = Revision> {
         self.inventory.heads.keys().copied()
+    }
+
+    /// The objects that the stored revisions were made from.
+    pub fn sources(&self) -> impl Iterator<Item = ObjectRef> {
+        self.inventory.sources()
+    }
+
+    /// Stores the record if it is news. A Share that never had a revision made no copy, and so gets none.
+    pub async fn keep_prune_record(&mut self, record: Option<PruneRecord>) -> Result<(), Error> {
+        let stored = &self.inventory.prune_record;
+        let is_needed = stored.is_some() || self.newest().is_some();
+        if let Some(record) = record.filter(|record| is_needed && stored.as_ref() != Some(record)) {
+            self.shelf.store_prune_record(&record).await?;
+            self.inventory.prune_record = Some(record);
+        }
+        Ok(())
     }
 
     pub async fn get(&mut self, revision: Revision) -> Result<Option<Arc<Recipe>>, Error> {

@@ -3,6 +3,7 @@
 //! A keeper does not know what its targets are. It hands an [`Assignment`] to its [`Audience`], and asks it how the
 //! targets stand.
 
+mod deletion;
 mod finalize;
 mod history;
 mod pass;
@@ -20,9 +21,10 @@ use k8s_openapi::{
 };
 use podshare_api::{
     ClusterStatus, Content, ContentError, FleetShareStatus, Kind, Labels, ObjectRef, Recipe, RestartStatus, Revision,
-    RolloutStatus, Timestamp, WavePolicy, names,
+    RolloutStatus, ShareSpec, Timestamp, WavePolicy, names,
 };
 use podshare_plan::{
+    copy::{PruneRecord, ReadBy, Reader},
     rollout::{self, Health},
     status::Tally,
 };
@@ -31,12 +33,12 @@ use serde::de::DeserializeOwned;
 use tokio::sync::Notify;
 
 pub use report::tell;
-pub use supervise::supervise;
+pub use supervise::{Inventories, read_stored, supervise};
 
 /// The spec of a resource that has revisions and a rollout.
 pub trait Spec: DeserializeOwned + Send + Sync + 'static {
     const RESOURCE: Resource;
-    /// Set if the garbage collector cannot reach the targets, so that deletion must wait for [`Audience::withdraw`].
+    /// Set if a deletion must wait for [`Audience::withdraw`].
     const FINALIZER: Option<&str> = None;
     fn kind(&self) -> Kind;
     /// In the order of [`Recipe::sources`].
@@ -47,6 +49,30 @@ pub trait Spec: DeserializeOwned + Send + Sync + 'static {
     /// `None` if a change goes everywhere at once, whatever the targets' health. So it does with an empty `rollout`,
     /// which is what taking off a pause or a pin leaves behind.
     fn policy(&self) -> Option<&WavePolicy>;
+    /// Itself, if its targets are namespaces.
+    fn as_share(&self) -> Option<&ShareSpec> {
+        None
+    }
+}
+
+/// Serves all objects of one kind.
+pub trait Controller: Send + Sync + 'static {
+    type Spec: Spec;
+    type Audience: Audience<Spec = Self::Spec>;
+
+    /// The audience for an object's keeper.
+    fn open(self: &Arc<Self>, identity: &Identity) -> Self::Audience;
+
+    /// Hears of each new spec before its keeper does, and of all listed ones before any keeper starts.
+    fn applied(&self, _identity: &Identity, _object: Option<&Declared<Self::Spec>>) {}
+
+    /// Hears that an object is deleted, or being deleted.
+    fn deleted(&self, _identity: &Identity) {}
+
+    /// Prunes the copies of a deleted Share, and returns when none is left to it.
+    fn prune(&self, _record: PruneRecord) -> impl Future<Output = ()> + Send {
+        async {}
+    }
 }
 
 /// The targets of one object. It is dropped when that object is deleted, or the term ends.
@@ -78,6 +104,12 @@ pub struct Declared<S> {
     pub spec: S,
 }
 
+impl<S: Spec> Declared<S> {
+    fn prune_record(&self, earlier_sources: impl IntoIterator<Item = ObjectRef>) -> Option<PruneRecord> {
+        Some(PruneRecord::new(&self.identity.name, self.spec.as_share()?, earlier_sources))
+    }
+}
+
 /// Which object a keeper keeps.
 #[derive(Clone)]
 pub struct Identity {
@@ -95,6 +127,10 @@ impl Identity {
             uid: Some(self.uid.clone()),
             ..ObjectReference::default()
         }
+    }
+
+    fn reader(&self, by: ReadBy) -> Reader {
+        Reader { by, kind: self.resource.kind.into(), name: self.name.to_string(), uid: self.uid.clone() }
     }
 
     fn owner(&self) -> OwnerReference {
@@ -143,6 +179,11 @@ pub struct Observation {
     pub wave: WaveCensus,
     pub restarts: Option<RestartStatus>,
     pub clusters: Vec<ClusterStatus>,
+    pub retained: Option<u32>,
+    /// Why an unwanted copy could not be pruned.
+    pub prune_problem: Option<String>,
+    /// While nothing is assigned, the targets that have no copy.
+    pub unserved: Vec<Arc<str>>,
 }
 
 /// What is known of the targets in the current wave.

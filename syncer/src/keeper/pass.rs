@@ -144,8 +144,12 @@ impl<A: Audience> Keeper<A> {
         if self.assigned.take().is_some() {
             self.audience.assign(None);
         }
-        let observation = snapshot.declared.as_ref().map(|object| self.observe(object, None));
-        self.publish(snapshot, self.rollout.clone(), observation.unwrap_or_default(), Some(problem)).await
+        let mut observation = snapshot.declared.as_ref().map(|object| self.observe(object, None)).unwrap_or_default();
+        // The webhook takes a Share with a revision for one whose copies are on their way, unless their targets fail.
+        if self.reviser.history.highest().is_some() {
+            observation.unserved.iter().for_each(|target| observation.tally.fail(target, problem));
+        }
+        self.publish(snapshot, self.rollout.clone(), observation, Some(problem)).await
     }
 
     async fn roll(
@@ -183,6 +187,7 @@ impl<A: Audience> Keeper<A> {
         let in_use = self.rollout.iter().flat_map(|state| [state.revision, state.stable_revision]);
         let in_use: Vec<_> = in_use.chain(policy.pinned_revision).collect();
         self.reviser.history.prune(policy.history(), &in_use).await?;
+        self.reviser.index_sources(&self.context, &self.identity);
         let tick = self.rollout.as_ref().is_some_and(rollout::is_watching).then_some(TICK);
         Ok(published?.into_iter().chain(tick).min())
     }
@@ -260,7 +265,7 @@ impl<A: Audience> Keeper<A> {
         &mut self,
         snapshot: &Snapshot<A::Spec>,
         rollout: Option<RolloutStatus>,
-        Observation { tally, restarts, clusters, .. }: Observation,
+        Observation { tally, restarts, clusters, retained, prune_problem, .. }: Observation,
         problem: Option<&Problem>,
     ) -> Result<Again, Error> {
         let spec = snapshot.declared.as_ref().map(|object| &object.spec);
@@ -274,9 +279,11 @@ impl<A: Audience> Keeper<A> {
             source_version: self.reviser.source_version.clone(),
             rollout,
             restarts,
+            retained,
             ..self.report.stored.summary.clone()
         };
-        status::conclude(&mut summary, tally, problem, self.notice.as_deref(), Timestamp::now());
+        let notices: Vec<_> = self.notice.iter().chain(&prune_problem).map(String::as_str).collect();
+        status::conclude(&mut summary, tally, problem, &notices, Timestamp::now());
         let status = FleetShareStatus { summary, clusters };
         Ok(self.report.publish(&self.context, &self.identity, status, fleeting).await?)
     }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use podshare_api::{FleetShareStatus, Object, Phase, ShareStatus};
-use podshare_plan::copy::is_newer;
+use podshare_plan::{copy::is_newer, status::NO_TARGETS};
 use podshare_runtime::{ApiError, EventType, Resource};
 
 use super::{Identity, Snapshot};
@@ -80,6 +80,12 @@ pub fn tell(context: &Context, identity: &Identity, kind: EventType, reason: &st
 fn announce(context: &Context, identity: &Identity, before: &ShareStatus, after: &ShareStatus) {
     if let Some(now) = after.stall().filter(|now| before.stall().is_none_or(|then| then.reason != now.reason)) {
         tell(context, identity, EventType::Warning, &now.reason, &now.message);
+    }
+    // A spec that cannot be decoded has no kind, and nothing is known of its targets.
+    if before.desired > 0 && after.desired == 0 && after.kind.is_some() {
+        let message =
+            format!("its targets went from {} to none; if that is not meant, check the selectors", before.desired);
+        tell(context, identity, EventType::Warning, NO_TARGETS, &message);
     }
     let step = |status: &ShareStatus| status.rollout.as_ref().map(|it| (it.phase, it.revision, it.wave.clone()));
     let Some(rollout) = after.rollout.as_ref().filter(|_| step(before) != step(after)) else { return };

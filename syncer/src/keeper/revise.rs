@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Instant};
 
 use podshare_api::{Condition, Revision, ShareStatus};
-use podshare_plan::status::Problem;
+use podshare_plan::{copy::ReadBy, status::Problem};
 use podshare_runtime::EventType;
 use tokio::sync::Notify;
 
@@ -61,8 +61,25 @@ impl Reviser {
         }
     }
 
-    /// Brings the revisions up to date. `changed` is notified when a source changes.
+    /// Brings the revisions and the prune record up to date. `changed` is notified when a source changes.
     pub async fn revise<S: Spec>(
+        &mut self,
+        context: &Context,
+        object: &Declared<S>,
+        changed: &Arc<Notify>,
+    ) -> Result<Supply, Error> {
+        let supply = self.follow_sources(context, object, changed).await;
+        self.index_sources(context, &object.identity);
+        self.history.keep_prune_record(object.prune_record(self.history.sources())).await?;
+        supply
+    }
+
+    /// Tells the other Shares which objects the stored revisions were made from.
+    pub fn index_sources(&self, context: &Context, identity: &Identity) {
+        context.index.set_sources(&identity.reader(ReadBy::Revisions), self.history.sources());
+    }
+
+    async fn follow_sources<S: Spec>(
         &mut self,
         context: &Context,
         object: &Declared<S>,

@@ -8,17 +8,21 @@ use std::{
 use futures::StreamExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::names;
+use podshare_plan::copy::ReadBy;
 use podshare_runtime::{ApiError, Change, Resource};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::{sync::watch, task::JoinSet};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Audience, Declared, Identity, Snapshot, Spec, pass::Keeper};
+use super::{Controller, Declared, Identity, Snapshot, Spec, deletion, pass::Keeper};
 use crate::{
-    Context,
-    revisions::{self, Inventory, Shelf},
+    Context, prune_record,
+    revisions::{self, Inventory},
 };
+
+/// What earlier leaders stored, by UID. Only the leader writes there, so one reading serves its whole term.
+pub type Inventories = HashMap<String, Inventory>;
 
 /// Spec and status are decoded apart, so that an object with a broken spec can still be told so.
 #[derive(Deserialize)]
@@ -52,35 +56,55 @@ impl<S: Spec> Sighting<S> {
 }
 
 struct Running<S> {
+    identity: Identity,
     snapshots: watch::Sender<Arc<Snapshot<S>>>,
     task: AbortOnDropHandle<()>,
 }
 
-struct Supervisor<A: Audience, Open> {
+struct Supervisor<C: Controller> {
     context: Arc<Context>,
-    open: Open,
-    /// What earlier leaders stored, by UID. Only the leader writes revisions, so one list serves its whole term.
-    inventories: HashMap<String, Inventory>,
+    controller: Arc<C>,
+    /// Of the objects that have no keeper.
+    inventories: Inventories,
     /// By UID.
-    keepers: HashMap<String, Running<A::Spec>>,
-    sweeps: JoinSet<()>,
+    keepers: HashMap<String, Running<C::Spec>>,
+    clean_ups: JoinSet<()>,
 }
 
-/// Keeps every object of one kind, with the audience that `open` makes for it. Never returns.
-pub async fn supervise<A: Audience>(context: Arc<Context>, open: impl Fn(&Identity) -> A) {
-    let resource = A::Spec::RESOURCE;
-    let inventories = inventories(&context, resource).await;
+/// Reads what is stored for Shares, and for FleetShares, and puts the sources of all their revisions into the index.
+pub async fn read_stored(context: &Context) -> (Inventories, Inventories) {
+    let (client, namespace) = (&context.client, &context.scope.own_namespace);
+    let read = || async {
+        let mut all = revisions::inventory_with_sources(client, namespace).await?;
+        for (uid, record) in prune_record::list(client, namespace).await? {
+            all.entry(uid).or_default().prune_record = record;
+        }
+        Ok::<_, ApiError>(all)
+    };
+    let all = context.insist("revisions", read).await;
+    all.iter().for_each(|(uid, inventory)| context.index.set_sources(&inventory.reader(uid), inventory.sources()));
+    all.into_iter().partition(|(uid, inventory)| inventory.reader(uid).kind != Resource::FLEET_SHARE.kind)
+}
+
+/// Keeps every object of the controller's kind. Never returns.
+pub async fn supervise<C: Controller>(context: Arc<Context>, controller: Arc<C>, inventories: Inventories) {
+    let resource = C::Spec::RESOURCE;
     let mut changes = context.client.watch(resource.all(), context.health.check(resource.plural), Sighting::new);
-    let mut supervisor = Supervisor { context, open, inventories, keepers: HashMap::new(), sweeps: JoinSet::new() };
+    let mut supervisor =
+        Supervisor { context, controller, inventories, keepers: HashMap::new(), clean_ups: JoinSet::new() };
     while let Some(change) = changes.next().await {
         match change {
-            Change::Applied(sighting) => supervisor.apply(sighting).await,
-            Change::Deleted(sighting) => supervisor.bury(sighting.identity.uid).await,
+            Change::Applied(sighting) => {
+                supervisor.index(&sighting);
+                supervisor.apply(sighting).await;
+            }
+            Change::Deleted(Sighting { identity, snapshot }) => supervisor.bury(&identity, Some(snapshot)).await,
             Change::Listed(all) => {
+                // A Share that the index lacks looks deleted, and would lose its copies to another.
+                all.iter().for_each(|sighting| supervisor.index(sighting));
                 let listed: HashSet<_> = all.iter().map(|sighting| &sighting.identity.uid).collect();
-                let known = supervisor.keepers.keys().chain(supervisor.inventories.keys());
-                for uid in known.filter(|uid| !listed.contains(uid)).cloned().collect::<Vec<_>>() {
-                    supervisor.bury(uid).await;
+                for identity in supervisor.known().iter().filter(|identity| !listed.contains(&identity.uid)) {
+                    supervisor.bury(identity, None).await;
                 }
                 for sighting in all {
                     supervisor.apply(sighting).await;
@@ -90,55 +114,66 @@ pub async fn supervise<A: Audience>(context: Arc<Context>, open: impl Fn(&Identi
     }
 }
 
-impl<A: Audience, Open: Fn(&Identity) -> A> Supervisor<A, Open> {
-    async fn apply(&mut self, Sighting { identity, snapshot }: Sighting<A::Spec>) {
+impl<C: Controller> Supervisor<C> {
+    fn known(&self) -> Vec<Identity> {
+        let stored = self.inventories.iter().map(|(uid, inventory)| Identity {
+            resource: C::Spec::RESOURCE,
+            name: inventory.reader(uid).name.into(),
+            uid: uid.clone(),
+        });
+        self.keepers.values().map(|running| running.identity.clone()).chain(stored).collect()
+    }
+
+    /// Tells the other objects of a new spec.
+    fn index(&self, Sighting { identity, snapshot }: &Sighting<C::Spec>) {
+        let known = self.keepers.get(&identity.uid).map(|running| running.snapshots.borrow().generation);
+        if !snapshot.deleting && known != Some(snapshot.generation) {
+            let object = snapshot.declared.as_deref();
+            let sources = object.map(|object| object.spec.sources()).unwrap_or_default();
+            self.context.index.set_sources(&identity.reader(ReadBy::Spec), sources);
+            self.controller.applied(identity, object);
+        }
+    }
+
+    async fn apply(&mut self, Sighting { identity, snapshot }: Sighting<C::Spec>) {
         if snapshot.deleting && !snapshot.is_held() {
-            self.stop(&identity.uid).await;
+            self.stop(&identity).await;
+            // So that a list which no longer has it still ends in its clean-up.
+            let owner = format!("{}/{}", identity.resource.kind, identity.name);
+            self.inventories.entry(identity.uid).or_default().owner = owner;
         } else if let Some(running) = self.keepers.get(&identity.uid) {
             running.snapshots.send_replace(Arc::new(snapshot));
         } else {
             let (snapshots, receiver) = watch::channel(Arc::new(snapshot));
-            let (uid, audience) = (identity.uid.clone(), (self.open)(&identity));
-            let inventory = self.inventories.remove(&uid).unwrap_or_default();
-            let keeper = Keeper::new(self.context.clone(), identity, audience, inventory, receiver);
-            self.keepers.insert(uid, Running { snapshots, task: AbortOnDropHandle::new(tokio::spawn(keeper.run())) });
+            let (audience, inventory) = (self.controller.open(&identity), self.inventories.remove(&identity.uid));
+            let keeper =
+                Keeper::new(self.context.clone(), identity.clone(), audience, inventory.unwrap_or_default(), receiver);
+            let task = AbortOnDropHandle::new(tokio::spawn(keeper.run()));
+            self.keepers.insert(identity.uid.clone(), Running { identity, snapshots, task });
         }
     }
 
     /// Returns once the keeper and its audience are gone, so that a new object of the same name meets neither.
-    async fn stop(&mut self, uid: &str) {
-        if let Some(Running { task, .. }) = self.keepers.remove(uid) {
+    async fn stop(&mut self, identity: &Identity) {
+        if let Some(Running { task, .. }) = self.keepers.remove(&identity.uid) {
             task.abort();
             let _cancelled = task.await;
         }
+        self.controller.deleted(identity);
     }
 
-    /// Forgets an object that is gone, with its revisions: `--cascade=orphan` would leave those for ever.
-    async fn bury(&mut self, uid: String) {
-        self.stop(&uid).await;
-        self.inventories.remove(&uid);
-        while self.sweeps.try_join_next().is_some() {}
-        let (client, namespace) = (self.context.client.clone(), self.context.scope.own_namespace.clone());
-        self.sweeps.spawn(async move {
-            if let Err(error) = sweep(Shelf { client, namespace, uid }).await {
-                tracing::warn!("{error}; the next leader tries again");
-            }
-        });
+    /// Forgets an object that is gone, and cleans up after it.
+    async fn bury(&mut self, identity: &Identity, last: Option<Snapshot<C::Spec>>) {
+        self.stop(identity).await;
+        let (index, readers) = (&self.context.index, [ReadBy::Spec, ReadBy::Revisions].map(|by| identity.reader(by)));
+        let record = self.inventories.remove(&identity.uid).and_then(|inventory| inventory.prune_record);
+        let sources = readers.each_ref().map(|reader| index.lock().sources(reader)).concat();
+        index.set_sources(
+            &identity.reader(ReadBy::Deleted),
+            record.into_iter().flat_map(|it| it.sources).chain(sources),
+        );
+        readers.iter().for_each(|reader| index.set_sources(reader, []));
+        while self.clean_ups.try_join_next().is_some() {}
+        self.clean_ups.spawn(deletion::clean_up(self.context.clone(), self.controller.clone(), identity.clone(), last));
     }
-}
-
-async fn sweep(shelf: Shelf) -> Result<(), ApiError> {
-    for (_, mut inventory) in revisions::inventory(&shelf.client, &shelf.namespace, Some(&shelf.uid)).await? {
-        for revision in inventory.traces().collect::<Vec<_>>() {
-            shelf.remove(&mut inventory, revision).await?;
-        }
-    }
-    Ok(())
-}
-
-async fn inventories(context: &Context, resource: Resource) -> HashMap<String, Inventory> {
-    let list = || revisions::inventory(&context.client, &context.scope.own_namespace, None);
-    let mut all = context.insist("revisions", list).await;
-    all.retain(|_, inventory| inventory.owner.split('/').next() == Some(resource.kind));
-    all
 }

@@ -15,7 +15,7 @@ use tokio::sync::Notify;
 
 use super::{
     Engine,
-    queue::Need,
+    queue::{Key, Need},
     state::{Order, Outcome, Served, Slot, State},
 };
 use crate::keeper::{Assignment, Audience, Declared, Identity, Observation, Spec, WaveCensus};
@@ -42,10 +42,14 @@ impl Spec for ShareSpec {
     fn policy(&self) -> Option<&WavePolicy> {
         self.rollout.as_ref().filter(|rollout| **rollout != Rollout::default()).map(|rollout| &rollout.policy)
     }
+
+    fn as_share(&self) -> Option<&ShareSpec> {
+        Some(self)
+    }
 }
 
 /// The namespaces of one Share.
-pub struct Namespaces {
+pub(super) struct Namespaces {
     engine: Arc<Engine>,
     share: Arc<str>,
     changed: Arc<Notify>,
@@ -98,26 +102,34 @@ impl Audience for Namespaces {
         let Some((served, order)) = state.shares.get(&self.share).and_then(|it| Some((it, it.order.as_ref()?))) else {
             return;
         };
+        state.deleted.remove(&self.share);
         let same_spec = earlier.filter(|earlier| earlier.generation() == order.generation());
+        let mut news = Vec::new();
         for namespace in state.namespaces.values() {
             let revision = |order: &Order| order.assignment.revision_for(&namespace.labels);
             let is_news = same_spec.as_ref().is_none_or(|earlier| revision(earlier) != revision(order));
             if is_news && state.concerns(served, namespace, &engine.context.scope) {
-                engine.queue.push(&self.share, &namespace.name, Need::Bulk);
+                news.push(namespace.name.clone());
             }
         }
         if same_spec.is_none() {
             let named = order.spec().targets.named().chain(served.slots.keys().map(|name| &**name));
-            for missing in named.filter(|name| !state.namespaces.contains_key(*name)) {
-                engine.queue.push(&self.share, &missing.into(), Need::Bulk);
-            }
+            news.extend(named.filter(|name| !state.namespaces.contains_key(*name)).map(Arc::from));
+        }
+        for namespace in news {
+            engine.queue.push(&self.share, &namespace, Need::Bulk);
+            // Counted at once, or a new leader's first status would say that none is retained.
+            engine.note_unwanted(state, &Key { share: self.share.clone(), namespace });
         }
     }
 
     fn observe(&self, object: &Declared<ShareSpec>, wanted: Option<Revision>) -> Observation {
         let (state, mut observation) = (self.engine.state.lock(), Observation::default());
         let Some(served) = state.shares.get(&self.share) else { return observation };
-        let Observation { tally, wave, restarts, .. } = &mut observation;
+        observation.retained = Some(state.unwanted.count(&self.share) as u32);
+        observation.prune_problem =
+            state.unwanted.problem(&self.share).map(|why| format!("an unwanted copy stays: {why}"));
+        let Observation { tally, wave, restarts, unserved, .. } = &mut observation;
         *restarts = object.spec.restarts().then(RestartStatus::default);
         tally.busy = match served.order {
             Some(_) => served.slots.values().any(|slot| slot.generation != object.generation),
@@ -130,7 +142,13 @@ impl Audience for Namespaces {
             state.namespaces.values().filter(|it| object.spec.targets.selects(it, &self.engine.context.scope))
         {
             tally.desired += 1;
-            let Some(order) = &served.order else { continue };
+            let Some(order) = &served.order else {
+                let place = ObjectRef::new(object.spec.kind(), &namespace.name, object.spec.copy_name());
+                let has_copy = state.copies.owner_of(&place).is_some_and(|share| *share == *self.share);
+                unserved
+                    .extend((!has_copy && object.spec.sources().all(|it| it != place)).then(|| namespace.name.clone()));
+                continue;
+            };
             let slot = served.slots.get(&namespace.name).filter(|slot| slot.outcome != Outcome::None);
             let slot_now = slot.filter(|slot| slot.generation == object.generation);
             let assigned = order.assignment.revision_for(&namespace.labels);

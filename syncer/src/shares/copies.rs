@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use podshare_api::Kind;
+use podshare_api::{Kind, ObjectRef};
 use podshare_plan::copy::{Seen, Shape, is_newer};
 
 /// Every object that is some Share's copy, by namespace.
@@ -44,6 +44,18 @@ impl Shapes {
 impl Copies {
     pub fn in_namespace(&self, namespace: &str) -> &[Seen] {
         self.namespaces.get(namespace).map_or(&[], |holdings| &holdings.copies)
+    }
+
+    /// The Share whose copy this object is.
+    pub fn owner_of(&self, object: &ObjectRef) -> Option<String> {
+        let mut copies = self.in_namespace(&object.namespace).iter();
+        copies.find(|copy| copy.kind == object.kind && *copy.name == object.name)?.shape.share.clone()
+    }
+
+    /// The namespaces that hold a copy of this Share.
+    pub fn holders(&self, share: &str) -> impl Iterator<Item = &Arc<str>> {
+        let is_its = move |copy: &Seen| copy.shape.share.as_deref() == Some(share);
+        self.namespaces.iter().filter(move |(_, holdings)| holdings.copies.iter().any(is_its)).map(|(name, _)| name)
     }
 
     /// Takes an event from the watch. Returns the Shares that it is news to: none for the echo of our own write.

@@ -2,11 +2,13 @@
 
 mod audience;
 mod budget;
+mod controller;
 mod copies;
 mod prune;
 mod queue;
 mod restarts;
 mod state;
+mod unwanted;
 mod watches;
 mod worker;
 mod writer;
@@ -17,12 +19,16 @@ use parking_lot::Mutex;
 use tokio::{sync::Notify, task::JoinSet};
 
 use self::{
-    audience::Namespaces,
     budget::Budget,
+    prune::Pruner,
     queue::{Lane, Queue},
     state::State,
 };
-use crate::{Context, digest_key::StoredKey, keeper};
+use crate::{
+    Context,
+    digest_key::StoredKey,
+    keeper::{self, Inventories},
+};
 
 /// Writes in flight. The urgent lane has slots of its own, so that no fan-out keeps a new namespace waiting.
 const SLOTS: [(Lane, usize); 2] = [(Lane::Urgent, 8), (Lane::Bulk, 32)];
@@ -33,17 +39,19 @@ struct Engine {
     key: StoredKey,
     state: Mutex<State>,
     queue: Queue,
+    pruner: Pruner,
     budget: Mutex<Budget>,
     /// Notified when there may be a workload to restart.
     restarts: Notify,
 }
 
 /// Serves every Share until it is dropped.
-pub async fn run(context: Arc<Context>, key: StoredKey) {
+pub async fn run(context: Arc<Context>, key: StoredKey, inventories: Inventories) {
     let engine = Arc::new(Engine {
         key,
         state: Mutex::default(),
         queue: Queue::new(&context.metrics),
+        pruner: Pruner::default(),
         budget: Mutex::new(Budget::new(context.args.write_budget)),
         restarts: Notify::new(),
         context: context.clone(),
@@ -57,8 +65,10 @@ pub async fn run(context: Arc<Context>, key: StoredKey) {
         }
     }
     tasks.spawn(restarts::run(engine.clone()));
+    prune::start(&engine, &mut tasks);
     tokio::join!(
         engine.queue.run_timers(),
-        keeper::supervise(context, |identity| Namespaces::open(engine.clone(), identity)),
+        engine.follow_sources(),
+        keeper::supervise(context, engine.clone(), inventories)
     );
 }

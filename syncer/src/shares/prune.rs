@@ -1,95 +1,170 @@
-//! Deletes the copies that a namespace no longer needs, once no Pod does either.
+//! Deletes unwanted copies, and first finds out whether they are in use.
+//!
+//! It has a queue of its own, so that no write waits behind its lists. A key starts in the urgent lane, which deletes
+//! what needs no check. Checks happen in the bulk lane, at a bounded rate.
 
 use std::{
-    collections::BTreeMap,
+    sync::Arc,
     time::{Duration, Instant},
 };
 
-use podshare_api::Object;
 use podshare_plan::copy::{Disposal, References, Seen};
 use podshare_runtime::{ApiError, Resource};
-use serde::de::IgnoredAny;
+use tokio::{task::JoinSet, time::MissedTickBehavior};
 
-use super::{state::Outcome, writer::Writer};
+use super::{
+    Engine,
+    queue::{Key, Lane, Need, Queue, Retry},
+    state::State,
+    unwanted::{Leftover, Leftovers},
+};
+use crate::{Metrics, usage};
 
+const SLOTS: [(Lane, usize); 2] = [(Lane::Urgent, 16), (Lane::Bulk, 4)];
+/// The least time between two lists, over all Shares and namespaces.
+const LIST_INTERVAL: Duration = Duration::from_millis(5);
 /// The bounds of the pause between looks at a copy in use, which grows with the time that it has waited.
 const SHORTEST_POLL: Duration = Duration::from_secs(5);
 const LONGEST_POLL: Duration = Duration::from_secs(30);
-/// The pause is at least this for every key that waits, which bounds the rate of Pod lists.
+/// The pause is at least this for every key that waits, so that copies which stay for months cost little.
 const POLL_EACH: Duration = Duration::from_millis(50);
+/// How long a copy is left for the Share that is about to take it over in place.
+const HANDOVER: Duration = Duration::from_secs(5);
 
-/// Since when each copy has been unwanted, by UID.
-pub type Clocks = BTreeMap<Box<str>, Instant>;
+pub struct Pruner {
+    queue: Queue,
+    pace: tokio::sync::Mutex<tokio::time::Interval>,
+}
 
-impl Writer<'_> {
-    /// Prunes what may go now, and says when to look at the rest.
-    pub async fn prune(&mut self, outcome: &Outcome, clocks: &mut Clocks) -> Result<Option<Instant>, ApiError> {
-        let (seen, now) = (self.seen.clone(), Instant::now());
-        let (goal, namespace) = (&self.order.goal, &self.key.namespace);
-        let leftovers = match outcome {
-            Outcome::Holds(held) => goal.leftovers(namespace, Some(held.digest), &seen),
-            Outcome::Failed(_) => goal.leftovers_of_failed(namespace, &seen),
-            Outcome::None | Outcome::IsSource => goal.leftovers(namespace, None, &seen),
-        };
-        clocks.retain(|uid, _| leftovers.iter().any(|(copy, _)| copy.uid == *uid));
+impl Default for Pruner {
+    fn default() -> Self {
+        let mut pace = tokio::time::interval(LIST_INTERVAL);
+        pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        // The metric of queue depth is about writes, so this queue counts into gauges that nobody serves.
+        Self { queue: Queue::new(&Metrics::default()), pace: pace.into() }
+    }
+}
 
-        let (mut references, mut again) = (None, Vec::new());
-        for (copy, disposal) in leftovers {
-            if disposal == Disposal::DeleteWhenUnused {
-                let since = *clocks.entry(copy.uid.clone()).or_insert(now);
-                if let Some(later) = self.needed_until(copy, since, &mut references).await? {
-                    again.push(later);
-                    continue;
-                }
+pub fn start(engine: &Arc<Engine>, tasks: &mut JoinSet<()>) {
+    for lane in SLOTS.into_iter().flat_map(|(lane, slots)| std::iter::repeat_n(lane, slots)) {
+        let engine = engine.clone();
+        tasks.spawn(async move {
+            loop {
+                let key = engine.pruner.queue.pop(lane).await;
+                let again = Box::pin(engine.prune_key(&key, lane)).await;
+                engine.pruner.queue.finish(key, again.map(Retry::At));
             }
-            match disposal {
-                Disposal::Release => self.release(copy).await?,
-                Disposal::Delete | Disposal::DeleteWhenUnused => self.delete(copy).await?,
+        });
+    }
+    let engine = engine.clone();
+    tasks.spawn(async move { engine.pruner.queue.run_timers().await });
+}
+
+impl Engine {
+    /// Works out again which of a Share's copies in a namespace are unwanted, and has them pruned.
+    pub(super) fn review(&self, state: &mut State, key: &Key) {
+        if self.note_unwanted(state, key).is_some() {
+            self.pruner.queue.push(&key.share, &key.namespace, Need::Urgent);
+        }
+    }
+
+    /// [`review`](Self::review), wherever the Share has or had a copy.
+    pub(super) fn review_everywhere(&self, share: &Arc<str>) {
+        let state = &mut *self.state.lock();
+        let namespaces = state.copies.holders(share).chain(state.unwanted.namespaces(share));
+        for namespace in namespaces.cloned().collect::<Vec<_>>() {
+            self.review(state, &Key { share: share.clone(), namespace });
+        }
+    }
+
+    /// Brings a key's unwanted copies up to date, and returns them if there are any.
+    pub(super) fn note_unwanted<'a>(&self, state: &'a mut State, key: &Key) -> Option<&'a mut Leftovers> {
+        let (index, now, served) = (self.context.index.lock(), Instant::now(), state.shares.get(&key.share));
+        // A Share that can serve nothing prunes nothing, and neither does its deleted namesake.
+        let goal = match index.contains(&key.share) {
+            true => served.and_then(|served| Some(&served.order.as_ref()?.goal)),
+            false => state.deleted.get(&key.share).map(Arc::as_ref),
+        };
+        let mut copies = Vec::new();
+        if let Some((goal, namespace)) = goal.zip(state.namespaces.get(&key.namespace)) {
+            for (copy, disposal) in goal.unwanted(namespace, state.copies.in_namespace(&key.namespace), &index) {
+                let handover = || if index.successor(namespace, copy).is_some() { HANDOVER } else { Duration::ZERO };
+                let wait = match disposal {
+                    // A Pod that was admitted with this copy may not be stored yet.
+                    Disposal::DeleteWhenUnused if goal.injects || copy.is_version() => {
+                        Some(handover().max(self.context.args.prune_grace))
+                    }
+                    Disposal::DeleteWhenUnused | Disposal::Delete => Some(handover()),
+                    Disposal::KeepFor(_) | Disposal::Keep => None,
+                };
+                copies.push(Leftover { copy: copy.clone(), disposal, since: now, due: wait.map(|wait| now + wait) });
             }
-            clocks.remove(&copy.uid);
         }
-        Ok(again.into_iter().min())
-    }
-
-    /// When to ask again, if a Pod may need the copy. `references` is filled at the first need.
-    async fn needed_until(
-        &self,
-        copy: &Seen,
-        since: Instant,
-        references: &mut Option<References>,
-    ) -> Result<Option<Instant>, ApiError> {
-        // A Pod that was admitted with this copy may not be stored yet.
-        let grace = self.engine.context.args.prune_grace;
-        if (self.order.injected || copy.is_version()) && since.elapsed() < grace {
-            return Ok(Some(since + grace));
+        if state.unwanted.replace(key, copies) {
+            served.inspect(|served| served.changed.notify_one());
         }
-        let references = match references {
-            Some(references) => references,
-            None => references.insert(self.references().await?),
-        };
-        let pause = (since.elapsed() / 10).clamp(SHORTEST_POLL, LONGEST_POLL);
-        let pause = pause.max(POLL_EACH * self.engine.queue.waiting() as u32);
-        Ok(references.contains(copy.kind, &copy.name).then(|| Instant::now() + pause))
+        state.unwanted.get(key)
     }
 
-    /// By a live list: Pods that nothing was injected into are not watched.
-    async fn references(&self) -> Result<References, ApiError> {
-        let (mut references, pods) = (References::default(), Resource::POD.within(&self.key.namespace));
-        self.engine.context.client.list(&pods, |pod| references.add_pod(&pod)).await?;
-        Ok(references)
+    /// Deletes what may go now, and says when to look at the rest.
+    async fn prune_key(&self, key: &Key, lane: Lane) -> Option<Instant> {
+        let (mut leftovers, now) = (self.note_unwanted(&mut self.state.lock(), key)?.clone(), Instant::now());
+        let is_for_lane = |it: &Leftover| lane == Lane::Bulk || it.disposal == Disposal::Delete;
+        leftovers.copies.retain(|it| it.due.is_some_and(|due| due <= now) && is_for_lane(it));
+        if !leftovers.copies.is_empty() {
+            let problem = self.delete_unused(key, &mut leftovers).await.err().filter(|error| !error.is_conflict());
+            self.put_off(key, leftovers, problem.map(|error| error.to_string()));
+        }
+        self.note_unwanted(&mut self.state.lock(), key)?.copies.iter().filter_map(|it| it.due).min()
     }
 
-    async fn release(&self, copy: &Seen) -> Result<(), ApiError> {
-        let (context, address) = (&self.engine.context, self.address(copy.kind, &copy.name));
-        let object = context.client.get::<Object>(&address).await?;
-        // If it has changed, its watch brings this key back.
-        let Some(mut object) = object.filter(|it| it.metadata.resource_version.as_deref() == Some(&copy.version))
-        else {
-            return Ok(());
+    async fn delete_unused(&self, key: &Key, due: &mut Leftovers) -> Result<(), ApiError> {
+        let mut references = References::default();
+        let is_used = |references: &References, it: &Leftover| {
+            it.disposal == Disposal::DeleteWhenUnused && references.user_of(it.copy.kind, &it.copy.name).is_some()
         };
-        object.metadata.owner_references.get_or_insert_default().retain(|owner| owner.uid != self.order.goal.uid);
-        let released = context.client.replace::<IgnoredAny>(&address, &object).await;
-        context.metrics.count_write("update", &released);
-        released.map(drop)
+        let mut kinds: [Resource; _] = usage::USERS;
+        kinds.sort_by_key(|kind| Some(*kind) != due.likeliest);
+        for kind in kinds {
+            if due.copies.iter().all(|it| it.disposal == Disposal::Delete || is_used(&references, it)) {
+                break;
+            }
+            due.likeliest = Some(kind);
+            self.pruner.pace.lock().await.tick().await;
+            usage::list(&self.context.client, kind, Some(&key.namespace), |user| references.add(kind.kind, &user))
+                .await?;
+        }
+        for unused in due.copies.iter().filter(|it| !is_used(&references, it)) {
+            if let Some(copy) = self.if_still_unwanted(key, unused) {
+                self.delete_copy(&key.namespace, &copy).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The copy as it is now, unless a Share has come to want it, or read it, during the lists.
+    fn if_still_unwanted(&self, key: &Key, then: &Leftover) -> Option<Seen> {
+        let state = &mut *self.state.lock();
+        let now = self.note_unwanted(state, key)?.copies.iter().find(|now| now.copy.uid == then.copy.uid)?;
+        (now.since == then.since).then(|| now.copy.clone())
+    }
+
+    /// Sets the next look at those of the `checked` copies that have stayed.
+    fn put_off(&self, key: &Key, checked: Leftovers, problem: Option<String>) {
+        let state = &mut *self.state.lock();
+        let Some(leftovers) = state.unwanted.get(key) else { return };
+        let least = POLL_EACH * self.pruner.queue.waiting() as u32;
+        let was_checked =
+            |now: &Leftover| checked.copies.iter().any(|it| it.copy.uid == now.copy.uid && it.since == now.since);
+        for stays in leftovers.copies.iter_mut().filter(|now| was_checked(now)) {
+            stays.due =
+                Some(Instant::now() + (stays.since.elapsed() / 10).clamp(SHORTEST_POLL, LONGEST_POLL).max(least));
+        }
+        leftovers.likeliest = checked.likeliest;
+        if leftovers.problem != problem {
+            problem.iter().for_each(|why| tracing::warn!(share = &*key.share, "an unwanted copy stays: {why}"));
+            leftovers.problem = problem;
+            state.shares.get(&key.share).inspect(|served| served.changed.notify_one());
+        }
     }
 }

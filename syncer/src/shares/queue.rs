@@ -66,6 +66,8 @@ enum Place {
 #[derive(Default)]
 struct Lanes {
     places: HashMap<Key, Place>,
+    /// The Share of each key that is being worked on.
+    running: Vec<Arc<str>>,
     urgent: VecDeque<Key>,
     /// A key that moved up leaves an entry behind here, which is skipped.
     bulk: HashMap<Arc<str>, VecDeque<Arc<str>>>,
@@ -112,6 +114,7 @@ impl Lanes {
                 && matches!(place, Place::Queued(Need::Urgent)) == (lane == Lane::Urgent)
             {
                 *place = Place::Running(None);
+                self.running.push(key.share.clone());
                 return Some(key);
             }
         }
@@ -130,6 +133,7 @@ impl Lanes {
     }
 
     fn finish(&mut self, key: Key, retry: Option<Retry>) -> Option<Lane> {
+        self.running.iter().position(|share| *share == key.share).map(|at| self.running.swap_remove(at));
         let again = if let Some(Place::Running(again)) = self.places.remove(&key) { again } else { None };
         if let Some(retry) = retry {
             self.timers_set += 1;
@@ -192,6 +196,11 @@ impl Queue {
     /// How many keys wait for a time.
     pub fn waiting(&self) -> usize {
         self.lanes.lock().timers.len()
+    }
+
+    /// Whether a worker has one of a Share's keys in hand.
+    pub fn is_running(&self, share: &str) -> bool {
+        self.lanes.lock().running.iter().any(|running| **running == *share)
     }
 
     /// Brings waiting keys back. Never returns.

@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 use podshare_api::{
-    ContentError, Digest, DigestKey, Namespace, Phase, Revision, RolloutStatus, Scope, Share, ShareSpec,
+    ContentError, Digest, DigestKey, Failure, Namespace, Phase, Revision, RolloutStatus, Scope, Share, ShareSpec,
 };
 use podshare_plan::{
     copy::{Goal, Rendered},
@@ -19,9 +19,9 @@ use tokio::sync::Notify;
 
 use super::{
     copies::{Copies, Shapes},
-    prune::Clocks,
+    unwanted::Unwanted,
 };
-use crate::keeper::Assignment;
+use crate::keeper::{Assignment, Declared};
 
 #[derive(Default)]
 pub struct State {
@@ -31,6 +31,9 @@ pub struct State {
     pub copies: Copies,
     pub shapes: Shapes,
     pub shares: HashMap<Arc<str>, Served>,
+    /// The deleted Shares whose copies are being pruned.
+    pub deleted: HashMap<Arc<str>, Arc<Goal>>,
+    pub unwanted: Unwanted,
     /// Pods and workloads by namespace, once some Share restarts and they have been listed.
     pub tenants: Option<HashMap<Box<str>, Tenant>>,
     /// The kinds that `tenants` lacks in a namespace, because we may not list them there.
@@ -40,7 +43,7 @@ pub struct State {
 /// One Share, and how it stands in each namespace.
 pub struct Served {
     pub order: Option<Arc<Order>>,
-    /// For targets, and for other namespaces while they have a copy to prune.
+    /// For targets, and for other namespaces while a write there is tried again.
     pub slots: HashMap<Arc<str>, Slot>,
     /// Wakes the Share's keeper.
     pub changed: Arc<Notify>,
@@ -58,12 +61,18 @@ impl State {
     }
 }
 
+impl Declared<ShareSpec> {
+    pub(super) fn goal(&self) -> Goal {
+        Goal::new(&Share { metadata: self.identity.metadata(), spec: self.spec.clone(), status: None })
+    }
+}
+
 /// An assignment, with what the workers derive from it.
 pub struct Order {
     pub assignment: Arc<Assignment<ShareSpec>>,
     pub goal: Goal,
-    /// Whether Pods get the copy injected, or did under an earlier spec.
-    pub injected: bool,
+    /// When this leader first served the spec.
+    pub since: Instant,
     /// Whether the rollout was past its start when we first met it, so that every target has been tried before.
     pub inherited: bool,
     /// Content that several namespaces get is rendered and hashed once.
@@ -73,12 +82,13 @@ pub struct Order {
 impl Order {
     pub fn new(assignment: Arc<Assignment<ShareSpec>>, earlier: Option<&Self>) -> Self {
         let (object, rollout) = (&assignment.object, &assignment.rollout);
-        let share = Share { metadata: object.identity.metadata(), spec: object.spec.clone(), status: None };
+        let mut goal = object.goal();
+        goal.injects |= earlier.is_some_and(|earlier| earlier.goal.injects);
         let mut rendered = earlier.map(|order| order.rendered.lock().clone()).unwrap_or_default();
         rendered.retain(|(revision, _), _| [rollout.revision, rollout.stable_revision].contains(revision));
         Self {
-            goal: Goal::new(&share),
-            injected: share.spec.inject.is_some() || share.spec.copy.versioned || earlier.is_some_and(|it| it.injected),
+            goal,
+            since: earlier.filter(|it| it.generation() == object.generation).map_or_else(Instant::now, |it| it.since),
             inherited: earlier.map_or(rollout.phase != Phase::Progressing, |earlier| {
                 earlier.inherited && earlier.generation() == object.generation
             }),
@@ -102,7 +112,7 @@ impl Order {
         key: &DigestKey,
     ) -> Result<Arc<Rendered>, ContentError> {
         let recipe = self.assignment.recipe(revision);
-        let render = || Ok(Arc::new(Rendered::new(recipe.render(namespace.into())?, key)));
+        let render = || Rendered::new(recipe, namespace, key).map(Arc::new);
         let Some(variant) = recipe.variant(&namespace.labels) else { return render() };
         let mut known = self.rendered.lock();
         if let Some(rendered) = known.get(&(revision, variant)) {
@@ -152,8 +162,6 @@ pub struct Trouble {
     pub failing_since: Option<Revision>,
     /// Repairs in quick succession, and the time of the last.
     pub repairs: Option<(u32, Instant)>,
-    /// The copies that wait to be pruned.
-    pub unwanted: Clocks,
 }
 
 impl Slot {
@@ -171,6 +179,6 @@ impl Slot {
     }
 
     pub fn is_conflict(&self) -> bool {
-        matches!(&self.outcome, Outcome::Failed(problem) if problem.reason == Problem::CONFLICT)
+        matches!(&self.outcome, Outcome::Failed(problem) if problem.reason == Failure::CONFLICT)
     }
 }

@@ -107,10 +107,16 @@ impl Engine {
     fn copy_changed(&self, state: &mut State, namespace: &Arc<str>, seen: Seen, gone: bool) {
         let known = state.namespaces.get(namespace).map(|known| known.name.clone());
         let namespace = known.as_ref().unwrap_or(namespace);
-        for share in state.copies.heard(namespace, seen, gone) {
-            if let Some((share, _)) = state.shares.get_key_value(share.as_str()) {
+        // Another Share may have been waiting for the name.
+        for (share, served) in state.shares.iter().filter(|_| gone) {
+            if served.order.as_ref().is_some_and(|it| it.goal.names(&seen)) && served.slots.contains_key(namespace) {
                 self.queue.push(share, namespace, Need::Repair);
             }
+        }
+        for share in state.copies.heard(namespace, seen, gone) {
+            let share =
+                state.shares.get_key_value(share.as_str()).map_or_else(|| share.into(), |(name, _)| name.clone());
+            self.queue.push(&share, namespace, Need::Repair);
         }
         if known.is_none() {
             state.copies.forget_if_empty(namespace);

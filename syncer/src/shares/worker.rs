@@ -5,9 +5,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use podshare_api::{Digest, Namespace, Revision};
+use podshare_api::{Digest, Failure, Namespace, Revision};
 use podshare_plan::{
-    copy::{Next, Rendered},
+    copy::{Next, Rendered, Target},
     status::Problem,
 };
 use podshare_runtime::{ApiError, Resource};
@@ -20,6 +20,7 @@ use super::{
     state::{Held, Order, Outcome, Served, Slot, Trouble},
     writer::{Stop, Writer},
 };
+use crate::index::ADOPTION_DELAY;
 
 /// The API server holds a write for 50 ms if its own cache has yet to hear of the namespace, and we often hear first.
 const HEAD_START: Duration = Duration::from_millis(2);
@@ -49,6 +50,7 @@ pub async fn run(engine: Arc<Engine>, lane: Lane) {
             Some(job) => Box::pin(job.run()).await,
             None => None,
         };
+        engine.review(&mut engine.state.lock(), &key);
         engine.queue.finish(key, retry);
     }
 }
@@ -66,7 +68,7 @@ impl<'a> Job<'a> {
         let state = &mut *engine.state.lock();
         let served = state.shares.get_mut(&key.share)?;
         let order = served.order.clone()?;
-        // The slot stands from now on, so that a namespace which is deselected during its first write is pruned.
+        // The slot stands from now on, so that a namespace which is deselected during its first write is planned again.
         let earlier = served.slots.entry(key.namespace.clone()).or_default().clone();
         let copies = state.copies.in_namespace(&key.namespace).iter();
         let seen =
@@ -86,16 +88,16 @@ impl<'a> Job<'a> {
         let retry = match self.serve(&order, revision).await {
             Ok(outcome) => {
                 slot.outcome = outcome;
-                let pruning = self.prune(&slot.outcome).await;
-                self.pause_if_fighting(&slot).or(pruning)
+                let releasing = self.release(&slot.outcome).await;
+                self.pause_if_fighting(&slot).or(releasing)
             }
             Err(stop) => {
                 let (problem, retry) = self.judge(stop);
                 match problem {
                     Some(problem) => {
                         slot.outcome = self.fail(problem);
-                        let pruning = self.prune(&slot.outcome).await;
-                        retry.into_iter().chain(pruning).min_by_key(Retry::time)
+                        let releasing = self.release(&slot.outcome).await;
+                        retry.into_iter().chain(releasing).min_by_key(Retry::time)
                     }
                     None => {
                         self.put_off(&mut slot, retry);
@@ -125,7 +127,10 @@ impl<'a> Job<'a> {
             self.writer.look(&wanted).await?;
         }
         for _ in 0..MOST_STEPS {
-            match order.goal.serve(&namespace.name, &wanted, &self.writer.seen, engine.key.created) {
+            match self.next(&namespace, &wanted) {
+                Next::Write(write) if write.adopts && order.since.elapsed() < ADOPTION_DELAY => {
+                    return Err(Stop::Later(order.since + ADOPTION_DELAY));
+                }
                 Next::Write(write) => self.writer.write(*write, &wanted).await?,
                 Next::Holds(digest) => return Ok(Outcome::Holds(self.held(order, &namespace, &wanted, digest))),
                 Next::IsSource => return Ok(Outcome::IsSource),
@@ -135,6 +140,13 @@ impl<'a> Job<'a> {
         let message =
             "the copy is changed as it is written; exempt it from the mutating policy or controller that does so";
         Err(Stop::Failed(Problem::new("Contested", message)))
+    }
+
+    fn next(&self, namespace: &Namespace, wanted: &Rendered) -> Next {
+        let Writer { engine, order, seen, .. } = &self.writer;
+        let (state, index) = (engine.state.lock(), engine.context.index.lock());
+        let target = Target { namespace, seen, index: &index, owner_of: &|object| state.copies.owner_of(object) };
+        order.goal.serve(target, wanted, engine.key.created)
     }
 
     /// Whether a missing copy probably has another object in its way. Reading that is no write, as a create would be.
@@ -166,24 +178,19 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// Prunes, and says when to come back for the rest.
-    async fn prune(&mut self, outcome: &Outcome) -> Option<Retry> {
-        let pruned = if self.namespace.as_ref().is_some_and(|namespace| !namespace.terminating) {
-            self.writer.prune(outcome, &mut self.trouble.unwanted).await
-        } else {
-            self.trouble.unwanted.clear();
-            Ok(None)
-        };
-        match pruned {
-            Ok(again) => {
-                if !matches!(outcome, Outcome::Failed(_)) {
-                    self.trouble.failures = 0;
-                }
-                again.map(Retry::At)
+    /// Releases the copies that no write has put right, and says when to try again.
+    async fn release(&mut self, outcome: &Outcome) -> Option<Retry> {
+        let is_live = self.namespace.as_ref().is_some_and(|namespace| !namespace.terminating);
+        match if is_live { self.writer.release().await } else { Ok(()) } {
+            Ok(()) if matches!(outcome, Outcome::Failed(_)) => None,
+            Ok(()) => {
+                self.trouble.failures = 0;
+                None
             }
-            Err(error) => {
-                self.warn(&error.to_string());
-                Some(self.back_off())
+            Err(stop) => {
+                let (problem, retry) = self.judge(stop);
+                problem.inspect(|problem| self.warn(&problem.message));
+                retry
             }
         }
     }
@@ -203,11 +210,11 @@ impl<'a> Job<'a> {
     /// What to report of a key that could not be served, if anything yet, and when to try again.
     fn judge(&mut self, stop: Stop) -> (Option<Problem>, Option<Retry>) {
         match stop {
-            Stop::Budget(until) => (None, Some(Retry::NotBefore(until))),
+            Stop::Later(until) => (None, Some(Retry::NotBefore(until))),
             Stop::Deleting => (None, Some(self.back_off())),
             Stop::Lasting(problem) => (Some(problem), None),
             Stop::Conflict(message) => {
-                (Some(Problem::new(Problem::CONFLICT, message)), Some(Retry::At(Instant::now() + CONFLICT_POLL)))
+                (Some(Problem::new(Failure::CONFLICT, message)), Some(Retry::At(Instant::now() + CONFLICT_POLL)))
             }
             Stop::Failed(problem) => (Some(problem), Some(self.back_off())),
             // The first error is most often a namespace that has begun to terminate, of which we are about to hear.

@@ -12,7 +12,7 @@ use serde::de::IgnoredAny;
 
 use super::{
     Engine,
-    queue::{Key, Lane},
+    queue::{Key, Lane, Need},
     state::Order,
 };
 
@@ -21,8 +21,8 @@ const OVERHEAD: usize = 1024;
 
 /// Why a namespace is not served now.
 pub enum Stop {
-    /// The write budget is spent until then.
-    Budget(Instant),
+    /// The write must wait until then, as when the write budget is spent.
+    Later(Instant),
     /// The Share is being deleted.
     Deleting,
     Conflict(String),
@@ -96,7 +96,10 @@ impl Writer<'_> {
             // The old copy goes only if the new one would be accepted.
             match context.client.create::<IgnoredAny>(&address.clone().dry_run(), &write.object).await {
                 Err(error) if !error.is_already_exists() && !quota_is_just_full(&error) => return Err(error),
-                _ => self.delete(old).await?,
+                _ => {
+                    self.engine.delete_copy(&self.key.namespace, old).await?;
+                    self.seen.retain(|other| other.uid != old.uid);
+                }
             }
         }
         let (verb, stored) = match write.how {
@@ -107,19 +110,30 @@ impl Writer<'_> {
         stored
     }
 
-    /// Deletes an object if it is still exactly the one that was seen.
-    pub async fn delete(&mut self, seen: &Seen) -> Result<(), ApiError> {
-        let preconditions =
-            Preconditions { uid: Some(seen.uid.to_string()), resource_version: Some(seen.version.to_string()) };
-        let deleted = self.engine.context.client.delete(&self.address(seen.kind, &seen.name), preconditions).await;
-        self.engine.context.metrics.count_write("delete", &deleted);
-        deleted?;
-        self.seen.retain(|other| other.uid != seen.uid);
-        self.engine.state.lock().copies.deleted(&self.key.namespace, &seen.uid);
+    /// Takes the Share's owner reference off the copies that the garbage collector must not delete with it.
+    pub async fn release(&mut self) -> Result<(), Stop> {
+        let context = &self.engine.context;
+        for copy in self.seen.clone() {
+            let Some(owners) = self.order.goal.released(&self.key.namespace, &copy, &context.index.lock()) else {
+                continue;
+            };
+            let address = self.address(copy.kind, &copy.name);
+            let object = context.client.get::<Object>(&address).await?;
+            // If it has changed, its watch brings this key back.
+            let Some(mut object) = object.filter(|it| it.metadata.resource_version.as_deref() == Some(&copy.version))
+            else {
+                continue;
+            };
+            object.metadata.owner_references = Some(owners);
+            self.spend(weight(&object, &Content::stored(copy.kind, &object)))?;
+            let released = context.client.replace(&address, &object).await;
+            context.metrics.count_write("update", &released);
+            self.remember(Seen::new(copy.kind, released?));
+        }
         Ok(())
     }
 
-    pub fn address(&self, kind: Kind, name: &str) -> Address {
+    fn address(&self, kind: Kind, name: &str) -> Address {
         Resource::from(kind).named(Some(&self.key.namespace), name)
     }
 
@@ -131,7 +145,7 @@ impl Writer<'_> {
         let (mut budget, now) = (self.engine.budget.lock(), Instant::now());
         if let Err(until) = budget.take(bytes, now) {
             self.engine.context.metrics.budget_waits.inc();
-            return Err(Stop::Budget(until));
+            return Err(Stop::Later(until));
         }
         Ok(Some(now))
     }
@@ -155,8 +169,26 @@ impl Writer<'_> {
         if state.copies.epoch == self.epoch {
             state.copies.wrote(&self.key.namespace, written.clone());
         }
-        self.seen.retain(|seen| seen.kind != written.kind || seen.name != written.name);
+        let replaced = self.seen.extract_if(.., |seen| seen.kind == written.kind && seen.name == written.name).last();
+        // A Share that has handed a copy over no longer counts it, and no watch tells of our own write.
+        if let Some(other) = replaced.and_then(|it| it.shape.share.clone()).filter(|it| **it != *self.key.share) {
+            self.engine.queue.push(&other.into(), &self.key.namespace, Need::Bulk);
+        }
         self.seen.push(written);
+    }
+}
+
+impl Engine {
+    /// Deletes an object if it is still exactly the one that was seen.
+    pub(super) async fn delete_copy(&self, namespace: &str, seen: &Seen) -> Result<(), ApiError> {
+        let preconditions =
+            Preconditions { uid: Some(seen.uid.to_string()), resource_version: Some(seen.version.to_string()) };
+        let address = Resource::from(seen.kind).named(Some(namespace), &seen.name);
+        let deleted = self.context.client.delete(&address, preconditions).await;
+        self.context.metrics.count_write("delete", &deleted);
+        deleted?;
+        self.state.lock().copies.deleted(namespace, &seen.uid);
+        Ok(())
     }
 }
 

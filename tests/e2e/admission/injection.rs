@@ -110,7 +110,7 @@ fn volumes_are_valid_whatever_the_shares_are_called_and_wherever_they_clash() {
         json!(["A", true, "file"])
     );
     assert_has(text(&record(&pod, "podshare.dev/skipped")[&loser]), &["MountPathTaken", &winner]);
-    assert_has(&warnings.concat(), &[&loser, "same mountPath"]);
+    assert_has(&warnings.concat(), &[&loser, "is in the way"]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Admission: what Pods get, when they wait for it, and how the server treats its clients.
 
 mod injection;
+mod served;
 mod server;
 mod versions;
 mod waits;
@@ -58,4 +59,8 @@ fn app(pod: &Value) -> &Value {
 
 fn injected(pod: &Value) -> Value {
     record(pod, "podshare.dev/injected-shares")
+}
+
+fn skipped(pod: &Value) -> Value {
+    record(pod, "podshare.dev/skipped")
 }

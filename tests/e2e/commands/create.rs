@@ -53,10 +53,12 @@ fn assert_same_as_kubectl(secret: bool, flags: &[String]) {
     let theirs = run(tool("kubectl").arg("create").args(kind).args(["x", "--dry-run=client", "-ojson"]).args(flags));
     let yaml = run(tool("podshare").args(["create", "x"]).args(secret.then_some("--secret")).args(flags)).ok();
     let ours = run_with_input(tool("kubectl").args(["label", "--local", "-f-", "-ojson", "a=b"]), yaml);
-    let (theirs, ours) = (parsed(&theirs.ok()), parsed(&ours.ok()));
+    let (theirs, ours) = (parsed(&theirs.ok()), ours.ok());
+    let first: Value = serde_json::Deserializer::from_str(&ours).into_iter().next().unwrap().unwrap();
+    let ours = if secret { &first } else { &first["spec"]["resource"] };
     assert!(theirs["data"].is_object(), "{flags:?} gave no data");
     for field in ["kind", "data", "binaryData"] {
-        assert_eq!(ours["spec"]["resource"][field], theirs[field], "{field} of {flags:?}");
+        assert_eq!(ours[field], theirs[field], "{field} of {flags:?}");
     }
 }
 
@@ -124,11 +126,32 @@ fn flags_that_make_an_invalid_share_are_refused_with_the_cure() {
         (&["x", "--to", "a b"], "one namespace name"),
         (&["x", "--from", "secret/harbor"], "secret/NAMESPACE/NAME"),
         (&["x", "--from", "cm/a/b", "--from-literal", "A=1"], "cannot be used with"),
+        (&["x", "-n", "shop", "--from", "secret/infra/db", "--env-from"], "use --to"),
+        (&["x", "-n", "shop", "--from-literal", "A=1"], "use --to"),
+        (&["x", "--type", "kubernetes.io/service-account-token"], "cannot be shared"),
         (&["x", "--from-file", &large], "Kubernetes allows 1048576"),
         (&["x", "--from-file", "absent.txt"], "cannot read absent.txt"),
     ] {
         assert_has(&run(tool("podshare").arg("create").args(flags)).failed(), &[cure]);
     }
+}
+
+#[test]
+fn a_secrets_values_go_into_a_secret_and_never_into_the_share() {
+    let create = |flags: &str| {
+        let flags = format!("create db --secret --from-literal PASSWORD=x {flags}");
+        offline(&flags.split_whitespace().collect::<Vec<_>>()).ok().documents()
+    };
+    for (flags, namespace, spec) in [("", NAMESPACE, "/spec"), ("-n infra --all-clusters", "infra", "/spec/share")] {
+        let [secret, share] = create(flags).try_into().unwrap();
+        assert_eq!((text(&secret["metadata"]["namespace"]), data(&secret)), (namespace, json!({"PASSWORD": "x"})));
+        assert_eq!(
+            share.pointer(spec).unwrap()["source"],
+            json!({"kind": "Secret", "namespace": namespace, "name": "db"})
+        );
+        assert!(!share.to_string().contains("PASSWORD"));
+    }
+    assert_eq!(items(&create("-o json")[0]["items"]).len(), 2);
 }
 
 #[test]

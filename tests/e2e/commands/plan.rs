@@ -28,7 +28,7 @@ fn it_names_what_would_be_created_changed_pruned_restarted_and_in_conflict_and_w
     for line in [
         format!("+ create ConfigMap env in {added}"),
         format!("~ update ConfigMap env in {kept}"),
-        format!("- prune ConfigMap env in {dropped}, once no Pod uses it"),
+        format!("- prune ConfigMap env in {dropped}, once nothing uses it"),
         format!("! Conflict in {taken}"),
         format!("~ restart Deployment web in {kept}"),
         format!("so their variables stay: Pod {kept}/bare"),
@@ -129,4 +129,27 @@ fn an_error_exits_with_2_and_a_reader_may_plan_too() {
         "[{apiGroups: ['', podshare.dev], resources: [namespaces, configmaps, shares], verbs: [get, list]}]",
     );
     assert_has(&reader.plan(&valid, 0), &["you may not write", "Nothing would change."]);
+}
+
+#[test]
+fn a_deletion_is_planned_with_what_goes_what_stays_and_whose_next_pods_lose_it() {
+    let c = Cluster::shared();
+    let [running, idle, naming] = ["running", "idle", "naming"].map(|prefix| c.namespace(prefix, &[INJECT]));
+    c.apply_ready(share(&running, env_spec(&[&running, &idle, &naming], &[("A", "1")])));
+    let uses = || record(&c.dry_run(pod(&running, "web")).object, "podshare.dev/injected-shares");
+    eventually("injection", uses, Value::is_object);
+    c.create(pod(&running, "bare"));
+    c.create(merged(workload("Deployment", &idle, "injected"), "spec: {replicas: 0}"));
+    let own = "spec: {replicas: 0, template: {spec: {containers: [{name: a, image: a, envFrom: [{configMapRef: {name: env}}]}]}}}";
+    c.create(merged(workload("Deployment", &naming, "own"), own));
+
+    let planned = c.podshare(&["plan", "--delete", &running]);
+    assert_eq!(planned.code, 1, "{}", planned.stderr);
+    assert_line(&planned.stdout, &["- prune ConfigMap env in", &idle]);
+    assert_line(&planned.stdout, &["= keep", &running, "Pod bare uses it"]);
+    assert_line(&planned.stdout, &["= keep", &naming, "Deployment own uses it"]);
+    let report = parsed(&c.podshare(&["plan", "--delete", &running, "-o", "json"]).stdout)["items"][0].clone();
+    assert_eq!(report["losing"], json!([{"namespace": idle, "workload": "Deployment injected"}]));
+    assert!(c.exists("Share", "", &running) && c.exists("ConfigMap", &idle, "env"));
+    assert_eq!(c.podshare(&["plan", "--delete", "absent"]).code, 2);
 }

@@ -41,7 +41,8 @@ struct Run {
 impl Run {
     fn new(c: Stage, seed: u64) -> Self {
         let (id, home) = (unique("chaos"), c.namespace("home", &[]));
-        let line = |(index, kind)| Line { name: format!("{id}-{index}"), kind, source: None, wish: None };
+        let line =
+            |(index, kind)| Line { name: format!("{id}-{index}"), kind, source: None, wish: None, was_orphaned: false };
         let lines = [MAP, SECRET, MAP, SECRET].into_iter().enumerate().map(line).collect();
         let model = Model { lines, ..Model::default() };
         let mut run = Self { c, random: Rng::with_seed(seed), id, home, model, is_down: false };
@@ -173,6 +174,7 @@ impl Run {
             return;
         }
         if orphans {
+            line.was_orphaned = true;
             self.c.delete_with("Share", "", &line.name, Propagation::Orphan);
             self.c.wait_gone("Share", "", &line.name);
             self.write_share(index);
@@ -253,13 +255,14 @@ impl Run {
             let (namespace, metadata) = (text(&copy["metadata"]["namespace"]).to_owned(), &copy["metadata"]);
             let is_plain = name(&copy).ends_with("-usual") || name(&copy).ends_with("-other");
             // Orphans that no Share took back stay for good, as does a version behind a conflict.
-            let is_orphan = share.is_null() && owners(&copy).is_empty();
+            let is_orphan = share.is_null() && line.was_orphaned;
             let is_held_back = !is_plain && standing.conflicts.contains(&namespace);
             if is_orphan || is_held_back || !self.model.namespaces.contains_key(&namespace) {
                 continue;
             }
             let digest = text(&metadata["annotations"]["podshare.dev/digest"]);
-            let is_marked = owners(&copy) == [text(&share["metadata"]["uid"])] && digest.len() == 10;
+            let prunes_at_once = line.wish.as_ref().is_some_and(|wish| wish.prunes_at_once);
+            let is_marked = owners(&copy) == Vec::from_iter(prunes_at_once.then(|| uid(&share))) && digest.len() == 10;
             let is_sound = is_marked && (copy["immutable"] == true) != is_plain;
             let data = if is_sound { data(&copy) } else { copy.clone() };
             if is_plain {

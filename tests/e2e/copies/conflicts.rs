@@ -46,7 +46,7 @@ fn each_conflict_mode_takes_what_it_says_and_nothing_with_a_controller() {
     amend(&c, &id, "copy: {onConflict: AdoptIfIdentical}");
     let share = wait_counts(&c, &id, [3, 1, 2]);
     let adopted = c.get(MAP, &namespaces[2], "env");
-    assert_eq!((uid(&adopted), owners(&adopted)), (uid(&same), vec![uid(&share)]));
+    assert_eq!((uid(&adopted), owner(&adopted)), (uid(&same), &*id));
     assert_eq!(adopted["metadata"]["labels"]["theirs"], "kept");
     assert_has(text(&share["status"]["failures"][1]["message"]), &["other content", "Overwrite"]);
     assert_untouched(&c, MAP, &different);
@@ -62,8 +62,7 @@ fn each_conflict_mode_takes_what_it_says_and_nothing_with_a_controller() {
 fn of_two_shares_that_overwrite_one_name_the_first_keeps_it() {
     let c = Cluster::shared();
     let (id, rival) = (c.namespace("first", &[]), unique("second"));
-    // Without an owner reference, only the marker protects the copy.
-    let spec = |value| merged(inline(value, only(&[&id])), "copy: {onConflict: Overwrite, prune: Never}");
+    let spec = |value| merged(inline(value, only(&[&id])), "copy: {onConflict: Overwrite}");
     c.apply_ready(share(&id, spec("first")));
     c.apply(share(&rival, spec("second")));
     assert_has(failure(&c.wait_unready(&rival, "Conflict")), &[&format!("copy of Share {id}"), "copy.name"]);
@@ -91,10 +90,6 @@ fn limit_secrets(c: &Client, namespace: &str, used: u32, hard: u32) {
     c.patch("ResourceQuota", namespace, "few/status", json!({"status": {"hard": hard, "used": used}}));
     let probe = || c.api.dry_run(&secret(namespace, "probe", &[])).err().map(|error| error.to_string());
     eventually("the quota", probe, |error| error.as_ref().is_some_and(|error| error.contains("exceeded quota")));
-}
-
-fn inline_secret(targets: Value) -> Value {
-    json!({"resource": {"kind": SECRET, "metadata": {"name": "it"}, "stringData": {"A": "1"}}, "targets": targets})
 }
 
 #[test]

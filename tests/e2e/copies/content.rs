@@ -30,15 +30,14 @@ fn nothing_of_a_sources_metadata_reaches_a_copy() {
         "finalizers": ["example.com/hold"],
     }});
     let (_, id) = share_of(&c, |home| merged(secret(home, "it", &[("A", "1")]), &metadata), json!({}));
-    let (share, copy) = (c.wait_ready(&id), c.get(SECRET, &id, "it"));
+    c.wait_ready(&id);
+    let copy = c.get(SECRET, &id, "it");
 
     let metadata = &copy["metadata"];
     assert_eq!(metadata["labels"], json!({"podshare.dev/share": id}));
     assert_eq!(keys(&metadata["annotations"]), ["podshare.dev/copy", "podshare.dev/digest"]);
     assert_eq!(metadata["annotations"]["podshare.dev/copy"], format!("{id}/{id}/it"));
-    let owner =
-        json!({"apiVersion": share["apiVersion"], "kind": "Share", "name": id, "uid": uid(&share), "controller": true});
-    assert_eq!(metadata["ownerReferences"], json!([owner]));
+    assert!(metadata["ownerReferences"].is_null());
     assert!(metadata["finalizers"].is_null() && copy["immutable"].is_null());
 }
 
@@ -201,7 +200,8 @@ fn require_shareable_demands_the_label_on_every_source_at_all_times() {
     consent("it", Value::Null);
     eventually("the refusal", refusal, |message| message.contains(&format!("{home}/it")));
     members(&c, &id, 1);
-    wait_counts(&c, &id, [2, 0, 0]);
+    // The webhook reads from this that no copy is on its way.
+    assert_eq!(wait_counts(&c, &id, [2, 0, 1])["status"]["failures"][0]["reason"], "SourceNotShareable");
     c.delete(SECRET, &home, "it");
     assert_eq!(stays("withdrawn consent", secs(2), || holders(&c, SECRET, &id)), [id.as_str()]);
     assert_untouched(&c, SECRET, &copy);

@@ -110,9 +110,9 @@ fn a_resource_distributions_copies_are_adopted_once_it_has_orphaned_them() {
     theirs.iter().for_each(|copy| assert_untouched(&c, MAP, copy));
 
     c.delete_with("ResourceDistribution", "", id, Propagation::Orphan);
-    let share = c.wait_ready(id);
+    c.wait_ready(id);
     for (namespace, before) in targets.iter().zip(&theirs) {
         let copy = c.get(MAP, namespace, "game");
-        assert_eq!((uid(&copy), owners(&copy)), (uid(before), vec![uid(&share)]));
+        assert_eq!((uid(&copy), super::owner(&copy)), (uid(before), id));
     }
 }

@@ -3,15 +3,19 @@
 mod chaos;
 mod conflicts;
 mod content;
+mod deletion;
+mod handover;
 mod load;
 mod migration;
 mod model;
 mod pruning;
 mod repair;
 mod revisions;
+mod sources;
 mod stage;
 mod status;
 mod targets;
+mod usage;
 
 use stage::Stage;
 
@@ -79,6 +83,26 @@ fn holders(c: &Client, kind: &str, share: &str) -> Vec<String> {
 
 fn version(object: &Value) -> &str {
     object["metadata"]["resourceVersion"].as_str().expect("the object exists")
+}
+
+/// The Share that a copy's label names.
+fn owner(copy: &Value) -> &str {
+    text(&copy["metadata"]["labels"]["podshare.dev/share"])
+}
+
+/// A Pod that names the ConfigMap `env`.
+fn user_of_env(namespace: &str) -> Value {
+    merged(pod(namespace, "user"), "spec: {volumes: [{name: v, projected: {sources: [{configMap: {name: env}}]}}]}")
+}
+
+/// The spec of an inline Secret `it`.
+fn inline_secret(targets: Value) -> Value {
+    json!({"resource": {"kind": SECRET, "metadata": {"name": "it"}, "stringData": {"A": "1"}}, "targets": targets})
+}
+
+#[track_caller]
+fn wait_retained(c: &Client, share: &str, copies: usize) -> Value {
+    c.wait_share(share, |it| it["status"]["retained"] == copies)
 }
 
 fn owners(object: &Value) -> Vec<&str> {

@@ -31,6 +31,8 @@ pub struct Line {
     /// The value in its source, while that exists.
     pub source: Option<String>,
     pub wish: Option<Wish>,
+    /// Whether a Share of this name was ever deleted with `--cascade=orphan`.
+    pub was_orphaned: bool,
 }
 
 /// Everything that the test has asked for.

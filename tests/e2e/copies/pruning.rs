@@ -4,10 +4,6 @@ use std::time::Instant;
 
 use super::*;
 
-fn user_of_env(namespace: &str) -> Value {
-    merged(pod(namespace, "user"), "spec: {volumes: [{name: v, projected: {sources: [{configMap: {name: env}}]}}]}")
-}
-
 #[test]
 fn by_default_a_copy_stays_unchanged_while_an_unfinished_pod_refers_to_it() {
     let (c, id) = (Cluster::shared(), unique("unused"));
@@ -44,7 +40,7 @@ fn never_keeps_copies_past_their_selection_and_their_share_also_where_it_fails()
     let (c, id) = (Cluster::shared(), unique("never"));
     let namespaces = members(&c, &id, 3);
     let [selected, deselected, _failing] = namespaces.clone().try_into().unwrap();
-    c.apply_ready(share(&id, inline("1", group(&id))));
+    c.apply_ready(share(&id, merged(inline("1", group(&id)), "copy: {prune: Immediately}")));
     c.label_namespace(&selected, "tier", Some("web"));
     let rest = "{copy: {prune: Never}, overlays: [{template: {B: '{{namespace.labels.tier}}'}}]}";
     amend(&c, &id, merged(json!({"targets": {"excludedNamespaces": {"list": [{"name": deselected}]}}}), rest));
@@ -52,6 +48,7 @@ fn never_keeps_copies_past_their_selection_and_their_share_also_where_it_fails()
     for namespace in &namespaces {
         c.wait(MAP, namespace, "env", |copy| owners(copy).is_empty());
     }
+    wait_retained(&c, &id, 1);
     c.delete("Share", "", &id);
     assert_eq!(stays("the holders", QUIET, || holders(&c, MAP, &id)), namespaces);
 }
@@ -101,7 +98,7 @@ fn orphaned_copies_all_stay_for_a_new_share_and_a_foreground_deletion_ends() {
     members(&c, &id, 100);
     let copies = || c.list(MAP, "", &format!("podshare.dev/share={id}"));
     let uids = || copies().iter().map(|copy| uid(copy).to_owned()).collect::<Vec<_>>();
-    let first = c.apply_ready(share(&id, inline("1", group(&id))));
+    let first = c.apply_ready(share(&id, merged(inline("1", group(&id)), "copy: {prune: Immediately}")));
     let before = uids();
     assert_eq!(before.len(), 100);
 
@@ -111,9 +108,9 @@ fn orphaned_copies_all_stay_for_a_new_share_and_a_foreground_deletion_ends() {
     assert_eq!(stays("the copies", QUIET, uids), before);
     assert!(copies().iter().all(|copy| owners(copy).is_empty()));
 
-    let second = c.apply_ready(share(&id, inline("2", group(&id))));
+    c.apply_ready(share(&id, inline("2", group(&id))));
     assert_eq!(uids(), before);
-    assert!(copies().iter().all(|copy| owners(copy) == [uid(&second)] && data(copy) == json!({"A": "2"})));
+    assert!(copies().iter().all(|copy| data(copy) == json!({"A": "2"})));
 
     c.delete_with("Share", "", &id, Propagation::Foreground);
     c.wait_gone("Share", "", &id);

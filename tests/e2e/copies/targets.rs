@@ -144,7 +144,7 @@ fn the_source_is_never_written_whether_its_namespace_is_selected_or_not() {
 fn a_copy_that_becomes_the_source_outlives_its_share() {
     let (c, id) = (Cluster::shared(), unique("promoted"));
     let [home, other] = members(&c, &id, 2).try_into().unwrap();
-    c.apply_ready(share(&id, inline("1", group(&id))));
+    c.apply_ready(share(&id, merged(inline("1", group(&id)), "copy: {prune: Immediately}")));
     amend(&c, &id, json!({"resource": null, "source": {"kind": MAP, "namespace": home, "name": "env"}}));
     c.wait(MAP, &home, "env", |source| owners(source).is_empty());
 

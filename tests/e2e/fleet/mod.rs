@@ -4,6 +4,7 @@ mod credentials;
 mod delivery;
 mod outages;
 mod proxy;
+mod safety;
 mod waves;
 
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
@@ -14,7 +15,7 @@ use crate::harness::*;
 
 /// Where the cluster Secrets are.
 const CLUSTERS: &str = "argocd";
-const HUB_FLAGS: [&str; 3] = ["--fleet", "--cluster-namespace=argocd", "--log-level=trace"];
+const HUB_FLAGS: [&str; 4] = ["--fleet", "--argo-projects=platform", "--cluster-namespace=argocd", "--log-level=trace"];
 /// A user who has the hub's role in `us`, for a client certificate.
 const CERTIFIED: &str = "certified-hub";
 
@@ -42,6 +43,7 @@ fn start() -> Clusters {
     };
     let hub = Cluster::own().values("fleet: {enabled: true}").syncer_flags(&HUB_FLAGS);
     let setups = [hub, member().syncer_flags(&["--require-shareable"]), member()];
+    let setups = setups.map(|setup| setup.syncer_flags(&["--prune-grace=1s"]));
     let [hub, eu, us] = setups.map(|setup| std::thread::spawn(|| setup.start())).map(|it| it.join().unwrap());
     hub.namespace_named(CLUSTERS, &[]);
     Clusters { hub, eu, us }

@@ -79,6 +79,34 @@ fn a_thawed_leader_writes_no_more_and_a_dead_one_is_replaced() {
 }
 
 #[test]
+fn a_lease_that_is_deleted_or_emptied_makes_no_second_leader_and_no_copy_goes_back() {
+    let c = Cluster::own().without_webhook().start();
+    let ns = c.namespace("lease", &[INJECT]);
+    c.apply_ready(env_share("0"));
+    let second = c.spawn_syncer(&[]);
+    ok(second.wait_ready());
+    let (mut newest, mut was_shared) = (0, false);
+    for edit in 1..=80 {
+        match edit % 20 {
+            0 => drop(c.try_patch("Lease", NAMESPACE, "podshare", "spec: {holderIdentity: null}")),
+            10 => c.delete("Lease", NAMESPACE, "podshare"),
+            _ => {}
+        }
+        c.apply(env_share(&edit.to_string()));
+        std::thread::sleep(Duration::from_millis(100));
+        let held: u32 = text(&env_value(&c, &ns)).parse().unwrap();
+        // The old leader may learn of a new one a moment after the new one does.
+        let is_shared = leads(c.syncer()) && leads(&second);
+        assert!(
+            held >= newest && !(is_shared && was_shared),
+            "at edit {edit}: {held} after {newest}; two lead: {is_shared}"
+        );
+        (newest, was_shared) = (held, is_shared);
+    }
+    eventually_eq("the copy", "80", || env_value(&c, &ns));
+}
+
+#[test]
 fn readiness_names_a_missing_permission_or_crd_and_returns_with_it() {
     let c = Cluster::own().syncer_flags(&["--lease-duration", "2s"]).start();
     let both = [c.webhook(), c.syncer()];

@@ -15,8 +15,8 @@ const QUOTING_POLICY: &str = r#"
     spec:
       matchConstraints:
         namespaceSelector: {matchLabels: {strict: "true"}}
-        resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE]}]
-      validations: [{expression: "false", messageExpression: "'too weak: ' + object.data.password"}]
+        resourceRules: [{apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE, UPDATE]}]
+      validations: [{expression: "false", messageExpression: "'too weak: ' + (oldObject == null ? object : oldObject).data.password"}]
     ---
     apiVersion: admissionregistration.k8s.io/v1
     kind: ValidatingAdmissionPolicyBinding
@@ -27,6 +27,7 @@ const QUOTING_POLICY: &str = r#"
 fn no_secret_value_reaches_logs_events_status_or_metrics() {
     let c = Cluster::own().flags(&["--log-level", "trace", "--log-format", "json"]).start();
     let (ns, strict) = (c.namespace("app", &[INJECT]), c.namespace("strict", &[("strict", "true")]));
+    let later = c.namespace("later", &[]);
     let value = |suffix: &str| format!("{MARK}-{suffix}");
     let password = |namespace, name, suffix| secret(namespace, name, &[("password", &value(suffix))]);
     c.apply(QUOTING_POLICY);
@@ -70,7 +71,14 @@ fn no_secret_value_reaches_logs_events_status_or_metrics() {
             condition(share, "Stalled")["status"] == "True" || share["status"]["failed"] == 1
         });
     }
-    assert_has(&c.share("refused")["status"].to_string(), &["too weak: [hidden]"]);
+    assert_has(&c.share("refused")["status"].to_string(), &["ValidatingAdmissionPolicy 'quoting'"]);
+    // The policy now quotes the copy's old value, which the syncer no longer knows.
+    c.apply_ready(spec("outgrown", &source, json!({"targets": only(&[&later])})));
+    c.label_namespace(&later, "strict", Some("true"));
+    let update = || c.try_patch("Secret", &later, "outgrown", json!({"metadata": {"labels": {"probe": unique("a")}}}));
+    eventually("the policy", update, Result::is_err).unwrap_err();
+    c.apply(password("default", "source", "\"third\""));
+    c.wait_unready("outgrown", "Refused");
     let events = || c.list("Event", "", "").into_iter().filter(|event| event["involvedObject"]["kind"] == "Share");
     eventually(
         "an Event of the refusal",
@@ -81,6 +89,7 @@ fn no_secret_value_reaches_logs_events_status_or_metrics() {
     let mut shown = Vec::from_iter(events().map(|event| event.to_string()));
     shown.extend(c.list("Share", "", "").iter().map(|share| share["status"].to_string()));
     shown.extend([c.get("Pod", &ns, "web"), c.get("Secret", &ns, "good")].map(|it| it["metadata"].to_string()));
+    shown.extend([&["status"][..], &["status", "outgrown"]].map(|command| c.podshare(command).ok()));
     for replica in [c.webhook(), c.syncer()] {
         shown.extend([ok(replica.metrics()), ok(replica.fetch("/readyz")).1]);
         ok(replica.begin_termination());

@@ -4,19 +4,21 @@ use podshare_api::{Kind, Use};
 use serde::Serialize;
 
 use crate::{
+    Skip,
     decide::{Choice, Subject},
+    mounts::{Point, is_same_path},
     patch::Patch,
-    pod::{Container, Place},
+    pod::{self, Container, Place},
     references::Site,
 };
 
 /// What became of a Share's `volume`.
 #[derive(Default)]
-pub(crate) struct Mounted<'r> {
+pub(crate) struct Mounted {
     /// Some container has it.
     pub anywhere: bool,
-    /// Some container has this other Share at its path.
-    pub lost_to: Option<&'r str>,
+    /// Why some container cannot have it.
+    pub blocked: Option<Skip>,
     /// Its name in this Pod.
     name: String,
     /// The Pod lacks it so far.
@@ -100,33 +102,44 @@ fn name_volumes(subject: &Subject<'_>, chosen: &mut [&mut Choice<'_>]) {
     }
 }
 
-fn mounts(
+fn mounts<'r>(
     subject: &Subject<'_>,
-    chosen: &mut [&mut Choice<'_>],
+    chosen: &mut [&mut Choice<'r>],
     place: Place,
     container: &Container<'_>,
     patch: &mut Patch,
 ) {
-    let mut claimed: Vec<(&str, &str)> = Vec::new();
+    let wanted = |choice: &Choice<'r>| {
+        choice.for_containers().filter(|inject| subject.covers(inject, container))?.volume.as_ref()
+    };
+    if chosen.iter().all(|choice| wanted(choice).is_none()) {
+        return;
+    }
+    // Mounts from an earlier pass are placed again in their order, so that each Share meets what it met then.
+    let is_for = |choice: &Choice<'r>, mount: &pod::Mount<'_>| {
+        *mount.name == choice.mounted.name
+            && wanted(choice).is_some_and(|it| is_same_path(&it.mount_path, &mount.mount_path))
+    };
+    let mut points = Point::of_container(subject.pod, container, |mount| !chosen.iter().any(|it| is_for(it, mount)));
     let mut added = Vec::new();
     // Backwards, so that the Share that would win a variable also wins a path.
     for choice in chosen.iter_mut().rev() {
-        let covering = choice.for_containers().filter(|inject| subject.covers(inject, container));
-        let Some(wanted) = covering.and_then(|inject| inject.volume.as_ref()) else { continue };
-        let is_path = |path: &str| path.trim_end_matches('/') == wanted.mount_path.trim_end_matches('/');
-        if let Some((_, winner)) = claimed.iter().find(|(path, _)| is_path(path)) {
-            choice.mounted.lost_to = Some(winner);
+        let Some(wanted) = wanted(choice) else { continue };
+        let point = Point::of_share(&choice.rule.share, wanted);
+        let is_present = container.volume_mounts.iter().any(|mount| is_for(choice, mount));
+        if !is_present && point.is_overridden(&points) {
             continue;
         }
-        let present = container.volume_mounts.iter().find(|mount| is_path(&mount.mount_path));
-        if present.is_some_and(|mount| *mount.name != choice.mounted.name)
-            || container.volume_devices.iter().any(|device| is_path(&device.device_path))
-        {
+        // Kubernetes refuses two mounts at one path, so one that the Pod came with keeps its path from every Share.
+        let earlier = container.volume_mounts.iter().find(|mount| is_same_path(&mount.mount_path, &wanted.mount_path));
+        let obstacle = point.obstacle(&points).or_else(|| Some(format!("volume {}", &*earlier?.name)));
+        if let Some(by) = obstacle.filter(|_| !is_present) {
+            choice.mounted.blocked = Some(Skip::MountPathTaken { by });
             continue;
         }
-        claimed.push((&wanted.mount_path, &choice.rule.share));
+        points.push(point);
         choice.mounted.anywhere = true;
-        if present.is_none() {
+        if !is_present {
             let (mount_path, sub_path) = (&wanted.mount_path, &wanted.sub_path);
             added.push(Mount { name: &choice.mounted.name, mount_path, sub_path, read_only: true });
         }

@@ -5,18 +5,21 @@
 
 mod decide;
 mod entries;
+mod mounts;
 mod outcome;
 mod patch;
 mod pod;
 mod record;
 mod references;
 mod registry;
+mod require;
 mod rule;
 
 pub use decide::inject;
 pub use outcome::{Exemption, NotWanted, Outcome, Skip, Verdict};
 pub use pod::Pod;
-pub use rule::{Found, Rule};
+pub use require::Lack;
+pub use rule::{Failures, Found, Rule, SourceInPlace};
 
 /// The default of `--skip-containers`: the containers of Istio and Linkerd, whose proxies read their environment.
 pub const MESH_CONTAINERS: [&str; 7] = [

@@ -1,10 +1,10 @@
 //! What injection decided for a Pod, and why.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use podshare_api::{MOUNT_PATH_TAKEN, Use, names};
 
-use crate::Rule;
+use crate::{Lack, Rule, rule::Standing};
 
 /// The decision on one Pod.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -15,6 +15,19 @@ pub struct Outcome<'r> {
     pub warnings: Vec<String>,
     /// One for each rule, in their order.
     pub verdicts: Vec<(&'r Rule, Verdict)>,
+    /// The Shares whose copy is missing and may come in a moment, which would change the decision.
+    pub awaited: Vec<&'r Rule>,
+    /// The required Shares that the Pod would run without. If there is one, the Pod is to be refused.
+    pub lacks: BTreeMap<String, Lack>,
+}
+
+impl Outcome<'_> {
+    /// Why the Pod is refused, if it is.
+    pub fn refusal(&self) -> Option<String> {
+        let causes: Vec<_> = self.lacks.iter().map(|(share, why)| format!("Share {share} ({why})")).collect();
+        (!causes.is_empty())
+            .then(|| format!("{} does not let this Pod run without {}", names::REQUIRE, causes.join(" and ")))
+    }
 }
 
 /// What one Share means to a Pod.
@@ -76,10 +89,24 @@ pub enum NotWanted {
 pub enum Skip {
     /// The Share never had content, and a reference to nothing would keep the Pod from starting.
     NoRevision,
-    /// A Share that comes later in the order has the same `mountPath`.
+    /// The same for one namespace, which cannot get its copy.
+    NoCopy { reason: Option<String> },
+    /// The kubelet could not mount the Share beside this other mount: another Share's, or the container's own.
     MountPathTaken { by: String },
-    /// Another Share's copy stands under the name of this one's.
-    NameTaken { by: String },
+    /// Another object has the copy's name: the copy of the Share `by`, or one that is nobody's here.
+    NameTaken { by: Option<String> },
+}
+
+impl Skip {
+    /// Why a Pod must not get what stands under the copy's name, if it must not.
+    pub(crate) fn of(standing: Standing<'_>, rival: Option<&str>) -> Option<Self> {
+        match standing {
+            Standing::Served(_) | Standing::Coming => None,
+            Standing::Taken => Some(Self::NameTaken { by: rival.map(str::to_owned) }),
+            Standing::NoRevision => Some(Self::NoRevision),
+            Standing::Failed(reason) => Some(Self::NoCopy { reason: reason.map(str::to_owned) }),
+        }
+    }
 }
 
 impl fmt::Display for Verdict {
@@ -125,11 +152,18 @@ impl fmt::Display for Skip {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NoRevision => f.write_str("NoRevision: the Share has no content yet; check its source and status"),
-            Self::NameTaken { by } => {
+            Self::NoCopy { reason } => {
+                let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
+                write!(f, "NoCopy: the namespace cannot get its copy{reason}; see the Share's status")
+            }
+            Self::NameTaken { by: Some(by) } => {
                 write!(f, "NameTaken: the object of that name is Share {by}'s copy; change copy.name")
             }
+            Self::NameTaken { by: None } => {
+                f.write_str("NameTaken: the object of that name is not this Share's copy; change copy.name")
+            }
             Self::MountPathTaken { by } => {
-                write!(f, "{MOUNT_PATH_TAKEN}: Share {by} has the same mountPath; change one, or their podSelectors")
+                write!(f, "{MOUNT_PATH_TAKEN}: {by} is in the way; change one of the paths")
             }
         }
     }

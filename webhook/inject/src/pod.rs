@@ -5,7 +5,7 @@ use std::{borrow::Cow, fmt, marker::PhantomData, ops::Deref};
 use podshare_api::names;
 use serde::{
     Deserialize, Deserializer,
-    de::{MapAccess, Visitor},
+    de::{IgnoredAny, MapAccess, Visitor},
 };
 use serde_json::value::RawValue;
 
@@ -17,6 +17,9 @@ use crate::Exemption;
 pub struct Pod<'a> {
     pub(crate) metadata: Option<Metadata<'a>>,
     pub(crate) spec: Spec<'a>,
+    /// Set for a manifest to which the API server would add the ServiceAccount's token before any webhook sees it.
+    #[serde(skip)]
+    pub expects_token: bool,
 }
 
 impl<'a> Pod<'a> {
@@ -104,7 +107,7 @@ parts! {
     Env { value_from: Option<ValueFrom<'a>> }
     ValueFrom { config_map_key_ref: Option<Named<'a>>, secret_key_ref: Option<Named<'a>> }
     EnvFrom { prefix: Text<'a>, config_map_ref: Option<Named<'a>>, secret_ref: Option<Named<'a>> }
-    Mount { name: Text<'a>, mount_path: Text<'a> }
+    Mount { name: Text<'a>, mount_path: Text<'a>, sub_path: Text<'a>, sub_path_expr: Text<'a>, read_only: Option<bool> }
     Device { device_path: Text<'a> }
     Volume {
         name: Text<'a>,
@@ -112,12 +115,26 @@ parts! {
         secret: Option<SecretVolume<'a>>,
         projected: Option<Projected<'a>>,
         image: Option<ImageVolume<'a>>,
+        #[serde(rename = "downwardAPI")]
+        downward_api: Option<IgnoredAny>,
+        host_path: Option<HostPath<'a>>,
+        persistent_volume_claim: Option<Storage>,
+        csi: Option<Storage>,
+        nfs: Option<Storage>,
     }
+    HostPath { r#type: Text<'a> }
     SecretVolume { secret_name: Text<'a> }
     Projected { sources: List<Projection<'a>> }
     Projection { config_map: Option<Named<'a>>, secret: Option<Named<'a>> }
     ImageVolume { reference: Text<'a> }
     Named { name: Text<'a> }
+}
+
+/// A volume source that can be read-only, whatever its mounts say.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Storage {
+    pub read_only: Option<bool>,
 }
 
 /// A string, borrowed unless it has escapes. Null reads as empty, as it does for Kubernetes.

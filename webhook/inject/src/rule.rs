@@ -1,9 +1,13 @@
 //! What injection needs to know of a Share, and of the objects in a namespace.
 
-use podshare_api::{Digest, Inject, Kind, Share, StringMap, names};
+use podshare_api::{
+    Digest, Failure, Inject, Kind, Namespace, Selector, Share, ShareSpec, ShareStatus, StringMap, names,
+};
+
+use crate::Skip;
 
 /// A Share, less everything that does not bear on Pods.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Rule {
     /// The Share's name.
     pub share: String,
@@ -17,13 +21,79 @@ pub struct Rule {
     pub inject: Option<Inject>,
     /// The syncer has seen this spec and found no content, so no copy is on its way.
     pub has_no_revision: bool,
+    /// The sources that have the copy's name. No copy is written in their namespaces.
+    pub sources: Vec<SourceInPlace>,
+    /// The targets that cannot get a copy, as the syncer last reported.
+    pub failures: Failures,
+}
+
+/// A source that stands where a copy would.
+#[derive(Clone, Debug, PartialEq)]
+pub struct SourceInPlace {
+    namespace: String,
+    /// If one of these selects the namespace, a copy there would hold something else than the source does.
+    changes: Vec<Selector>,
+}
+
+impl SourceInPlace {
+    fn all(spec: &ShareSpec) -> Vec<Self> {
+        let overlays = || spec.overlays.iter().map(|overlay| overlay.selector.clone().unwrap_or_default()).collect();
+        // `copy.keys` counts even if it lists every key: one that is added later would reach the Pods that run by then.
+        let is_whole = |at: usize| at == 0 && spec.source.is_some() && spec.copy.keys.is_empty();
+        let in_place = spec.sources().enumerate().filter(|(_, source)| source.name == spec.copy_name());
+        let changes = |at| if is_whole(at) { overlays() } else { vec![Selector::default()] };
+        in_place.map(|(at, source)| Self { namespace: source.namespace, changes: changes(at) }).collect()
+    }
+}
+
+/// What a Share's status says of its failed targets.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Failures {
+    /// Namespace and reason.
+    listed: Vec<(String, String)>,
+    /// Status lists only the first failures by name, so any namespace after this one may have failed too.
+    last_listed: Option<String>,
+    /// Whether they are failures of the present spec.
+    are_current: bool,
+}
+
+impl Failures {
+    fn new(status: &ShareStatus, are_current: bool) -> Self {
+        // A namespace that takes a Pod is missing no longer.
+        let listed = status.failures.iter().filter(|failure| failure.reason != Failure::NAMESPACE_MISSING);
+        let last = status.failures.last().filter(|_| status.failed as usize > status.failures.len());
+        Self {
+            listed: listed.map(|failure| (failure.namespace.clone(), failure.reason.clone())).collect(),
+            last_listed: last.map(|failure| failure.namespace.clone()),
+            are_current: are_current && status.failed > 0,
+        }
+    }
+
+    fn reason(&self, namespace: &str) -> Option<&str> {
+        self.listed.iter().find(|(failed, _)| failed == namespace).map(|(_, reason)| reason.as_str())
+    }
+}
+
+/// What the object under the copy's name means for a Pod.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Standing<'r> {
+    /// It holds what the Share serves: it is the copy, or a source that equals one.
+    Served(Option<Digest>),
+    /// It is something else.
+    Taken,
+    /// There is none, and the copy is on its way.
+    Coming,
+    /// There is none, and the Share has no content.
+    NoRevision,
+    /// There is none, and the target has failed, for this reason if status tells it.
+    Failed(Option<&'r str>),
 }
 
 impl Rule {
     /// The rule of this Share.
     pub fn new(share: &Share) -> Self {
-        let generation = share.metadata.generation;
-        let current = share.status.as_ref().filter(|status| status.observed_generation == generation);
+        let status = share.status.as_ref();
+        let current = status.filter(|status| status.observed_generation == share.metadata.generation);
         Self {
             share: share.metadata.name.clone().unwrap_or_default(),
             kind: share.spec.kind(),
@@ -31,6 +101,42 @@ impl Rule {
             versioned: share.spec.copy.versioned,
             inject: share.spec.inject.clone(),
             has_no_revision: current.is_some_and(|status| status.revision.is_none()),
+            sources: SourceInPlace::all(&share.spec),
+            failures: status.map(|status| Failures::new(status, current.is_some())).unwrap_or_default(),
+        }
+    }
+
+    /// Whether a copy that a namespace lacks is worth a wait. After a conflict it is, since the name may be free by now.
+    pub fn may_come(&self, namespace: &str) -> bool {
+        let failure = self.failures.reason(namespace).filter(|_| self.failures.are_current);
+        !self.has_no_revision
+            && self.sources.iter().all(|source| source.namespace != namespace)
+            && failure.is_none_or(|reason| reason == Failure::CONFLICT)
+    }
+
+    /// Why the Pods of a namespace must not get what stands there under the copy's name, if they must not.
+    pub fn skip(&self, namespace: &Namespace, found: Found) -> Option<Skip> {
+        Skip::of(self.standing(namespace, found), None)
+    }
+
+    pub(crate) fn standing(&self, namespace: &Namespace, found: Found) -> Standing<'_> {
+        let name = &*namespace.name;
+        let mut sources = self.sources.iter().filter(|source| source.namespace == name).peekable();
+        let is_source = sources.peek().is_some();
+        let is_changed = sources.flat_map(|source| &source.changes).any(|change| change.matches(&namespace.labels));
+        let reason = self.failures.reason(name);
+        match found {
+            Found::Nothing if self.has_no_revision => Standing::NoRevision,
+            Found::Nothing if is_source => Standing::Failed(Some("SourceMissing")),
+            Found::Nothing if reason.is_some() || self.failures.last_listed.as_deref().is_some_and(|it| it < name) => {
+                Standing::Failed(reason)
+            }
+            Found::Nothing => Standing::Coming,
+            // With no revision, the source is one that the syncer refuses to share.
+            _ if is_source && (is_changed || self.has_no_revision) => Standing::Taken,
+            _ if is_source => Standing::Served(None),
+            Found::Copy(digest) => Standing::Served(digest),
+            Found::OtherCopy | Found::Other => Standing::Taken,
         }
     }
 
@@ -43,7 +149,8 @@ impl Rule {
     pub fn judge(&self, namespace: &str, name: &str, annotations: Option<&StringMap>) -> Found {
         match names::copy_claim(annotations, namespace, name) {
             Some((share, digest)) if share == self.share => Found::Copy(digest),
-            _ => Found::Other,
+            Some(_) => Found::OtherCopy,
+            None => Found::Other,
         }
     }
 
@@ -67,7 +174,9 @@ impl Rule {
 pub enum Found {
     /// A copy of that Share, plain or versioned, with its `podshare.dev/digest`.
     Copy(Option<Digest>),
-    /// The namespace's own object, or another Share's copy.
+    /// Another Share's copy.
+    OtherCopy,
+    /// An object that is no copy.
     Other,
     /// No object.
     Nothing,

@@ -78,7 +78,16 @@ impl Copies {
     /// What stands under this name, if it has the label. An object without it can only be found by a read.
     pub fn find(&self, namespace: &str, rule: &Rule, name: &str) -> Option<Found> {
         let object = self.get(namespace, rule.kind, name)?;
-        Some(if *object.share == *rule.share { Found::Copy(object.digest) } else { Found::Other })
+        Some(match &*object.share {
+            "" => Found::Other,
+            share if share == rule.share => Found::Copy(object.digest),
+            _ => Found::OtherCopy,
+        })
+    }
+
+    /// Whether a Share has no plain copy in this namespace.
+    pub(super) fn lacks(&self, namespace: &str, rule: &Rule) -> bool {
+        !matches!(self.find(namespace, rule, &rule.copy_name), Some(Found::Copy(_)))
     }
 
     fn get(&self, namespace: &str, kind: Kind, name: &str) -> Option<&Labelled> {
@@ -138,7 +147,7 @@ mod tests {
 
     fn find(copies: &Copies, share: &str, kind: Kind, namespace: &str) -> Option<Found> {
         let (share, copy_name) = (share.into(), "x".into());
-        let rule = Rule { share, kind, copy_name, versioned: false, inject: None, has_no_revision: false };
+        let rule = Rule { share, kind, copy_name, ..Rule::default() };
         copies.find(namespace, &rule, "x")
     }
 
@@ -147,7 +156,7 @@ mod tests {
         let (mut copies, kind) = (Copies::default(), Kind::Secret);
         copies.change(kind, None, Change::Listed(vec![object(kind, "a", "x", "a/x"), object(kind, "b", "x", "a/x")]));
         assert_eq!(find(&copies, "env", kind, "a"), Some(Found::Copy("2222222222".parse().ok())));
-        assert_eq!(find(&copies, "rival", kind, "a"), Some(Found::Other));
+        assert_eq!(find(&copies, "rival", kind, "a"), Some(Found::OtherCopy));
         assert_eq!(find(&copies, "env", kind, "b"), Some(Found::Other));
         assert_eq!(find(&copies, "env", Kind::ConfigMap, "a"), None);
         copies.change(kind, None, Change::Deleted(object(kind, "a", "x", "a/x")));

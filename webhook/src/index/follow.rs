@@ -5,7 +5,6 @@ use std::sync::Arc;
 use futures::{Stream, StreamExt};
 use parking_lot::Mutex;
 use podshare_api::{Kind, Namespace, Share, names};
-use podshare_inject::Rule;
 use podshare_runtime::{Change, FirstLists, Process, Resource};
 
 use super::{
@@ -62,7 +61,7 @@ impl Index {
 impl View {
     fn change_share(&mut self, change: Change<Entry>) {
         if self.shares.change_share(change) {
-            self.absent.retain_waits(None, |_, rule| self.shares.promises(rule));
+            self.absent.retain_waits(None, |namespace, rule| self.shares.promises(namespace, rule));
         }
     }
 
@@ -76,8 +75,7 @@ impl View {
         self.absent.stalled &= !matches!(change, Change::Applied(_));
         let within = single(&change).map(Placed::namespace);
         self.copies.change(kind, covered, change);
-        let awaited = |namespace: &str, rule: &Rule| self.copies.find(namespace, rule, &rule.copy_name).is_none();
-        self.absent.retain_waits(within.as_deref(), awaited);
+        self.absent.retain_waits(within.as_deref(), |namespace, rule| self.copies.lacks(namespace, rule));
     }
 }
 

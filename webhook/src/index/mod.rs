@@ -35,7 +35,7 @@ impl View {
 
     /// Whether this copy is still absent, and can still come.
     pub fn awaits(&self, namespace: &str, rule: &Rule) -> bool {
-        self.shares.promises(rule) && self.copies.find(namespace, rule, &rule.copy_name).is_none()
+        self.shares.promises(namespace, rule) && self.copies.lacks(namespace, rule)
     }
 }
 

@@ -9,7 +9,7 @@ use podshare_api::{Namespace, Scope, Share, Targets};
 use podshare_inject::Rule;
 use podshare_runtime::Change;
 
-/// What is kept of a Share: no inline data, and no status.
+/// What is kept of a Share: no inline data, and of its status only what bears on Pods.
 #[derive(PartialEq)]
 pub struct Entry {
     rule: Arc<Rule>,
@@ -40,10 +40,10 @@ impl Shares {
         Self { scope, shares: BTreeMap::new(), namespaces: HashMap::new() }
     }
 
-    /// The rules of a namespace, if it is known to have injection on.
-    pub fn rules(&self, namespace: &str) -> Option<&Rules> {
+    /// A namespace and its rules, if it is known to have injection on.
+    pub fn rules(&self, namespace: &str) -> Option<(&Namespace, &Rules)> {
         let (namespace, rules) = self.namespaces.get(namespace)?;
-        Some(rules.get_or_init(|| self.select(namespace)))
+        Some((namespace, rules.get_or_init(|| self.select(namespace))))
     }
 
     /// The rules of a namespace that has injection on, but that the watch has not delivered as such.
@@ -54,10 +54,10 @@ impl Shares {
         rules.into()
     }
 
-    /// Whether this rule's Share still exists, has not turned out to lack content, and names its copies so.
-    pub(super) fn promises(&self, rule: &Rule) -> bool {
+    /// Whether this rule's Share still exists, names its copies so, and may yet write one in this namespace.
+    pub(super) fn promises(&self, namespace: &str, rule: &Rule) -> bool {
         let current = self.shares.get(&rule.share).map(|share| &share.rule);
-        current.is_some_and(|current| !current.has_no_revision && current.copy_name == rule.copy_name)
+        current.is_some_and(|current| current.may_come(namespace) && current.copy_name == rule.copy_name)
     }
 
     /// Whether there is such a namespace, with injection on.
@@ -68,7 +68,7 @@ impl Shares {
     /// Says whether anything changed that bears on Pods.
     pub(super) fn change_share(&mut self, change: Change<Entry>) -> bool {
         match change {
-            // Most events are changes of status.
+            // Most events are changes of counts in status.
             Change::Applied(share) if self.shares.get(&share.rule.share) == Some(&share) => return false,
             Change::Applied(share) if !share.deleting => drop(self.shares.insert(share.rule.share.clone(), share)),
             Change::Applied(share) | Change::Deleted(share) => drop(self.shares.remove(&share.rule.share)),

@@ -1,12 +1,15 @@
 //! What a Share wants each of its copies to look like.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use podshare_api::{
-    Content, Digest, DigestKey, Fingerprint, Kind, ObjectRef, OnConflict, Prune, Share, StringMap, names,
+    Content, ContentError, Digest, DigestKey, Fingerprint, Kind, Namespace, ObjectRef, OnConflict, Prune, Recipe,
+    Share, StringMap, Targets, names,
 };
 use serde::{Deserialize, Serialize};
 
-use super::{Seen, Shape};
+use super::{PruneRecord, Seen, Shape, ShareIndex};
 
 /// The content for one target, with its hashes.
 #[derive(Debug)]
@@ -14,17 +17,20 @@ pub struct Rendered {
     pub content: Content,
     pub fingerprint: Fingerprint,
     pub digest: Digest,
+    /// The objects that it was made from.
+    pub sources: Vec<ObjectRef>,
 }
 
 impl Rendered {
-    /// Hashes the content.
-    pub fn new(content: Content, key: &DigestKey) -> Self {
-        Self { fingerprint: Fingerprint::of(&content), digest: Digest::of(&content, key), content }
+    /// Makes the content for a namespace, and hashes it.
+    pub fn new(recipe: &Recipe, namespace: &Namespace, key: &DigestKey) -> Result<Self, ContentError> {
+        let (content, sources) = (recipe.render(namespace.into())?, recipe.sources().collect());
+        Ok(Self { fingerprint: Fingerprint::of(&content), digest: Digest::of(&content, key), content, sources })
     }
 }
 
-/// The parts of a Share that shape its copies, apart from their content.
-#[derive(Clone, Debug, PartialEq)]
+/// The parts of a Share that say where its copies are and how they look, apart from their content.
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Goal {
     pub share: String,
     pub uid: String,
@@ -32,12 +38,15 @@ pub struct Goal {
     /// The plain name of the copies.
     pub name: String,
     pub versioned: bool,
+    /// Whether Pods get the copy without naming it, or did under an earlier spec.
+    pub injects: bool,
+    pub(super) targets: Targets,
     pub(super) on_conflict: OnConflict,
     pub(super) prune: Prune,
+    pub(super) sources: BTreeSet<ObjectRef>,
     immutable: bool,
     labels: StringMap,
     annotations: StringMap,
-    sources: Vec<ObjectRef>,
 }
 
 /// The annotation `podshare.dev/managed`.
@@ -61,18 +70,22 @@ impl Goal {
             all
         };
         Self {
-            share: share.metadata.name.clone().unwrap_or_default(),
             uid: share.metadata.uid.clone().unwrap_or_default(),
             kind: spec.kind(),
             name: spec.copy_name().to_owned(),
             versioned: spec.copy.versioned,
             on_conflict: spec.copy.on_conflict,
-            prune: spec.copy.prune,
+            targets: spec.targets.clone(),
             immutable: inline.is_some_and(|object| object.immutable),
             labels: merged(inline.map(|object| &object.metadata.labels), &spec.copy.labels),
             annotations: merged(inline.map(|object| &object.metadata.annotations), &spec.copy.annotations),
-            sources: spec.sources().collect(),
+            ..Self::deleted(PruneRecord::new(share.metadata.name.as_deref().unwrap_or_default(), spec, []))
         }
+    }
+
+    /// What a deleted Share wants: no copy anywhere.
+    pub fn deleted(PruneRecord { share, prune, injects, sources }: PruneRecord) -> Self {
+        Self { share, prune, injects, sources, ..Self::default() }
     }
 
     /// Whether the object is one of this Share's copies.
@@ -85,8 +98,39 @@ impl Goal {
         self.versioned.then(|| digest.versioned_name(&self.name))
     }
 
-    pub(super) fn is_source(&self, kind: Kind, namespace: &str, name: &str) -> bool {
-        self.sources.iter().any(|source| source.kind == kind && source.namespace == namespace && source.name == name)
+    /// Whether the object has the name of the plain copy, or of a version.
+    pub fn names(&self, object: &Seen) -> bool {
+        let is_version = self.versioned && Digest::in_versioned_name(&object.name, &self.name).is_some();
+        object.kind == self.kind && (*object.name == self.name || is_version)
+    }
+
+    /// The owner references that one of its copies should have in place of `owners`.
+    ///
+    /// The garbage collector does not ask whether a copy is in use, so only `prune: Immediately` leaves copies to it.
+    fn owners(&self, place: &ObjectRef, owners: &[OwnerReference], index: &ShareIndex) -> Vec<OwnerReference> {
+        let wanted = self.prune == Prune::Immediately && index.readers(place, true).next().is_none();
+        let mut owners = owners.to_vec();
+        owners.retain(|owner| !is_share(owner) || (wanted && owner.uid == self.uid));
+        if wanted && !owners.iter().any(is_share) {
+            owners.push(OwnerReference {
+                api_version: names::API_VERSION.into(),
+                kind: "Share".into(),
+                name: self.share.clone(),
+                uid: self.uid.clone(),
+                // An object may have one controller only.
+                controller: owners.iter().all(|owner| owner.controller != Some(true)).then_some(true),
+                block_owner_deletion: None,
+            });
+        }
+        owners
+    }
+
+    /// The owner references to leave on a copy, if it has a Share's that would delete it wrongly.
+    pub fn released(&self, namespace: &str, copy: &Seen, index: &ShareIndex) -> Option<Vec<OwnerReference>> {
+        let present = &copy.shape.owners;
+        let owners =
+            (self.owns(copy) && !copy.deleting).then(|| self.owners(&copy.place(namespace), present, index))?;
+        (present.iter().any(is_share) && !owners.iter().any(is_share)).then_some(owners)
     }
 
     pub(super) fn is_owner_of(&self, shape: &Shape) -> bool {
@@ -94,13 +138,23 @@ impl Goal {
     }
 
     /// How a copy should look: what the Share asks for, on top of what others have put there.
-    pub(super) fn shape(&self, content: &Content, is_version: bool, present: Option<&Shape>) -> Shape {
+    pub(super) fn shape(
+        &self,
+        place: &ObjectRef,
+        content: &Content,
+        present: Option<&Shape>,
+        index: &ShareIndex,
+    ) -> Shape {
         let mut shape = present.cloned().unwrap_or_default();
         shape.share = Some(self.share.clone());
         shape.secret_type.clone_from(&content.secret_type);
-        shape.immutable = self.immutable || is_version;
+        shape.immutable = self.immutable || place.name != self.name;
+        shape.owners = self.owners(place, &shape.owners, index);
+        if self.kind == Kind::Secret {
+            // It holds, as plain text, the values that the object had before it became a copy.
+            shape.annotations.remove(names::LAST_APPLIED);
+        }
         self.label(&mut shape);
-        self.set_owner(&mut shape.owners);
         shape
     }
 
@@ -118,21 +172,8 @@ impl Goal {
             shape.annotations.insert(names::MANAGED.into(), serde_json::to_string(&managed).unwrap_or_default());
         }
     }
+}
 
-    fn set_owner(&self, owners: &mut Vec<OwnerReference>) {
-        let wanted = self.prune != Prune::Never;
-        let is_share = |owner: &OwnerReference| owner.kind == "Share" && owner.api_version == names::API_VERSION;
-        owners.retain(|owner| !is_share(owner) || (wanted && owner.uid == self.uid));
-        if wanted && !owners.iter().any(is_share) {
-            owners.push(OwnerReference {
-                api_version: names::API_VERSION.into(),
-                kind: "Share".into(),
-                name: self.share.clone(),
-                uid: self.uid.clone(),
-                // An object may have one controller only.
-                controller: owners.iter().all(|owner| owner.controller != Some(true)).then_some(true),
-                block_owner_deletion: None,
-            });
-        }
-    }
+pub(super) fn is_share(owner: &OwnerReference) -> bool {
+    owner.kind == "Share" && owner.api_version == names::API_VERSION
 }

@@ -1,44 +1,79 @@
-//! The Secrets and ConfigMaps that Pods refer to, which must not be pruned under them.
+//! What it means for a copy to be in use: some object in its namespace names it.
 //!
-//! This is wider than the references that injection knows and may rewrite: here, one that is missed breaks a Pod.
+//! This is wider than the references that injection knows and may rewrite: here, one that is missed loses a copy.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
-use podshare_api::Kind;
+use podshare_api::{Digest, Kind};
 use serde_json::Value;
 
-/// The objects that some Pods of one namespace refer to.
+/// The Secrets and ConfigMaps that the objects of one namespace name, each with the first object that does.
 #[derive(Debug, Default)]
-pub struct References(BTreeSet<(Kind, String)>);
+pub struct References(BTreeMap<(Kind, String), String>);
 
 impl References {
-    /// Adds what a Pod refers to, unless it has finished.
-    pub fn add_pod(&mut self, pod: &Value) {
-        if !matches!(pod["status"]["phase"].as_str(), Some("Succeeded" | "Failed")) {
-            self.walk("spec", &pod["spec"]);
+    /// Adds what a Pod, workload, ServiceAccount, Ingress or Gateway names, unless it will never need that again.
+    pub fn add(&mut self, kind: &str, object: &Value) {
+        let (metadata, mut named) = (&object["metadata"], Vec::new());
+        let namespace = metadata["namespace"].as_str().unwrap_or_default();
+        match kind {
+            _ if is_over(kind, object) => return,
+            "ServiceAccount" => walk("", object, namespace, &mut named),
+            _ => walk("", &object["spec"], namespace, &mut named),
+        }
+        if kind == "Ingress" {
+            // Ingress controllers take passwords and client CAs from annotations such as `auth-tls-secret: NAMESPACE/NAME`.
+            let annotations = metadata["annotations"].as_object().into_iter().flatten();
+            let secrets =
+                annotations.filter(|(key, _)| key.ends_with("secret")).filter_map(|(_, value)| value.as_str());
+            named.extend(secrets.map(|name| (Kind::Secret, name.trim_start_matches(&format!("{namespace}/")))));
+        }
+        for (named_kind, name) in named {
+            let user = || format!("{kind} {}", metadata["name"].as_str().unwrap_or_default());
+            self.0.entry((named_kind, name.to_owned())).or_insert_with(user);
         }
     }
 
-    /// Whether a Pod refers to this object.
-    pub fn contains(&self, kind: Kind, name: &str) -> bool {
-        self.0.contains(&(kind, name.to_owned()))
+    /// What uses this copy, as `Pod web`. A Pod on a version also uses the plain copy, which its successor will need.
+    pub fn user_of(&self, kind: Kind, name: &str) -> Option<&str> {
+        let means_it = |named: &str| named == name || Digest::in_versioned_name(named, name).is_some();
+        self.0.iter().find(|((named_kind, named), _)| *named_kind == kind && means_it(named)).map(|(_, user)| &**user)
     }
+}
 
-    /// Goes by field names wherever they stand, which covers every volume plugin and kind of container.
-    fn walk(&mut self, field: &str, value: &Value) {
-        let reference = match field {
-            "configMap" | "configMapRef" | "configMapKeyRef" => Some((Kind::ConfigMap, &value["name"])),
-            "secret" | "secretRef" | "secretKeyRef" | "nodePublishSecretRef" | "imagePullSecrets" => {
-                Some((Kind::Secret, &value["name"]))
-            }
-            "secretName" => Some((Kind::Secret, value)),
-            _ => None,
-        };
-        self.0.extend(reference.and_then(|(kind, name)| Some((kind, name.as_str()?.to_owned()))));
-        match value {
-            Value::Object(fields) => fields.iter().for_each(|(field, value)| self.walk(field, value)),
-            Value::Array(items) => items.iter().for_each(|item| self.walk(field, item)),
-            _ => {}
+fn is_over(kind: &str, object: &Value) -> bool {
+    let items = |pointer| object.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
+    let has_ended = |state: &Value| matches!(state.as_str(), Some("Succeeded" | "Complete" | "Failed"));
+    match kind {
+        "Pod" => has_ended(&object["status"]["phase"]),
+        "Job" => items("/status/conditions").any(|it| has_ended(&it["type"]) && it["status"] == "True"),
+        // A Deployment keeps its last ten templates in such ReplicaSets.
+        "ReplicaSet" => {
+            object["spec"]["replicas"] == 0 && items("/metadata/ownerReferences").any(|it| it["kind"] == "Deployment")
         }
+        _ => false,
+    }
+}
+
+/// Goes by field names wherever they stand, which covers every template, volume plugin and kind of container.
+fn walk<'a>(field: &str, value: &'a Value, namespace: &str, named: &mut Vec<(Kind, &'a str)>) {
+    let reference = match field {
+        "configMap" | "configMapRef" | "configMapKeyRef" => Some((Kind::ConfigMap, &value["name"])),
+        "secret" | "secrets" | "secretRef" | "secretKeyRef" | "nodePublishSecretRef" | "imagePullSecrets" => {
+            Some((Kind::Secret, &value["name"]))
+        }
+        "secretName" => Some((Kind::Secret, value)),
+        // A Gateway's references give their kind, and may lead to another namespace.
+        "certificateRefs" | "caCertificateRefs" | "clientCertificateRef" | "parametersRef" => {
+            let kind = Kind::ALL.into_iter().find(|kind| kind.as_str() == value["kind"].as_str().unwrap_or("Secret"));
+            kind.filter(|_| value["namespace"].as_str().is_none_or(|it| it == namespace)).zip(Some(&value["name"]))
+        }
+        _ => None,
+    };
+    named.extend(reference.and_then(|(kind, name)| Some((kind, name.as_str()?))));
+    match value {
+        Value::Object(fields) => fields.iter().for_each(|(field, value)| walk(field, value, namespace, named)),
+        Value::Array(items) => items.iter().for_each(|item| walk(field, item, namespace, named)),
+        _ => {}
     }
 }

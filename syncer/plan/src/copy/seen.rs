@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
-use podshare_api::{Content, Digest, Fingerprint, Kind, Object, StringMap, names};
+use podshare_api::{Content, Digest, Fingerprint, Kind, Object, ObjectRef, StringMap, names};
 
 /// An object as it was last seen.
 #[derive(Clone, Debug, PartialEq)]
@@ -62,6 +62,11 @@ impl Seen {
             }),
             name: name.into(),
         }
+    }
+
+    /// Where it stands, given its namespace.
+    pub fn place(&self, namespace: &str) -> ObjectRef {
+        ObjectRef::new(self.kind, namespace, &self.name)
     }
 
     /// Whether this is a versioned copy, not a plain one.

@@ -2,6 +2,8 @@
 
 use podshare_api::{Content, Kind, Labels, Object, Subject, Timestamp, names};
 
+use crate::status::Problem;
+
 /// A name goes into status and annotations, so it may not be of any length.
 const LONGEST_NAME: usize = 253;
 
@@ -34,12 +36,12 @@ impl Format {
 
 /// Orders the Secrets that give one cluster name. The first keeps it, so that a newcomer cannot displace a member.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Seniority(Option<Timestamp>, Option<String>);
+pub struct Seniority(bool, Option<Timestamp>, Option<String>);
 
 impl Seniority {
-    /// By age, and then by name.
-    pub fn of(secret: &Object) -> Self {
-        Self(secret.metadata.creation_timestamp.as_ref().map(|time| time.0), secret.metadata.name.clone())
+    /// Those that the hub refuses come last; the others go by age, and then by name.
+    pub fn of(secret: &Object, is_refused: bool) -> Self {
+        Self(is_refused, secret.metadata.creation_timestamp.as_ref().map(|time| time.0), secret.metadata.name.clone())
     }
 }
 
@@ -53,14 +55,17 @@ pub struct Cluster {
     /// podshare's namespace there.
     pub namespace: String,
     pub format: Format,
+    /// The Argo CD project that it belongs to, if it is a team's own.
+    pub project: Option<String>,
 }
 
 impl Cluster {
     /// The cluster that a Secret registers, if it has one of the labels. It need not hold usable credentials.
     pub fn from_secret(secret: &Object, hub_namespace: &str) -> Option<Self> {
         let format = Format::ALL.into_iter().find(|format| secret.label(format.label().0) == Some(format.label().1))?;
-        let given = Content::written(Kind::Secret, secret).ok().and_then(|mut it| it.entries.remove("name"));
-        let given = given.and_then(|name| Some(String::from_utf8(name.bytes()).ok()?.trim().to_owned()));
+        let entries = Content::written(Kind::Secret, secret).map(|content| content.entries).unwrap_or_default();
+        let given = entries.get("name").and_then(|name| Some(String::from_utf8(name.bytes()).ok()?.trim().to_owned()));
+        let project = entries.get("project").map(|project| String::from_utf8_lossy(&project.bytes()).trim().to_owned());
         let usable = |name: &String| (1..=LONGEST_NAME).contains(&name.len()) && !name.contains(char::is_control);
         let namespace = secret.annotation(names::MEMBER_NAMESPACE).map(str::trim).filter(|name| !name.is_empty());
         Some(Self {
@@ -68,7 +73,16 @@ impl Cluster {
             labels: secret.metadata.labels.clone().unwrap_or_default().into(),
             namespace: namespace.unwrap_or(hub_namespace).to_owned(),
             format,
+            project: project.filter(|project| !project.is_empty()),
         })
+    }
+
+    /// Why the hub must leave it alone, given `--argo-projects`. A team chooses its cluster's labels, and so its Shares.
+    pub fn refusal(&self, projects: &[String]) -> Option<Problem> {
+        let project = self.project.as_ref().filter(|project| !projects.contains(project))?;
+        let message =
+            format!("it belongs to the Argo CD project {project:?}; to serve it, add that to fleet.argoProjects");
+        Some(Problem::new(Problem::PROJECT_NOT_ALLOWED, message))
     }
 }
 

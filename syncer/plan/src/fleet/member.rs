@@ -1,7 +1,7 @@
 //! The Share that a member holds: whose it is, and whether it is healthy.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use podshare_api::{Condition, Phase, Share, ShareSpec, ShareStatus, names};
+use podshare_api::{Condition, Failure, Phase, Share, ShareSpec, ShareStatus, names};
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 
 use super::Delivery;
@@ -58,7 +58,7 @@ impl MemberShare {
     /// Whose it is, as `writer` sees it.
     pub fn claim(&self, writer: Writer<'_>) -> Claim<'_> {
         let name = self.metadata.name.as_deref().unwrap_or_default();
-        let foreign = |message| Claim::Foreign(Problem::new(Problem::CONFLICT, message));
+        let foreign = |message| Claim::Foreign(Problem::new(Failure::CONFLICT, message));
         if !self.is_marked() {
             let label = names::FLEET_SHARE;
             return foreign(format!(

@@ -7,13 +7,7 @@ use podshare_api::{
 use podshare_inject::{Exemption, Found, NotWanted, Rule, Skip, Verdict};
 use serde_json::{Value, json};
 
-use crate::{NEW, OLD, admit, copies_at, rule};
-
-fn pod(container: Value) -> Value {
-    let mut whole = json!({"name": "app", "image": "nginx"});
-    json_patch::merge(&mut whole, &container);
-    json!({"metadata": {"generateName": "web-"}, "spec": {"containers": [whole]}})
-}
+use crate::{NEW, OLD, admit, app, copies_at, pod, rule};
 
 fn env(share: &str) -> Rule {
     rule(share, ConfigMap, json!({"envFrom": {}}))
@@ -29,10 +23,6 @@ fn versioned(rule: Rule) -> [Rule; 1] {
 
 fn from(name: &str) -> Value {
     json!({"configMapRef": {"name": name}})
-}
-
-fn app(pod: &Value) -> &Value {
-    &pod["spec"]["containers"][0]
 }
 
 fn record(pod: &Value, key: &str) -> Value {
@@ -119,7 +109,10 @@ fn of_two_shares_with_one_mount_path_the_later_wins_and_the_other_is_recorded() 
         json!([{"name": "podshare-a", "mountPath": "/etc/app", "readOnly": true}])
     );
     assert_eq!(admitted.pod["spec"]["volumes"], json!([{"name": "podshare-a", "configMap": {"name": "a"}}]));
-    assert_eq!(admitted.verdicts[0], Verdict::Skipped { why: Skip::MountPathTaken { by: "a".into() }, used: None });
+    assert_eq!(
+        admitted.verdicts[0],
+        Verdict::Skipped { why: Skip::MountPathTaken { by: "Share a".into() }, used: None }
+    );
     assert!(record(&admitted.pod, names::SKIPPED)["b"].as_str().unwrap().starts_with("MountPathTaken: Share a "));
 }
 
@@ -127,9 +120,9 @@ fn of_two_shares_with_one_mount_path_the_later_wins_and_the_other_is_recorded() 
 fn a_share_is_not_injected_through_another_shares_copy() {
     let rules = [rule("a", ConfigMap, Value::Null), Rule { copy_name: "a".into(), ..env("b") }];
     let admitted =
-        admit(&pod(json!({})), &rules, |rule, _| if rule.share == "a" { Found::Copy(None) } else { Found::Other });
+        admit(&pod(json!({})), &rules, |rule, _| if rule.share == "a" { Found::Copy(None) } else { Found::OtherCopy });
     assert_eq!(admitted.pod["spec"], pod(json!({}))["spec"]);
-    assert_eq!(admitted.verdicts[1], Verdict::Skipped { why: Skip::NameTaken { by: "a".into() }, used: None });
+    assert_eq!(admitted.verdicts[1], Verdict::Skipped { why: Skip::NameTaken { by: Some("a".into()) }, used: None });
 }
 
 #[test]
@@ -146,7 +139,7 @@ fn a_share_without_content_gives_only_its_pull_secret() {
     let skipped = admit(&pod(json!({})), &empty, |_, _| Found::Nothing).pod;
     assert_eq!(skipped["metadata"]["labels"][names::INJECTED], "true");
     assert_eq!(record(&skipped, names::INJECTED_SHARES), Value::Null);
-    assert_eq!(app(&admit(&pod(json!({})), &empty, |_, _| Found::Other).pod)["envFrom"], json!([from("a")]));
+    assert_eq!(app(&admit(&pod(json!({})), &empty, |_, _| Found::Other).pod)["envFrom"], Value::Null);
 }
 
 #[test]

@@ -9,14 +9,13 @@ use proptest::{
     option,
     prelude::*,
     sample::{select, subsequence},
-    test_runner::RngSeed,
 };
 use serde_json::{Value, json};
 
-use crate::{NEW, OLD, admit, copies_at, rule};
+use crate::{NEW, OLD, admit, copies_at, items, rule};
 
 const LONG: &str = "a-share-with-a-name-of-63-characters-which-is-the-longest-there";
-const PATHS: &[&str] = &["/a", "/b", "/c"];
+const PATHS: &[&str] = &["/a", "/b", "/a/c", "/a/c/d"];
 
 /// An object of these fields, less those that are `None`.
 fn object(fields: Vec<(&str, Option<Value>)>) -> Value {
@@ -81,7 +80,9 @@ fn pod() -> impl Strategy<Value = Value> {
 
 fn share(name: &'static str) -> impl Strategy<Value = Rule> {
     let env_from = option::of(select(&["", "P_"]).prop_map(|prefix| json!({"prefix": prefix})));
-    let volume = option::of(select(PATHS).prop_map(|path| json!({"mountPath": path})));
+    let volume =
+        (select(PATHS), select(&["", "", "key"])).prop_map(|(path, key)| json!({"mountPath": path, "subPath": key}));
+    let volume = option::of(volume);
     let pull = option::of(select(vec![json!({}), json!({"registries": ["quay.io"]})]));
     let selector = option::weighted(0.2, Just(json!({"matchLabels": {"tier": "web"}})));
     let inject = option::weighted(0.8, (env_from, volume, pull, selector, -1..2));
@@ -106,7 +107,7 @@ fn shares() -> impl Strategy<Value = Vec<Rule>> {
 fn namespace(digest: &str) -> impl Fn(&Rule, &str) -> Found {
     move |rule, name| match (&*rule.share, copies_at(digest)(rule, name)) {
         ("b", _) => Found::Nothing,
-        ("rival", Found::Copy(_)) => Found::Other,
+        ("rival", Found::Copy(_)) => Found::OtherCopy,
         (_, found) => found,
     }
 }
@@ -130,10 +131,6 @@ fn without_ours(value: &Value, key: &str) -> Value {
     }
 }
 
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
 fn distinct<'a>(list: &'a Value, field: &str) -> BTreeSet<&'a str> {
     let values: BTreeSet<_> = items(list).iter().map(|item| item[field].as_str().unwrap()).collect();
     assert_eq!(values.len(), items(list).len(), "{field} repeats in {list}");
@@ -141,7 +138,7 @@ fn distinct<'a>(list: &'a Value, field: &str) -> BTreeSet<&'a str> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 500, ..Default::default() })]
+    #![proptest_config(crate::seeded(500))]
 
     #[test]
     fn injecting_twice_equals_injecting_once(pod in pod(), shares in shares()) {

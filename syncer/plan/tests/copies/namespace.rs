@@ -1,21 +1,34 @@
 //! From any state of a namespace, the planner converges on the right copies and writes nothing that is not ours.
-#![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 use std::collections::BTreeMap;
 
-use podshare_api::{Content, DigestKey, Entry, Kind, Object, Share, Timestamp, names};
-use podshare_plan::copy::{Disposal, Goal, How, Next, References, Rendered, Seen};
-use proptest::{collection::btree_map, prelude::*, sample::select, test_runner::RngSeed};
+use podshare_api::{Content, DigestKey, Entry, Kind, Namespace, Object, Recipe, Share, Timestamp, names};
+use podshare_plan::copy::{Disposal, Goal, How, Next, Rendered, Seen, ShareIndex, Target};
+use proptest::{collection::btree_map, prelude::*, sample::select};
 use serde_json::json;
 
 const NAMESPACE: &str = "web";
 
+fn namespace(name: &str) -> Namespace {
+    Namespace::new(name, Default::default())
+}
+
 fn rendered(value: &str, secret_type: &str) -> Rendered {
     let entries = [("KEY".to_owned(), Entry::text(Kind::Secret, value))].into();
-    Rendered::new(
-        Content { kind: Kind::Secret, secret_type: Some(secret_type.into()), entries },
-        &DigestKey::new(b"key"),
-    )
+    let base = Content { kind: Kind::Secret, secret_type: Some(secret_type.into()), entries };
+    let recipe = Recipe { source: None, base, cluster_layers: Vec::new(), layers: Vec::new() };
+    Rendered::new(&recipe, &namespace(NAMESPACE), &DigestKey::new(b"key")).unwrap()
+}
+
+/// The Share `other` wants the same names in the namespace, `left` no longer does, and `gone` is deleted.
+fn index(ours: &Share) -> ShareIndex {
+    let mut index = ShareIndex::default();
+    for (name, targets) in [("other", json!({"allNamespaces": true})), ("left", json!({}))] {
+        let mut share = Share::new(name, ours.spec.clone());
+        (share.spec.targets, share.spec.copy.versioned) = (serde_json::from_value(targets).unwrap(), true);
+        index.insert(name, name, Some(Goal::new(&share)));
+    }
+    index
 }
 
 fn wanted() -> Rendered {
@@ -55,7 +68,7 @@ impl Existing {
             "labels": if self.labelled { json!({names::SHARE: "ours", "dropped": "1"}) } else { json!({}) },
             "annotations": {
                 names::COPY: marker, names::DIGEST: content.digest, names::MANAGED: r#"{"labels":["dropped"]}"#,
-                "theirs": "kept",
+                "theirs": "kept", names::LAST_APPLIED: "old values",
             },
             "ownerReferences": if self.controller == "none" { json!([]) } else { json!([owner]) },
         });
@@ -68,7 +81,7 @@ impl Existing {
 
 prop_compose! {
     fn any_existing()(
-        marker in select(vec!["ours", "ours", "other", "duplicate", "none"]),
+        marker in select(vec!["ours", "ours", "other", "left", "gone", "duplicate", "none"]),
         controller in select(vec!["none", "our-uid", "earlier-uid", "operator"]),
         value in select(vec!["right", "old"]),
         secret_type in select(vec!["Opaque", "Opaque", "example.com/other"]),
@@ -88,7 +101,7 @@ prop_compose! {
     ) -> Share {
         let copy = json!({"name": "app", "labels": {"team": "a"}, "onConflict": on_conflict, "prune": prune, "versioned": versioned});
         let source = json!({"kind": "Secret", "namespace": NAMESPACE, "name": source});
-        let spec = json!({"source": source, "targets": {}, "copy": copy});
+        let spec = json!({"source": source, "targets": {"includedNamespaces": {"list": [{"name": NAMESPACE}]}}, "copy": copy});
         serde_json::from_value(json!({"metadata": {"name": "ours", "uid": "our-uid"}, "spec": spec})).unwrap()
     }
 }
@@ -97,8 +110,9 @@ prop_compose! {
 fn may_write(share: &Share, name: &str, existing: &Existing) -> bool {
     let identical = (existing.value, existing.secret_type) == ("right", "Opaque");
     let policy = json!(share.spec.copy.on_conflict);
-    let adoptable = existing.marker != "other" && ["none", "our-uid"].contains(&existing.controller);
-    let adopted = adoptable && (policy == "Overwrite" || (policy == "AdoptIfIdentical" && identical));
+    let adoptable = existing.marker != "other" && existing.controller != "operator";
+    let is_abandoned = ["left", "gone"].contains(&existing.marker);
+    let adopted = adoptable && (is_abandoned || policy == "Overwrite" || (policy == "AdoptIfIdentical" && identical));
     name != share.spec.source.as_ref().unwrap().name && (existing.marker == "ours" || adopted)
 }
 
@@ -107,15 +121,16 @@ fn seen(objects: &BTreeMap<String, Object>) -> Vec<Seen> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 1000, ..Default::default() })]
+    #![proptest_config(crate::seeded(1000))]
 
     #[test]
     fn serving_converges_and_writes_only_what_is_ours(share in any_share(), existing in btree_map(select(places()), any_existing(), 0..4)) {
-        let (goal, wanted) = (Goal::new(&share), wanted());
+        let (goal, wanted, index, namespace) = (Goal::new(&share), wanted(), &index(&share), &namespace(NAMESPACE));
         let mut objects: BTreeMap<_, _> = existing.iter().map(|(name, it)| (name.clone(), it.object(name))).collect();
         let mut written = Vec::new();
         let end = loop {
-            let write = match goal.serve(NAMESPACE, &wanted, &seen(&objects), Timestamp::UNIX_EPOCH) {
+            let target = Target { namespace, seen: &seen(&objects), index, owner_of: &|_| None };
+            let write = match goal.serve(target, &wanted, Timestamp::UNIX_EPOCH) {
                 Next::Write(write) => write,
                 end => break end,
             };
@@ -128,6 +143,8 @@ proptest! {
                 prop_assert_eq!(matches!(write.how, How::Replace), allowed_in_place);
                 prop_assert_eq!(write.object.metadata.resource_version.is_some(), allowed_in_place);
                 prop_assert_eq!(write.object.annotation("theirs"), Some("kept"));
+                prop_assert_eq!(write.object.annotation(names::LAST_APPLIED), None);
+                prop_assert_eq!(write.adopts, ["duplicate", "none"].contains(&before.marker));
             }
             objects.insert(name.clone(), write.object);
             written.push(name);
@@ -138,12 +155,13 @@ proptest! {
         let blocked = needed.iter().any(|name| existing.get(name).is_some_and(|it| !may_write(&share, name, it)));
         match end {
             Next::Holds(digest) => for name in &needed {
-                let (copy, owned) = (&objects[name], json!(share.spec.copy.prune) != "Never");
+                let (copy, owned) = (&objects[name], json!(share.spec.copy.prune) == "Immediately");
                 let owners = copy.metadata.owner_references.clone().unwrap_or_default();
                 prop_assert_eq!((digest, Content::stored(Kind::Secret, copy)), (wanted.digest, wanted.content.clone()));
                 prop_assert_eq!(json!(copy.metadata.labels), json!({names::SHARE: "ours", "team": "a"}));
                 prop_assert_eq!(copy.immutable == Some(true), name != "app");
-                prop_assert_eq!(owners.iter().any(|owner| owner.uid == "our-uid"), owned);
+                let shares = owners.iter().filter(|owner| owner.kind == "Share").map(|owner| owner.uid.as_str());
+                prop_assert!(shares.eq(owned.then_some("our-uid")));
                 prop_assert!(owners.iter().filter(|owner| owner.controller == Some(true)).count() <= 1);
             },
             Next::IsSource => prop_assert!(written.is_empty() && share.spec.source.unwrap().name == "app"),
@@ -153,37 +171,16 @@ proptest! {
 
     #[test]
     fn only_our_unwanted_copies_are_pruned(share in any_share(), existing in btree_map(select(places()), any_existing(), 0..5), is_target: bool) {
-        let (goal, holds) = (Goal::new(&share), is_target.then(|| wanted().digest));
+        let (mut share, wanted_version) = (share, existing.get("app").filter(|plain| plain.marker == "ours"));
+        share.spec.targets.all_namespaces = is_target;
+        share.spec.targets.included_namespaces = Default::default();
+        let wanted_version = wanted_version.map(|plain| rendered(plain.value, plain.secret_type).digest.versioned_name("app"));
         let seen = seen(&existing.iter().map(|(name, it)| (name.clone(), it.object(name))).collect());
-        let deleted = goal.leftovers(NAMESPACE, holds, &seen).into_iter().filter(|(_, how)| *how != Disposal::Release);
-        let is_needed = |name: &str| is_target && (name == "app" || (goal.versioned && name == places()[1]));
+        let unwanted = Goal::new(&share).unwanted(&namespace(NAMESPACE), &seen, &index(&share));
+        let deleted = unwanted.into_iter().filter(|(_, disposal)| *disposal != Disposal::Keep);
+        let is_needed = |name: &str| is_target && (name == "app" || (share.spec.copy.versioned && Some(name) == wanted_version.as_deref()));
         let is_kept = |name: &str| json!(share.spec.copy.prune) == "Never" || name == share.spec.source.as_ref().unwrap().name;
         let expected = existing.iter().filter(|(name, it)| it.marker == "ours" && !is_needed(name) && !is_kept(name));
         prop_assert_eq!(deleted.map(|(it, _)| &*it.name).collect::<Vec<_>>(), expected.map(|(name, _)| name).collect::<Vec<_>>());
-    }
-}
-
-#[test]
-fn every_kind_of_reference_of_an_unfinished_pod_counts() {
-    let spec = json!({
-        "imagePullSecrets": [{"name": "s1"}],
-        "initContainers": [{"name": "no", "envFrom": [{"secretRef": {"name": "s2"}}, {"configMapRef": {"name": "c1"}}]}],
-        "ephemeralContainers": [{"env": [
-            {"name": "no", "valueFrom": {"secretKeyRef": {"name": "s3"}}},
-            {"name": "no", "valueFrom": {"configMapKeyRef": {"name": "c2"}}},
-        ]}],
-        "volumes": [
-            {"name": "no", "secret": {"secretName": "s4"}},
-            {"projected": {"sources": [{"secret": {"name": "s5"}}, {"configMap": {"name": "c3"}}]}},
-            {"csi": {"nodePublishSecretRef": {"name": "s6"}}},
-        ],
-    });
-    for (phase, counts) in [("Pending", true), ("Running", true), ("Succeeded", false), ("Failed", false)] {
-        let mut references = References::default();
-        references.add_pod(&json!({"spec": spec, "status": {"phase": phase}}));
-        for name in ["s1", "s2", "s3", "s4", "s5", "s6", "c1", "c2", "c3", "no"] {
-            let found = [Kind::Secret, Kind::ConfigMap].map(|kind| references.contains(kind, name));
-            assert_eq!(found, ['s', 'c'].map(|kind| counts && name.starts_with(kind)), "{name} of a {phase} Pod");
-        }
     }
 }

@@ -1,0 +1,128 @@
+//! `podshare explain namespace/NAME`: the Shares that reach it, and the copies that are left over there.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use podshare_api::{Kind, Namespace, Prune, Share, names};
+use podshare_inject::Rule;
+use podshare_plan::copy::{Goal, PruneRecord};
+use serde::Serialize;
+
+use super::{Explanation, Got, Setting};
+use crate::{
+    cluster::{Cluster, Usage},
+    model::{World, reasons},
+    output::{Page, Tone},
+};
+
+/// A copy that its Share no longer wants, or whose Share is gone.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Unwanted {
+    share: String,
+    kind: Kind,
+    name: String,
+    /// Why it is still there.
+    reason: String,
+    /// The command that deletes it.
+    delete: String,
+}
+
+impl Explanation {
+    pub(super) async fn namespace(&mut self, cluster: &Cluster, name: &str) -> Result<()> {
+        self.subject = format!("Namespace {name}");
+        let Setting { install, mut world, namespace, shares } = self.setting(cluster, name).await?;
+        let is_on = namespace.as_ref().is_some_and(|namespace| install.passes_over(namespace).is_none());
+        if is_on {
+            self.notes.insert(0, "Injection is on.".into());
+        }
+        let Some((namespace, shares)) = namespace.zip(shares) else {
+            for (at, copy) in &world.objects {
+                if let Some(share) = copy.annotation(names::COPY).and_then(|it| names::copy_owner(it, name, &at.name)) {
+                    self.answer(share, Got::Yes, format!("{} {}", at.kind, at.name));
+                }
+            }
+            return Ok(());
+        };
+        shares.iter().for_each(|share| self.share(share, &world, &namespace, is_on));
+        for required in names::listed(namespace.requires.as_deref().unwrap_or_default()).filter(|_| is_on) {
+            let is_served = self.shares.iter().any(|it| it.share == required && it.result == Got::Yes);
+            let state = if is_served { "" } else { ", and are refused while it does not reach them" };
+            self.notes.push(format!("Its Pods require Share {required}{state}."));
+        }
+        cluster.load_shares(&mut world).await?;
+        self.leftovers(cluster, &world, &namespace).await
+    }
+
+    fn share(&mut self, share: &Share, world: &World, namespace: &Namespace, is_on: bool) {
+        let (rule, injects, name) = (Rule::new(share), reasons::injects(&share.spec), &*namespace.name);
+        let failure = share.status.iter().flat_map(|status| &status.failures).find(|it| it.namespace == name);
+        let is_for_containers = is_on && rule.inject.as_ref().is_some_and(|inject| inject.is_for_containers());
+        let skip = rule.skip(namespace, world.find(&rule, name, &rule.copy_name)).filter(|_| is_for_containers);
+        let copy = format!("{} {}", rule.kind, rule.copy_name);
+        let (result, detail) = match (reasons::no_target(&share.spec.targets, &world.scope, namespace), failure, skip) {
+            (Some(why), ..) => (Got::No, why),
+            (_, Some(failure), skip) => {
+                let pods = if skip.is_some() { "; new Pods skip it" } else { "" };
+                (Got::Missing, format!("{}: {}{pods}", failure.reason, failure.message))
+            }
+            _ if rule.has_no_revision => {
+                (Got::Missing, format!("it has no content; see podshare status {}", rule.share))
+            }
+            (.., Some(why)) => (Got::Missing, format!("new Pods skip it: {why}")),
+            _ if injects.is_empty() => (Got::Yes, format!("{copy}, not injected")),
+            _ => (Got::Yes, format!("{copy}, for Pods as {injects}")),
+        };
+        self.answer(&rule.share, result, detail);
+    }
+
+    async fn leftovers(&mut self, cluster: &Cluster, world: &World, namespace: &Namespace) -> Result<()> {
+        let seen = Kind::ALL.map(|kind| world.seen(kind, &namespace.name)).concat();
+        let mut unwanted = Vec::new();
+        for share in seen.iter().filter_map(|copy| copy.shape.share.as_ref()).collect::<BTreeSet<_>>() {
+            let record = PruneRecord {
+                share: share.clone(),
+                prune: Prune::WhenUnused,
+                injects: false,
+                sources: BTreeSet::new(),
+            };
+            let deleted = Goal::deleted(record);
+            let copies = world.index.goal(share).unwrap_or(&deleted).unwanted(namespace, &seen, &world.index);
+            unwanted.extend(copies.into_iter().map(|(copy, disposal)| (share, copy, disposal)));
+        }
+        if unwanted.is_empty() {
+            return Ok(());
+        }
+        let usage = Usage::read(cluster, Some(&namespace.name)).await?;
+        self.notes.extend(usage.caveat().map(|caveat| format!("For the unwanted copies, {caveat}.")));
+        for (share, copy, disposal) in unwanted {
+            let reason = match (usage.keeps(&namespace.name, copy, &disposal), world.index.contains(share)) {
+                (Some(reason), true) => reason,
+                (Some(reason), false) => format!("its Share is gone, and {reason}"),
+                (None, true) => "nothing uses it, so it is about to go".into(),
+                (None, false) => {
+                    "its Share is gone, and nothing uses it; after --cascade=orphan or prune: Never it stays".into()
+                }
+            };
+            let (kind, name) = (copy.kind, copy.name.to_string());
+            let delete = format!("kubectl delete {} {name} -n {}", kind.as_str().to_lowercase(), namespace.name);
+            self.unwanted.push(Unwanted { share: share.clone(), kind, name, reason, delete });
+        }
+        Ok(())
+    }
+}
+
+impl Unwanted {
+    /// Adds their section, if there are any.
+    pub fn show(all: &[Self], page: &mut Page) {
+        let mut lines = Page::default();
+        for Self { share, kind, name, reason, delete } in all {
+            lines.line(reasons::alert() + format!("{kind} {name}, of Share {share}: {reason}"));
+            lines.line(Tone::Faint.of("  to delete it now: ") + delete);
+        }
+        if !lines.is_empty() {
+            page.heading(Tone::Strong.of("Unwanted copies"));
+            page.indent(lines);
+        }
+    }
+}

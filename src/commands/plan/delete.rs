@@ -1,0 +1,119 @@
+//! The plan for deleting a Share: which copies go, which stay, and whose next Pods lose it.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use podshare_api::{Namespace, ObjectRef, Share};
+use podshare_inject::Pod;
+use podshare_plan::copy::{Goal, PruneRecord};
+use podshare_runtime::Resource;
+use serde_json::Value;
+
+use super::{Edit, Plan, Planner, Workload};
+use crate::{
+    cluster::{self, Revisions, Tracked, Usage},
+    input::text_at,
+    model::{Action, Change, Outcome, State, workload},
+};
+
+/// The kinds that go on making Pods from a template.
+const TEMPLATED: [Resource; 4] =
+    [Resource::DEPLOYMENT, Resource::STATEFUL_SET, Resource::DAEMON_SET, Resource::CRON_JOB];
+
+impl Planner {
+    /// Plans the deletion of the Share or FleetShare that `argument` names, among the `live` ones.
+    pub(super) async fn deletion(&mut self, argument: &str, live: &[Tracked]) -> Result<Plan> {
+        let tracked = Tracked::one(&self.cluster, argument).await?;
+        let mut plan = Plan::new(Edit::deletion(tracked.clone()));
+        let Some(share) = tracked.share() else { return Ok(of_fleet_share(plan)) };
+        let (name, kind) = (&tracked.name, share.spec.kind());
+        for query in [Resource::from(kind).all().name(share.spec.copy_name()), cluster::copies(kind, name)] {
+            self.cluster.load(&mut self.world, kind, query.metadata_only()).await?;
+        }
+        let revisions = Revisions::read(&self.cluster, &self.install, &tracked).await.unwrap_or_default();
+        let earlier_sources = revisions.stored.iter().flat_map(|revision| revision.recipe.sources());
+        let goal = Goal::deleted(PruneRecord::new(name, &share.spec, earlier_sources));
+
+        let (usage, index) = (Usage::read(&self.cluster, None).await?, &self.world.index);
+        for namespace in self.world.namespaces.values() {
+            let (seen, mut changes) = (self.world.seen(kind, &namespace.name), Vec::new());
+            for (copy, disposal) in goal.unwanted(namespace, &seen, index) {
+                let (action, reason) = match usage.keeps(&namespace.name, copy, &disposal) {
+                    _ if index.successor(namespace, copy).is_some() => (Action::HandOver, None),
+                    reason @ Some(_) => (Action::Keep, reason),
+                    None => (Action::Prune, None),
+                };
+                let mut change = Change::new(action, &copy.place(&namespace.name), None, None);
+                change.reason = reason;
+                changes.push(change);
+            }
+            plan.outcomes.push(Outcome { namespace: namespace.name.to_string(), changes, state: State::NoTarget });
+        }
+        plan.notes.extend(usage.caveat());
+        plan.losing = self.losing(&share, &plan.outcomes, live).await?.into_iter().collect();
+        Ok(plan)
+    }
+
+    /// The workloads whose next Pods would start without the Share, or not at all.
+    async fn losing(&self, share: &Share, outcomes: &[Outcome], live: &[Tracked]) -> Result<BTreeSet<Workload>> {
+        let (spec, name) = (&share.spec, share.metadata.name.as_deref().unwrap_or_default());
+        let is_pruned = |change: &Change| change.action == Action::Prune && change.name == spec.copy_name();
+        let pruned: BTreeSet<_> =
+            outcomes.iter().filter(|it| it.changes.iter().any(is_pruned)).map(|it| &*it.namespace).collect();
+        // A Share that takes the copy over and injects it in the same way leaves nobody without it.
+        let is_twin = |it: &&Tracked| {
+            it.fleet.is_none()
+                && it.name != name
+                && (it.spec.copy_name(), &it.spec.inject) == (spec.copy_name(), &spec.inject)
+        };
+        let twins: Vec<_> = live.iter().filter(is_twin).collect();
+        let injected = |namespace: &str| {
+            let is_covered = |it: &Namespace| twins.iter().any(|twin| twin.spec.targets.selects(it, &self.world.scope));
+            self.world.namespaces.get(namespace).filter(|it| self.install.passes_over(it).is_none() && !is_covered(it))
+        };
+
+        let mut losing = BTreeSet::new();
+        for kind in TEMPLATED.iter().filter_map(|it| workload::Kind::of(it.api_version, it.kind)) {
+            for pod in self.cluster.client.list(&kind.resource.all(), |object| kind.pod(&object)).await? {
+                let namespace = text_at(&pod, "/metadata/namespace");
+                let own = ways(&pod, share, spec.copy_name())?;
+                let mut loses = !own.is_empty() && pruned.contains(namespace);
+                if let Some(namespace) = injected(namespace) {
+                    let admission = self.world.admit(std::slice::from_ref(share), namespace, pod.clone(), None)?;
+                    for used in admission.verdicts.iter().filter_map(|(_, verdict)| verdict.used()) {
+                        loses |= ways(&admission.pod, share, &used.name)?.iter().any(|way| !own.contains(way));
+                    }
+                }
+                let workload = format!("{} {}", kind.resource.kind, text_at(&pod, "/metadata/name"));
+                losing.extend(loses.then(|| Workload { namespace: namespace.into(), workload }));
+            }
+        }
+        // Of other controllers, only the Pods that they have made are known.
+        for (namespace, pods) in self.cluster.users(None).await?.into_iter().filter(|_| spec.inject.is_some()) {
+            let has_template =
+                |kind: &str| ["Pod", "Job"].contains(&kind) || TEMPLATED.iter().any(|it| it.kind == kind);
+            let users =
+                pods.iter().filter(|pod| pod.digest(name).flatten().is_some() && !has_template(&pod.owner.kind));
+            let users = users.filter(|_| injected(&namespace).is_some());
+            losing.extend(users.map(|pod| Workload { namespace: namespace.clone(), workload: pod.owner.to_string() }));
+        }
+        Ok(losing)
+    }
+}
+
+/// The ways in which a Pod refers to a Share's copy of this name.
+fn ways(pod: &Value, share: &Share, name: &str) -> Result<Vec<&'static str>> {
+    Ok(serde_json::from_str::<Pod>(&pod.to_string())?.ways_to(share.spec.kind(), name))
+}
+
+fn of_fleet_share(mut plan: Plan) -> Plan {
+    let Tracked { name, spec, status, .. } = &plan.edit.after;
+    for member in status.clusters.iter().filter(|member| member.revision.is_some()) {
+        let change = Change::new(Action::Prune, &ObjectRef::new(spec.kind(), "", spec.copy_name()), None, None);
+        plan.outcomes.push(Outcome { namespace: member.name.clone(), changes: vec![change], state: State::NoTarget });
+    }
+    plan.notes.push(format!(
+        "these targets are clusters; for what stays in one, run there: podshare plan --delete share/{name}"
+    ));
+    plan
+}

@@ -1,0 +1,141 @@
+//! What planning one Share must know of all the others: which copies each wants, and which objects each reads.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap},
+    fmt,
+};
+
+use podshare_api::{Namespace, ObjectRef, Scope};
+
+use super::{Goal, Seen};
+
+/// Every Share that exists, and every object that a Share or FleetShare reads.
+#[derive(Clone, Default)]
+pub struct ShareIndex {
+    scope: Scope,
+    /// Each Share's UID and goal, by its name.
+    shares: HashMap<String, (String, Option<Goal>)>,
+    sources: BTreeMap<Reader, BTreeSet<ObjectRef>>,
+    /// `sources`, the other way round.
+    readers: BTreeMap<ObjectRef, BTreeSet<Reader>>,
+}
+
+/// The spec, or the stored revisions, of one Share or FleetShare.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reader {
+    pub by: ReadBy,
+    /// `Share` or `FleetShare`.
+    pub kind: String,
+    pub name: String,
+    pub uid: String,
+}
+
+/// What names a source.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ReadBy {
+    Spec,
+    /// A typo in the spec must not turn the real source into an object like any other.
+    Revisions,
+    /// The Share is deleted, and some copies remain. They will go, so their original must not become a copy too.
+    Deleted,
+}
+
+impl fmt::Display for Reader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let by = match self.by {
+            ReadBy::Spec => "",
+            ReadBy::Revisions => "a stored revision of ",
+            ReadBy::Deleted => "the deleted ",
+        };
+        write!(f, "{by}{} {}", self.kind, self.name)
+    }
+}
+
+impl ShareIndex {
+    /// An empty index for an install with this scope.
+    pub fn new(scope: Scope) -> Self {
+        Self { scope, ..Self::default() }
+    }
+
+    /// Adds a Share, or replaces the one of its name. The goal is `None` if its spec cannot be decoded.
+    pub fn insert(&mut self, share: &str, uid: &str, goal: Option<Goal>) {
+        self.shares.insert(share.to_owned(), (uid.to_owned(), goal));
+    }
+
+    /// Takes a Share out, unless another has its name by now. What it reads stays until that is set anew.
+    pub fn remove(&mut self, share: &str, uid: &str) {
+        if self.shares.get(share).is_some_and(|(present, _)| present == uid) {
+            self.shares.remove(share);
+        }
+    }
+
+    /// Whether there is such a Share.
+    pub fn contains(&self, share: &str) -> bool {
+        self.shares.contains_key(share)
+    }
+
+    /// What a Share wants.
+    pub fn goal(&self, share: &str) -> Option<&Goal> {
+        self.shares.get(share)?.1.as_ref()
+    }
+
+    /// Replaces what a reader reads, and returns the objects that it has gained or lost.
+    pub fn set_sources(&mut self, reader: &Reader, sources: impl IntoIterator<Item = ObjectRef>) -> Vec<ObjectRef> {
+        let (before, after) = (self.sources.remove(reader).unwrap_or_default(), BTreeSet::from_iter(sources));
+        let changed: Vec<_> = before.symmetric_difference(&after).cloned().collect();
+        for source in &changed {
+            let readers = self.readers.entry(source.clone()).or_default();
+            if !readers.remove(reader) {
+                readers.insert(reader.clone());
+            } else if readers.is_empty() {
+                self.readers.remove(source);
+            }
+        }
+        if !after.is_empty() {
+            self.sources.insert(reader.clone(), after);
+        }
+        changed
+    }
+
+    /// What a reader reads.
+    pub fn sources(&self, reader: &Reader) -> Vec<ObjectRef> {
+        self.sources.get(reader).into_iter().flatten().cloned().collect()
+    }
+
+    /// Who reads an object. Specs come first, and a deleted Share has no hold on a copy.
+    pub fn readers(&self, place: &ObjectRef, is_copy: bool) -> impl Iterator<Item = &Reader> + use<'_> {
+        self.readers.get(place).into_iter().flatten().filter(move |reader| !is_copy || reader.by != ReadBy::Deleted)
+    }
+
+    /// Whether a Share exists, and wants a copy under the name of this object.
+    pub(super) fn wants(&self, share: &str, namespace: &Namespace, object: &Seen) -> bool {
+        let wants = |goal: &Goal| goal.names(object) && self.selects(goal, namespace);
+        self.contains(share) && self.goal(share).is_none_or(wants)
+    }
+
+    /// Another Share than its owner that wants a copy under the name of this one.
+    pub fn successor(&self, namespace: &Namespace, copy: &Seen) -> Option<&str> {
+        let others =
+            self.shares.values().flat_map(|(_, goal)| goal).filter(|goal| !goal.owns(copy) && goal.names(copy));
+        others.filter(|goal| self.selects(goal, namespace)).map(|goal| goal.share.as_str()).min()
+    }
+
+    pub(super) fn selects(&self, goal: &Goal, namespace: &Namespace) -> bool {
+        goal.targets.selects(namespace, &self.scope)
+    }
+
+    /// Whether `object` is one of `sources`, or reaches one through other Shares. `owner_of` says whose copy an object is.
+    pub(super) fn feeds(&self, object: &ObjectRef, sources: &[ObjectRef], owner_of: super::OwnerOf<'_>) -> bool {
+        let (mut ahead, mut passed) = (Vec::from_iter(sources), BTreeSet::new());
+        while let Some(source) = ahead.pop() {
+            if source == object {
+                return true;
+            }
+            let Some(share) = owner_of(source).filter(|share| passed.insert(share.clone())) else { continue };
+            // On a hub that is its own member, a Share gets its content from the FleetShare of its name.
+            let specs = self.sources.iter().filter(|(reader, _)| reader.by == ReadBy::Spec && reader.name == share);
+            ahead.extend(specs.flat_map(|(_, sources)| sources));
+        }
+        false
+    }
+}
