@@ -1,4 +1,4 @@
-{{- /* Templates, because Helm never upgrades a chart's crds/ folder. Deleting them would delete every Share and copy. */}}
+{{- /* Templates, because Helm never upgrades a chart's crds/ folder. Deleting them would delete every Share. */}}
 {{- if .Values.crds.enabled }}
 {{- $keep := dict "helm.sh/resource-policy" "keep" "argocd.argoproj.io/sync-options" "Prune=false,Delete=false" }}
 {{- range $path, $_ := .Files.Glob "files/*shares.yaml" }}
