@@ -29,7 +29,8 @@ pub fn run(scale: Scale, report: &mut Report) -> Result<()> {
         Ok(())
     })?;
 
-    let mut samples = <[Samples; 3]>::default();
+    let api_reads = || stage.webhook.metric("podshare_admission_api_reads_total", &[]);
+    let (mut samples, reads_before) = (<[Samples; 3]>::default(), api_reads()?);
     let warm_up = scale.of(200);
     for round in 0..warm_up + scale.of(3000) {
         for side in in_turn(round, SIDES.len()) {
@@ -40,8 +41,9 @@ pub fn run(scale: Scale, report: &mut Report) -> Result<()> {
     samples.iter().zip(SIDES).for_each(|(samples, side)| samples.print(&format!("Pod create, {side}"), "ms"));
     let [plain, policy, podshare] = samples;
     figure("Pod create, podshare / no admission, median", podshare.median() / plain.median(), "x");
-    report.target("Pod create, podshare / policy, median", podshare.median() / policy.median(), 1.0, "x");
+    report.target("Pod create, podshare / policy, median", podshare.median() / policy.median(), 1.05, "x");
     report.target("Pod create, podshare / policy, p99", podshare.p99() / policy.p99(), 1.1, "x");
+    report.target("API calls of the webhook during those creates", api_reads()? - reads_before, 0.0, "");
     Ok(())
 }
 

@@ -137,13 +137,13 @@ fn readiness_names_a_missing_permission_or_crd_and_returns_with_it() {
 }
 
 #[test]
-fn shares_and_copies_outlive_an_upgrade_and_a_reinstall() {
+fn shares_and_copies_outlive_an_upgrade_and_a_reinstall_and_copies_an_uninstall() {
     let c = Cluster::own().start();
     let ns = c.namespace("kept", &[INJECT]);
     c.create(secret("default", "token", &[("token", "t0ken")]));
     c.apply_ready(env_share("1"));
     let source = json!({"kind": "Secret", "namespace": "default", "name": "token"});
-    c.apply_ready(share("token", json!({"source": source, "targets": only(&[&ns])})));
+    c.apply_ready(share("token", json!({"source": source, "targets": only(&[&ns]), "copy": {"prune": "Immediately"}})));
     let state = || (uids(&c.list("Share", "", "")), c.get("ConfigMap", &ns, "env"), c.get("Secret", &ns, "token"));
     let before = state();
 
@@ -164,4 +164,14 @@ fn shares_and_copies_outlive_an_upgrade_and_a_reinstall() {
     let later = c.namespace("later", &[INJECT]);
     eventually_eq("a new copy", "1", || env_value(&c, &later));
     assert_eq!(stays("what was shared", secs(1), state), before);
+
+    c.helm(&["uninstall", "podshare", "--namespace", NAMESPACE]).ok();
+    [c.webhook(), c.syncer()].iter().for_each(|replica| replica.kill());
+    let manual = std::fs::read_to_string(repository().join("docs/operations.md")).unwrap();
+    let steps =
+        manual.split_once("This removes all but the copies:\n\n```sh\n").unwrap().1.split_once("```").unwrap().0;
+    steps.lines().for_each(|step| drop(c.kubectl(&step.split(' ').skip(1).collect::<Vec<_>>()).ok()));
+    assert!(c.list("Secret", NAMESPACE, "").is_empty());
+    let copies = || [c.get("ConfigMap", &ns, "env"), c.get("Secret", &ns, "token")].map(|copy| copy["data"].clone());
+    assert_eq!(stays("the copies", secs(2), copies), [&before.1, &before.2].map(|copy| copy["data"].clone()));
 }
