@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use podshare_api::{Kind, Namespace, Object, ObjectRef, names};
-use podshare_plan::restart::Pod;
+use podshare_plan::{copy::Goal, restart::Pod};
 use podshare_runtime::{ApiError, Client, Connection, Query, Resource};
 use podshare_syncer::revisions::inventory_with_sources;
 use serde::de::DeserializeOwned;
@@ -83,7 +83,10 @@ impl Cluster {
         all.iter().for_each(|tracked| tracked.add_to(world));
         let stored = permitted(inventory_with_sources(&self.client, &world.scope.own_namespace).await)?;
         for (uid, inventory) in stored.into_iter().flatten() {
-            world.index.set_sources(&inventory.reader(&uid), inventory.sources());
+            inventory.add_to(&uid, &mut world.index);
+            if let Some(record) = inventory.prune_record.filter(|record| !world.index.contains(&record.share)) {
+                world.index.insert_deleted(Goal::deleted(record));
+            }
         }
         Ok(all)
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use podshare_api::Scope;
 use podshare_plan::copy::{Disposal, References, Seen};
 use podshare_runtime::ApiError;
 use podshare_syncer::usage;
@@ -12,6 +13,7 @@ use crate::input::text_at;
 /// The objects that name Secrets and ConfigMaps, as far as the user may list them.
 #[derive(Default)]
 pub struct Usage {
+    scope: Scope,
     /// By namespace.
     references: BTreeMap<String, References>,
     hidden_kinds: Vec<&'static str>,
@@ -19,8 +21,8 @@ pub struct Usage {
 
 impl Usage {
     /// Lists what the syncer would, in one namespace or in all.
-    pub async fn read(cluster: &Cluster, namespace: Option<&str>) -> Result<Self, ApiError> {
-        let mut usage = Self::default();
+    pub async fn read(cluster: &Cluster, scope: &Scope, namespace: Option<&str>) -> Result<Self, ApiError> {
+        let mut usage = Self { scope: scope.clone(), ..Self::default() };
         for kind in usage::USERS {
             let listed = usage::list(&cluster.client, kind, namespace, |user| {
                 usage.references.entry(text_at(&user, "/metadata/namespace").into()).or_default().add(kind.kind, &user)
@@ -34,6 +36,7 @@ impl Usage {
     /// Why an unwanted copy stays, if anything is known to keep it.
     pub fn keeps(&self, namespace: &str, copy: &Seen, disposal: &Disposal) -> Option<String> {
         match disposal {
+            _ if !self.scope.watches(namespace) => Some("podshare does not watch the namespace".into()),
             Disposal::Keep => Some("copy.prune is Never".into()),
             Disposal::KeepFor(reader) => Some(format!("{reader} reads it")),
             Disposal::DeleteWhenUnused => {

@@ -31,7 +31,7 @@ pub fn namespace(name: &str, mut labels: StringMap) -> Namespace {
 }
 
 /// The part of a cluster that podshare looks at.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct World {
     pub scope: Scope,
     /// The webhook's `--skip-containers`.
@@ -79,6 +79,12 @@ impl World {
         let goal = Goal::new(share);
         self.add_reader("Share", &goal.share, share.spec.sources());
         self.index.insert(&goal.share.clone(), "", Some(goal));
+    }
+
+    /// Deletes a Share, and leaves its copies to this goal.
+    pub fn delete_share(&mut self, goal: Goal) {
+        self.index.remove(&goal.share, "");
+        self.index.insert_deleted(goal);
     }
 
     /// Notes what the spec of a Share or FleetShare reads.
@@ -181,10 +187,7 @@ impl World {
     }
 
     fn next(&self, goal: &Goal, namespace: &Namespace, wanted: &Rendered) -> Next {
-        let owner_of = |at: &ObjectRef| {
-            let marker = self.objects.get(at)?.annotation(names::COPY)?;
-            names::copy_owner(marker, &at.namespace, &at.name).map(str::to_owned)
-        };
+        let owner_of = |at: &ObjectRef| self.owner_of(at).map(str::to_owned);
         let seen = &self.seen(goal.kind, &namespace.name);
         // With a key from the end of time, a Secret whose content is right keeps its real digest.
         goal.serve(Target { namespace, seen, index: &self.index, owner_of: &owner_of }, wanted, Timestamp::MAX)
@@ -194,7 +197,6 @@ impl World {
         let seen = self.seen(goal.kind, &namespace.name);
         let change = |(copy, disposal): (&Seen, Disposal)| {
             let action = match disposal {
-                _ if self.index.successor(namespace, copy).is_some() => Action::HandOver,
                 Disposal::Delete => Action::Prune,
                 Disposal::DeleteWhenUnused => Action::PruneWhenUnused,
                 Disposal::KeepFor(_) | Disposal::Keep => {
@@ -204,6 +206,11 @@ impl World {
             Some(Change::new(action, &copy.place(&namespace.name), None, None))
         };
         goal.unwanted(namespace, &seen, &self.index).into_iter().filter_map(change).collect()
+    }
+
+    /// The Share whose copy an object is.
+    pub fn owner_of(&self, at: &ObjectRef) -> Option<&str> {
+        names::copy_owner(self.objects.get(at)?.annotation(names::COPY)?, &at.namespace, &at.name)
     }
 
     /// The objects of one kind in a namespace.

@@ -7,7 +7,8 @@ use podshare_api::{ObjectRef, Scope};
 use podshare_plan::copy::{Reader, ShareIndex};
 use tokio::sync::Notify;
 
-/// How long a new spec waits before it takes an object that is no copy. The same apply may yet bring a Share that reads it.
+/// How long the rest of one `kubectl` command may take. A new spec waits that long before it takes an object that is no
+/// copy, since a Share that reads it may follow; and a deletion before it counts.
 pub const ADOPTION_DELAY: Duration = Duration::from_secs(2);
 
 pub struct Index {

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use futures::{StreamExt, TryStreamExt, future::try_join_all, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use podshare_api::{Content, Entry, Kind, Layer, Object, ObjectRef, Overlay, Recipe, Revision, Timestamp, names};
-use podshare_plan::copy::{PruneRecord, ReadBy, Reader};
+use podshare_plan::copy::{PruneRecord, ReadBy, Reader, ShareIndex};
 use podshare_runtime::{Address, ApiError, Client, Preconditions, Resource};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
@@ -37,7 +37,7 @@ pub struct Inventory {
     parts: Vec<(Revision, usize)>,
     /// What each revision was made from.
     sources: BTreeMap<Revision, Vec<ObjectRef>>,
-    pub(crate) prune_record: Option<PruneRecord>,
+    pub prune_record: Option<PruneRecord>,
 }
 
 impl Inventory {
@@ -47,9 +47,18 @@ impl Inventory {
         Reader { by: ReadBy::Revisions, kind: kind.into(), name: name.into(), uid: uid.into() }
     }
 
-    /// The objects that its revisions were made from, if it comes from [`inventory_with_sources`].
-    pub fn sources(&self) -> impl Iterator<Item = ObjectRef> {
+    /// Tells an index what the object reads, apart from its spec, if this comes from [`inventory_with_sources`].
+    pub fn add_to(&self, uid: &str, index: &mut ShareIndex) {
+        index.set_sources(&self.reader(uid), self.sources());
+        index.set_sources(&Reader { by: ReadBy::AsOriginal, ..self.reader(uid) }, self.originals());
+    }
+
+    pub(crate) fn sources(&self) -> impl Iterator<Item = ObjectRef> {
         self.sources.values().flatten().cloned()
+    }
+
+    pub(crate) fn originals(&self) -> impl Iterator<Item = ObjectRef> {
+        self.prune_record.iter().flat_map(|record| &record.originals).cloned()
     }
 
     /// Revisions of which there is any Secret, whole or not.
@@ -84,7 +93,7 @@ pub async fn inventory(
     Ok(all)
 }
 
-/// The [`inventory`] of all objects, with the sources of each revision. That takes a read of each head.
+/// The [`inventory`] of all objects, with prune records and the sources of each revision. That takes a read of each head.
 pub async fn inventory_with_sources(client: &Client, namespace: &str) -> Result<HashMap<String, Inventory>, ApiError> {
     let mut all = inventory(client, namespace, None).await?;
     let mut reads = Vec::new();
@@ -98,6 +107,12 @@ pub async fn inventory_with_sources(client: &Client, namespace: &str) -> Result<
     while let Some((uid, revision, head)) = heads.try_next().await? {
         let sources = serde_json::from_slice(&head).map(Head::sources).unwrap_or_default();
         all.entry(uid).or_default().sources.insert(revision, sources);
+    }
+    for (uid, record) in crate::prune_record::list(client, namespace).await? {
+        let inventory = all.entry(uid).or_default();
+        // The record outlasts the revisions, which name the owner otherwise.
+        record.iter().for_each(|record| inventory.owner = format!("{}/{}", Resource::SHARE.kind, record.share));
+        inventory.prune_record = record;
     }
     Ok(all)
 }

@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use podshare_api::{Kind, Namespace, Prune, Share, names};
-use podshare_inject::Rule;
+use podshare_api::{Kind, Namespace, Share, names};
+use podshare_inject::{Found, Rule};
 use podshare_plan::copy::{Goal, PruneRecord};
 use serde::Serialize;
 
@@ -37,8 +37,8 @@ impl Explanation {
             self.notes.insert(0, "Injection is on.".into());
         }
         let Some((namespace, shares)) = namespace.zip(shares) else {
-            for (at, copy) in &world.objects {
-                if let Some(share) = copy.annotation(names::COPY).and_then(|it| names::copy_owner(it, name, &at.name)) {
+            for at in world.objects.keys() {
+                if let Some(share) = world.owner_of(at) {
                     self.answer(share, Got::Yes, format!("{} {}", at.kind, at.name));
                 }
             }
@@ -58,7 +58,8 @@ impl Explanation {
         let (rule, injects, name) = (Rule::new(share), reasons::injects(&share.spec), &*namespace.name);
         let failure = share.status.iter().flat_map(|status| &status.failures).find(|it| it.namespace == name);
         let is_for_containers = is_on && rule.inject.as_ref().is_some_and(|inject| inject.is_for_containers());
-        let skip = rule.skip(namespace, world.find(&rule, name, &rule.copy_name)).filter(|_| is_for_containers);
+        let found = world.find(&rule, name, &rule.copy_name);
+        let skip = rule.skip(namespace, found).filter(|_| is_for_containers);
         let copy = format!("{} {}", rule.kind, rule.copy_name);
         let (result, detail) = match (reasons::no_target(&share.spec.targets, &world.scope, namespace), failure, skip) {
             (Some(why), ..) => (Got::No, why),
@@ -66,7 +67,7 @@ impl Explanation {
                 let pods = if skip.is_some() { "; new Pods skip it" } else { "" };
                 (Got::Missing, format!("{}: {}{pods}", failure.reason, failure.message))
             }
-            _ if rule.has_no_revision => {
+            _ if rule.has_no_revision && !matches!(found, Found::Copy(_)) => {
                 (Got::Missing, format!("it has no content; see podshare status {}", rule.share))
             }
             (.., Some(why)) => (Got::Missing, format!("new Pods skip it: {why}")),
@@ -80,29 +81,25 @@ impl Explanation {
         let seen = Kind::ALL.map(|kind| world.seen(kind, &namespace.name)).concat();
         let mut unwanted = Vec::new();
         for share in seen.iter().filter_map(|copy| copy.shape.share.as_ref()).collect::<BTreeSet<_>>() {
-            let record = PruneRecord {
-                share: share.clone(),
-                prune: Prune::WhenUnused,
-                injects: false,
-                sources: BTreeSet::new(),
-            };
-            let deleted = Goal::deleted(record);
-            let copies = world.index.goal(share).unwrap_or(&deleted).unwanted(namespace, &seen, &world.index);
+            let missing = Goal::deleted(PruneRecord { share: share.clone(), ..PruneRecord::default() });
+            let goal = world.index.goal(share).or(world.index.deleted(share)).unwrap_or(&missing);
+            let copies = goal.unwanted(namespace, &seen, &world.index);
             unwanted.extend(copies.into_iter().map(|(copy, disposal)| (share, copy, disposal)));
         }
         if unwanted.is_empty() {
             return Ok(());
         }
-        let usage = Usage::read(cluster, Some(&namespace.name)).await?;
+        let usage = Usage::read(cluster, &world.scope, Some(&namespace.name)).await?;
         self.notes.extend(usage.caveat().map(|caveat| format!("For the unwanted copies, {caveat}.")));
         for (share, copy, disposal) in unwanted {
             let reason = match (usage.keeps(&namespace.name, copy, &disposal), world.index.contains(share)) {
                 (Some(reason), true) => reason,
                 (Some(reason), false) => format!("its Share is gone, and {reason}"),
-                (None, true) => "nothing uses it, so it is about to go".into(),
-                (None, false) => {
-                    "its Share is gone, and nothing uses it; after --cascade=orphan or prune: Never it stays".into()
+                (None, false) if world.index.deleted(share).is_none() => {
+                    "its Share is gone, and nothing uses it; it stays unless podshare has a record of the deletion"
+                        .into()
                 }
+                (None, _) => "nothing uses it, so it is about to go".into(),
             };
             let (kind, name) = (copy.kind, copy.name.to_string());
             let delete = format!("kubectl delete {} {name} -n {}", kind.as_str().to_lowercase(), namespace.name);

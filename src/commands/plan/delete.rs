@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use podshare_api::{Namespace, ObjectRef, Share};
+use podshare_api::{Namespace, ObjectRef, Share, names};
 use podshare_inject::Pod;
 use podshare_plan::copy::{Goal, PruneRecord};
 use podshare_runtime::Resource;
@@ -14,6 +14,7 @@ use crate::{
     cluster::{self, Revisions, Tracked, Usage},
     input::text_at,
     model::{Action, Change, Outcome, State, workload},
+    output,
 };
 
 /// The kinds that go on making Pods from a template.
@@ -21,55 +22,64 @@ const TEMPLATED: [Resource; 4] =
     [Resource::DEPLOYMENT, Resource::STATEFUL_SET, Resource::DAEMON_SET, Resource::CRON_JOB];
 
 impl Planner {
-    /// Plans the deletion of the Share or FleetShare that `argument` names, among the `live` ones.
-    pub(super) async fn deletion(&mut self, argument: &str, live: &[Tracked]) -> Result<Plan> {
+    /// Plans the deletion of the Share or FleetShare that `argument` names.
+    pub(super) async fn deletion(&mut self, argument: &str) -> Result<Plan> {
         let tracked = Tracked::one(&self.cluster, argument).await?;
         let mut plan = Plan::new(Edit::deletion(tracked.clone()));
         let Some(share) = tracked.share() else { return Ok(of_fleet_share(plan)) };
         let (name, kind) = (&tracked.name, share.spec.kind());
         for query in [Resource::from(kind).all().name(share.spec.copy_name()), cluster::copies(kind, name)] {
-            self.cluster.load(&mut self.world, kind, query.metadata_only()).await?;
+            self.cluster.load(&mut self.world, kind, query).await?;
         }
         let revisions = Revisions::read(&self.cluster, &self.install, &tracked).await.unwrap_or_default();
         let earlier_sources = revisions.stored.iter().flat_map(|revision| revision.recipe.sources());
         let goal = Goal::deleted(PruneRecord::new(name, &share.spec, earlier_sources));
+        self.world.delete_share(goal.clone());
 
-        let (usage, index) = (Usage::read(&self.cluster, None).await?, &self.world.index);
+        let usage = Usage::read(&self.cluster, &self.world.scope, None).await?;
         for namespace in self.world.namespaces.values() {
             let (seen, mut changes) = (self.world.seen(kind, &namespace.name), Vec::new());
-            for (copy, disposal) in goal.unwanted(namespace, &seen, index) {
-                let (action, reason) = match usage.keeps(&namespace.name, copy, &disposal) {
-                    _ if index.successor(namespace, copy).is_some() => (Action::HandOver, None),
-                    reason @ Some(_) => (Action::Keep, reason),
-                    None => (Action::Prune, None),
-                };
+            for (copy, disposal) in goal.unwanted(namespace, &seen, &self.world.index) {
+                // The garbage collector goes by owner references alone.
+                let is_owned = copy.shape.owners.iter().any(|owner| Some(&owner.uid) == share.metadata.uid.as_ref());
+                let reason = usage.keeps(&namespace.name, copy, &disposal).filter(|_| !is_owned);
+                let action = if reason.is_some() { Action::Keep } else { Action::Prune };
                 let mut change = Change::new(action, &copy.place(&namespace.name), None, None);
                 change.reason = reason;
                 changes.push(change);
             }
             plan.outcomes.push(Outcome { namespace: namespace.name.to_string(), changes, state: State::NoTarget });
         }
+        let covered = self.hand_over(&mut plan).await?;
+        plan.losing = self.losing(&share, &plan.outcomes, &covered).await?.into_iter().collect();
+
         plan.notes.extend(usage.caveat());
-        plan.losing = self.losing(&share, &plan.outcomes, live).await?.into_iter().collect();
+        if tracked.summary().observed_generation != share.metadata.generation {
+            plan.notes
+                .push("no syncer has seen the last edit, so an earlier copy.prune may decide; wait for one".into());
+        }
+        let requires = |it: &&Namespace| names::listed(it.requires.as_deref().unwrap_or_default()).any(|it| it == name);
+        let requiring = output::some_of(self.world.namespaces.values().filter(requires).map(|it| &it.name));
+        if !requiring.is_empty() {
+            plan.notes.push(format!("{} names it in {requiring}, so new Pods there would be refused", names::REQUIRE));
+        }
         Ok(plan)
     }
 
-    /// The workloads whose next Pods would start without the Share, or not at all.
-    async fn losing(&self, share: &Share, outcomes: &[Outcome], live: &[Tracked]) -> Result<BTreeSet<Workload>> {
+    /// The workloads whose next Pods would start without the Share, or not at all. Another Share serves the `covered` namespaces.
+    async fn losing(
+        &self,
+        share: &Share,
+        outcomes: &[Outcome],
+        covered: &BTreeSet<String>,
+    ) -> Result<BTreeSet<Workload>> {
         let (spec, name) = (&share.spec, share.metadata.name.as_deref().unwrap_or_default());
         let is_pruned = |change: &Change| change.action == Action::Prune && change.name == spec.copy_name();
         let pruned: BTreeSet<_> =
             outcomes.iter().filter(|it| it.changes.iter().any(is_pruned)).map(|it| &*it.namespace).collect();
-        // A Share that takes the copy over and injects it in the same way leaves nobody without it.
-        let is_twin = |it: &&Tracked| {
-            it.fleet.is_none()
-                && it.name != name
-                && (it.spec.copy_name(), &it.spec.inject) == (spec.copy_name(), &spec.inject)
-        };
-        let twins: Vec<_> = live.iter().filter(is_twin).collect();
         let injected = |namespace: &str| {
-            let is_covered = |it: &Namespace| twins.iter().any(|twin| twin.spec.targets.selects(it, &self.world.scope));
-            self.world.namespaces.get(namespace).filter(|it| self.install.passes_over(it).is_none() && !is_covered(it))
+            let is_on = |it: &&Namespace| self.install.passes_over(it).is_none();
+            self.world.namespaces.get(namespace).filter(|it| is_on(it) && !covered.contains(namespace))
         };
 
         let mut losing = BTreeSet::new();

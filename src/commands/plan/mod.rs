@@ -3,6 +3,7 @@
 mod delete;
 mod edit;
 mod fleet;
+mod handover;
 mod share;
 
 use std::process::ExitCode;
@@ -60,6 +61,8 @@ struct Planner {
     cluster: Cluster,
     install: Install,
     manifests: Manifests,
+    /// Every Share and FleetShare, as it would be.
+    shares: Vec<Tracked>,
     /// The cluster as the plans so far leave it.
     world: World,
 }
@@ -91,11 +94,11 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     install.cluster_namespace = args.cluster_namespace.unwrap_or(install.cluster_namespace);
     let mut world = cluster.world(&install).await?;
     manifests.namespaces.iter().for_each(|namespace| world.add_namespace(namespace.clone()));
-    let live = cluster.load_shares(&mut world).await?;
-    let mut planner = Planner { cluster, install, manifests, world };
+    let shares = cluster.load_shares(&mut world).await?;
+    let mut planner = Planner { cluster, install, manifests, shares, world };
     let plans = match &args.delete {
-        Some(argument) => vec![planner.deletion(argument, &live).await?],
-        None => planner.apply(live).await?,
+        Some(argument) => vec![planner.deletion(argument).await?],
+        None => planner.apply().await?,
     };
     match args.output {
         Some(format) => format.print(&json!({"items": plans.iter().map(Plan::report).collect::<Value>()}))?,
@@ -105,9 +108,13 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
 }
 
 impl Planner {
-    async fn apply(&mut self, live: Vec<Tracked>) -> Result<Vec<Plan>> {
-        let (edits, mut plans) = (self.edits(live).await?, Vec::new());
-        edits.iter().for_each(|edit| edit.after.add_to(&mut self.world));
+    async fn apply(&mut self) -> Result<Vec<Plan>> {
+        let (edits, mut plans) = (self.edits().await?, Vec::new());
+        for Edit { after, .. } in &edits {
+            after.add_to(&mut self.world);
+            self.shares.retain(|it| it.address() != after.address());
+            self.shares.push(after.clone());
+        }
         for edit in edits {
             plans.push(if edit.after.fleet.is_some() {
                 self.fleet_share(edit).await?
@@ -119,7 +126,7 @@ impl Planner {
     }
 
     /// The Shares and FleetShares in the files, and those in the cluster that follow a source in the files.
-    async fn edits(&self, all: Vec<Tracked>) -> Result<Vec<Edit>> {
+    async fn edits(&self) -> Result<Vec<Edit>> {
         let mut edits = Vec::new();
         for Written { document, .. } in &self.manifests.shares {
             edits.push(Edit::new::<Share>(&self.cluster, document).await?);
@@ -127,10 +134,10 @@ impl Planner {
         for Written { document, .. } in &self.manifests.fleet_shares {
             edits.push(Edit::new::<FleetShare>(&self.cluster, document).await?);
         }
-        for live in all {
+        for live in &self.shares {
             let follows = live.sources().iter().any(|source| self.manifests.objects.contains_key(source));
             if follows && edits.iter().all(|edit| edit.after.address() != live.address()) {
-                edits.push(Edit::none(live));
+                edits.push(Edit::none(live.clone()));
             }
         }
         ensure!(!edits.is_empty(), "the input holds no Share or FleetShare, and no object that one follows");

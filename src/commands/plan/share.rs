@@ -23,7 +23,10 @@ impl Planner {
         for query in [same_name, cluster::copies(spec.kind(), &tracked.name)] {
             self.cluster.load(&mut self.world, spec.kind(), query).await?;
         }
-        self.load_sources(tracked.sources()).await?;
+        // Another Share's source in the files may stand where this one wants a copy.
+        let written =
+            self.shares.iter().flat_map(Tracked::sources).filter(|it| self.manifests.objects.contains_key(it));
+        self.load_sources(written.chain(tracked.sources()).collect()).await?;
         let Some((recipe, is_new_revision)) = self.recipe(&tracked, &self.world, &mut plan.notes).await? else {
             return Ok(plan);
         };
@@ -32,6 +35,7 @@ impl Planner {
         let share = Share { metadata: tracked.metadata.clone(), spec: spec.clone(), status: None };
         plan.outcomes = self.world.sync(&share, &recipe);
         plan.outcomes.extend(self.world.absent(&spec.targets));
+        self.hand_over(&mut plan).await?;
         if is_new_revision {
             let wave_of = |name: &str| Some(tracked.policy.wave_of(&self.world.namespaces.get(name)?.labels));
             plan.note_waves(wave_of, &tracked.policy);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use podshare_api::Prune;
 use podshare_plan::copy::{PruneRecord, ReadBy};
 use podshare_runtime::{ApiError, Backoff};
 
@@ -23,23 +24,33 @@ pub async fn clean_up<C: Controller>(
     // First, because the revisions are what tells an orphaning deletion from any other.
     let record = retry(|| settle_record(&shelf, last.as_ref())).await;
     retry(|| remove_revisions(&shelf)).await;
-    if let Some(record) = record {
-        controller.prune(record).await;
-        retry(|| shelf.remove_prune_record()).await;
-    }
+    let are_copies_going = record.as_ref().is_some_and(|record| record.prune != Prune::Never);
+    let free_sources = || context.index.set_sources(&identity.reader(ReadBy::Deleted), []);
+    let pruning = async {
+        if let Some(record) = record {
+            controller.prune(record).await;
+            retry(|| shelf.remove_prune_record()).await;
+        }
+    };
     // The Share that would take one of its sources now may be the next to go in the same command.
-    tokio::time::sleep(ADOPTION_DELAY).await;
-    context.index.set_sources(&identity.reader(ReadBy::Deleted), []);
+    let delay = async {
+        tokio::time::sleep(ADOPTION_DELAY).await;
+        if !are_copies_going {
+            free_sources();
+        }
+    };
+    tokio::join!(pruning, delay);
+    free_sources();
 }
 
-/// Leaves the prune record only if the copies are to be pruned, and returns it.
+/// Leaves the prune record unless the copies were orphaned, and returns it.
 async fn settle_record<S: Spec>(shelf: &Shelf, last: Option<&Snapshot<S>>) -> Result<Option<PruneRecord>, ApiError> {
     let stored = shelf.load_prune_record().await?;
     let is_orphaned = last.is_some_and(Snapshot::is_orphaning) || shelf.was_orphaned().await?;
     let Some(stored) = stored.filter(|_| !is_orphaned) else { return shelf.remove_prune_record().await.map(|()| None) };
     // The spec may have been edited just before the deletion.
     let latest = last.and_then(|last| last.declared.as_ref()?.prune_record(stored.sources.clone()));
-    match latest.filter(|latest| *latest != stored) {
+    match latest.filter(|latest| (latest.prune, &latest.sources) != (stored.prune, &stored.sources)) {
         Some(latest) => shelf.store_prune_record(&latest).await.map(|()| Some(latest)),
         None => Ok(Some(stored)),
     }

@@ -1,9 +1,12 @@
 //! Makes a revision whenever the content changes, and finds out whether there is one that may be served.
 
-use std::{sync::Arc, time::Instant};
+use std::{collections::BTreeSet, sync::Arc, time::Instant};
 
-use podshare_api::{Condition, Revision, ShareStatus};
-use podshare_plan::{copy::ReadBy, status::Problem};
+use podshare_api::{Condition, ObjectRef, Revision, ShareStatus};
+use podshare_plan::{
+    copy::{PruneRecord, ReadBy},
+    status::Problem,
+};
 use podshare_runtime::EventType;
 use tokio::sync::Notify;
 
@@ -34,6 +37,8 @@ pub struct Reviser {
     pub revised: Instant,
     pub source_version: Option<String>,
     sources: Sources,
+    /// The sources that were no copies when they were last seen.
+    originals: BTreeSet<ObjectRef>,
     last: Option<Attempt>,
     /// A source lacked its label. That withdraws consent, so not even the last revision spreads until all have it.
     withdrawn: Option<Problem>,
@@ -53,6 +58,7 @@ impl Reviser {
             withdrawn: refusal
                 .filter(|_| context.args.require_shareable)
                 .map(|it| Problem::new(Problem::SOURCE_NOT_SHAREABLE, &it.message)),
+            originals: inventory.originals().collect(),
             history: History::new(context, identity, inventory, status.revision),
             revised: Instant::now(),
             source_version: status.source_version.clone(),
@@ -70,13 +76,18 @@ impl Reviser {
     ) -> Result<Supply, Error> {
         let supply = self.follow_sources(context, object, changed).await;
         self.index_sources(context, &object.identity);
-        self.history.keep_prune_record(object.prune_record(self.history.sources())).await?;
+        let record = object.prune_record(self.history.sources());
+        self.history
+            .keep_prune_record(record.map(|it| PruneRecord { originals: self.originals.clone(), ..it }))
+            .await?;
         supply
     }
 
     /// Tells the other Shares which objects the stored revisions were made from.
-    pub fn index_sources(&self, context: &Context, identity: &Identity) {
+    pub fn index_sources(&mut self, context: &Context, identity: &Identity) {
+        self.originals.retain(|original| self.history.sources().any(|source| source == *original));
         context.index.set_sources(&identity.reader(ReadBy::Revisions), self.history.sources());
+        context.index.set_sources(&identity.reader(ReadBy::AsOriginal), self.originals.clone());
     }
 
     async fn follow_sources<S: Spec>(
@@ -96,6 +107,8 @@ impl Reviser {
                 return Ok(self.supply(Some(problem)));
             }
         };
+        self.originals.retain(|source| !present.contains_key(source));
+        self.originals.extend(present.iter().filter(|(_, found)| !found.is_copy).map(|(source, _)| source.clone()));
         self.withdrawn.take_if(|_| wanted.iter().all(|source| present.contains_key(source)));
         let (generation, versions) = (object.generation, present.values().map(|it| it.version.clone()).collect());
         if let Some(last) = self.last.as_ref().filter(|last| last.generation == generation && last.versions == versions)

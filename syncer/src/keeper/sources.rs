@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use futures::StreamExt;
-use podshare_api::{Content, Object, ObjectRef};
+use podshare_api::{Content, Object, ObjectRef, names};
 use podshare_plan::status::Problem;
 use podshare_runtime::{Change, Check, Resource};
 use tokio::sync::{Notify, watch};
@@ -19,6 +19,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 pub struct Source {
     pub content: Content,
     pub version: String,
+    pub is_copy: bool,
     shareable: bool,
 }
 
@@ -90,11 +91,12 @@ impl Sources {
 }
 
 fn follow(context: &Context, source: &ObjectRef, changed: Arc<Notify>) -> Followed {
-    let (kind, check) = (source.kind, Check::detached());
-    let query = Resource::from(kind).within(&source.namespace).name(&source.name);
+    let (place, check) = (source.clone(), Check::detached());
+    let query = Resource::from(source.kind).within(&source.namespace).name(&source.name);
     let mut changes = context.client.watch(query, check.clone(), move |object: Object| {
         Reading::Present(Arc::new(Source {
-            content: Content::stored(kind, &object),
+            content: Content::stored(place.kind, &object),
+            is_copy: names::copy_claim(object.metadata.annotations.as_ref(), &place.namespace, &place.name).is_some(),
             shareable: object.is_shareable(),
             version: object.metadata.resource_version.unwrap_or_default(),
         }))

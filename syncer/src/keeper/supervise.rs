@@ -9,7 +9,7 @@ use futures::StreamExt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::names;
 use podshare_plan::copy::ReadBy;
-use podshare_runtime::{ApiError, Change, Resource};
+use podshare_runtime::{Change, Resource};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::{sync::watch, task::JoinSet};
@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{Controller, Declared, Identity, Snapshot, Spec, deletion, pass::Keeper};
 use crate::{
-    Context, prune_record,
+    Context,
     revisions::{self, Inventory},
 };
 
@@ -74,15 +74,8 @@ struct Supervisor<C: Controller> {
 /// Reads what is stored for Shares, and for FleetShares, and puts the sources of all their revisions into the index.
 pub async fn read_stored(context: &Context) -> (Inventories, Inventories) {
     let (client, namespace) = (&context.client, &context.scope.own_namespace);
-    let read = || async {
-        let mut all = revisions::inventory_with_sources(client, namespace).await?;
-        for (uid, record) in prune_record::list(client, namespace).await? {
-            all.entry(uid).or_default().prune_record = record;
-        }
-        Ok::<_, ApiError>(all)
-    };
-    let all = context.insist("revisions", read).await;
-    all.iter().for_each(|(uid, inventory)| context.index.set_sources(&inventory.reader(uid), inventory.sources()));
+    let all = context.insist("revisions", || revisions::inventory_with_sources(client, namespace)).await;
+    all.iter().for_each(|(uid, inventory)| inventory.add_to(uid, &mut context.index.lock()));
     all.into_iter().partition(|(uid, inventory)| inventory.reader(uid).kind != Resource::FLEET_SHARE.kind)
 }
 
@@ -165,7 +158,8 @@ impl<C: Controller> Supervisor<C> {
     /// Forgets an object that is gone, and cleans up after it.
     async fn bury(&mut self, identity: &Identity, last: Option<Snapshot<C::Spec>>) {
         self.stop(identity).await;
-        let (index, readers) = (&self.context.index, [ReadBy::Spec, ReadBy::Revisions].map(|by| identity.reader(by)));
+        let index = &self.context.index;
+        let readers = [ReadBy::Spec, ReadBy::Revisions, ReadBy::AsOriginal].map(|by| identity.reader(by));
         let record = self.inventories.remove(&identity.uid).and_then(|inventory| inventory.prune_record);
         let sources = readers.each_ref().map(|reader| index.lock().sources(reader)).concat();
         index.set_sources(

@@ -102,7 +102,8 @@ impl Audience for Namespaces {
         let Some((served, order)) = state.shares.get(&self.share).and_then(|it| Some((it, it.order.as_ref()?))) else {
             return;
         };
-        state.deleted.remove(&self.share);
+        state.recent_deletions.remove(&self.share);
+        engine.context.index.lock().remove_deleted(&self.share);
         let same_spec = earlier.filter(|earlier| earlier.generation() == order.generation());
         let mut news = Vec::new();
         for namespace in state.namespaces.values() {

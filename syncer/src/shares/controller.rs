@@ -1,12 +1,18 @@
 //! What one Share's coming, changing or going means for the other Shares, and for its own copies once it is gone.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use podshare_api::{Prune, ShareSpec};
+use podshare_api::ShareSpec;
 use podshare_plan::copy::{Goal, PruneRecord, ShareIndex};
 
 use super::{Engine, audience::Namespaces, queue::Need};
-use crate::keeper::{Controller, Declared, Identity};
+use crate::{
+    index::ADOPTION_DELAY,
+    keeper::{Controller, Declared, Identity},
+};
 
 /// How often the clean-up of a deleted Share looks, in memory, whether its last copy has gone.
 const CLEAN_UP_POLL: Duration = Duration::from_secs(1);
@@ -29,11 +35,11 @@ impl Controller for Engine {
     }
 
     async fn prune(&self, record: PruneRecord) {
-        if record.prune == Prune::Never {
+        let (name, goal) = (Arc::<str>::from(&*record.share), Goal::deleted(record));
+        if !self.stays_deleted(&name).await {
             return;
         }
-        let (name, goal) = (Arc::<str>::from(&*record.share), Arc::new(Goal::deleted(record)));
-        self.state.lock().deleted.insert(name.clone(), goal.clone());
+        self.prove_deletion(&goal);
         self.review_everywhere(&name);
         while !self.has_cleaned_up(&name, &goal) {
             tokio::time::sleep(CLEAN_UP_POLL).await;
@@ -65,10 +71,37 @@ impl Engine {
         }
     }
 
+    /// Waits for the rest of the command, which may bring the Share back or delete the one that would take its copies.
+    async fn stays_deleted(&self, name: &Arc<str>) -> bool {
+        let now = Instant::now();
+        {
+            let mut state = self.state.lock();
+            if state.shares.get(name).is_some_and(|successor| successor.order.is_some()) {
+                return false;
+            }
+            state.recent_deletions.insert(name.clone(), now);
+        }
+        tokio::time::sleep(ADOPTION_DELAY).await;
+        let deletions = &mut self.state.lock().recent_deletions;
+        deletions.get(name) == Some(&now) && deletions.remove(name).is_some()
+    }
+
+    /// Notes that a Share was deleted, and wakes the Shares that waited for that to take its copies.
+    fn prove_deletion(&self, goal: &Goal) {
+        let (state, mut index) = (self.state.lock(), self.context.index.lock());
+        index.insert_deleted(goal.clone());
+        for namespace in state.copies.holders(&goal.share).filter_map(|name| state.namespaces.get(name)) {
+            let copies = state.copies.in_namespace(&namespace.name).iter().filter(|copy| goal.owns(copy));
+            for successor in copies.filter_map(|copy| index.successor(namespace, copy)) {
+                self.queue.push(&successor.into(), &namespace.name, Need::Bulk);
+            }
+        }
+    }
+
     /// Ends the pruning for a deleted Share if it has no copy left, or a new Share of its name has taken them.
-    fn has_cleaned_up(&self, name: &str, goal: &Arc<Goal>) -> bool {
-        let mut state = self.state.lock();
-        if !state.deleted.get(name).is_some_and(|present| Arc::ptr_eq(present, goal)) {
+    fn has_cleaned_up(&self, name: &str, goal: &Goal) -> bool {
+        let (state, mut index) = (self.state.lock(), self.context.index.lock());
+        if index.deleted(name) != Some(goal) {
             return true;
         }
         let is_done = match state.shares.get(name) {
@@ -76,6 +109,9 @@ impl Engine {
             // A write that was under way at the deletion may still leave a copy.
             None => state.unwanted.count(name) == 0 && !self.queue.is_running(name),
         };
-        is_done && state.deleted.remove(name).is_some()
+        if is_done {
+            index.remove_deleted(name);
+        }
+        is_done
     }
 }

@@ -83,7 +83,7 @@ impl Engine {
         // A Share that can serve nothing prunes nothing, and neither does its deleted namesake.
         let goal = match index.contains(&key.share) {
             true => served.and_then(|served| Some(&served.order.as_ref()?.goal)),
-            false => state.deleted.get(&key.share).map(Arc::as_ref),
+            false => index.deleted(&key.share),
         };
         let mut copies = Vec::new();
         if let Some((goal, namespace)) = goal.zip(state.namespaces.get(&key.namespace)) {

@@ -31,8 +31,8 @@ pub struct State {
     pub copies: Copies,
     pub shapes: Shapes,
     pub shares: HashMap<Arc<str>, Served>,
-    /// The deleted Shares whose copies are being pruned.
-    pub deleted: HashMap<Arc<str>, Arc<Goal>>,
+    /// When each deletion happened that does not count yet. A new Share of the name that is served cancels it.
+    pub recent_deletions: HashMap<Arc<str>, Instant>,
     pub unwanted: Unwanted,
     /// Pods and workloads by namespace, once some Share restarts and they have been listed.
     pub tenants: Option<HashMap<Box<str>, Tenant>>,

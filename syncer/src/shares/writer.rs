@@ -110,13 +110,15 @@ impl Writer<'_> {
         stored
     }
 
-    /// Takes the Share's owner reference off the copies that the garbage collector must not delete with it.
+    /// Takes the Share's owner reference off the copies that must outlive it, and every mark off one that is an original now.
     pub async fn release(&mut self) -> Result<(), Stop> {
-        let context = &self.engine.context;
+        let (context, order, namespace) = (&self.engine.context, self.order.clone(), &self.key.namespace);
         for copy in self.seen.clone() {
-            let Some(owners) = self.order.goal.released(&self.key.namespace, &copy, &context.index.lock()) else {
+            let owners = order.goal.released(namespace, &copy, &context.index.lock());
+            let is_source = order.goal.reads_own(namespace, &copy);
+            if owners.is_none() && !is_source {
                 continue;
-            };
+            }
             let address = self.address(copy.kind, &copy.name);
             let object = context.client.get::<Object>(&address).await?;
             // If it has changed, its watch brings this key back.
@@ -124,7 +126,12 @@ impl Writer<'_> {
             else {
                 continue;
             };
-            object.metadata.owner_references = Some(owners);
+            let is_unmarked = is_source && order.goal.unmark_if_edited(&mut object, &self.engine.key.key);
+            match owners {
+                Some(owners) => object.metadata.owner_references = Some(owners),
+                None if is_unmarked => {}
+                None => continue,
+            }
             self.spend(weight(&object, &Content::stored(copy.kind, &object)))?;
             let released = context.client.replace(&address, &object).await;
             context.metrics.count_write("update", &released);

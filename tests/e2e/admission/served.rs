@@ -47,6 +47,9 @@ fn a_source_is_injected_in_its_own_namespace_only_while_a_copy_would_equal_it() 
     ready(&c, &ns, &ns, whole.clone());
     let mounts = |pod: &Value| pod["spec"]["volumes"].to_string().contains("secretName");
     assert!(mounts(&c.dry_run(bare(&ns)).object));
+    c.delete("Secret", &ns, "root-ca");
+    assert!(!mounts(&wait_skipped(&c, &bare(&ns), &ns, "NoCopy")));
+    c.create(&source);
 
     let filtered = share(&ns, merged(whole, "copy: {keys: [{key: ca.crt}]}"));
     c.apply_ready(&filtered);

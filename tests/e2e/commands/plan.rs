@@ -153,3 +153,17 @@ fn a_deletion_is_planned_with_what_goes_what_stays_and_whose_next_pods_lose_it()
     assert!(c.exists("Share", "", &running) && c.exists("ConfigMap", &idle, "env"));
     assert_eq!(c.podshare(&["plan", "--delete", "absent"]).code, 2);
 }
+
+#[test]
+fn a_deletions_plan_counts_only_on_a_successor_that_works() {
+    let c = Cluster::shared();
+    let [ns, new] = ["old", "new"].map(|prefix| c.namespace(prefix, &[]));
+    c.apply_ready(share(&ns, env_spec(&[&ns], &[("A", "1")])));
+    let source = json!({"kind": "ConfigMap", "namespace": new, "name": "env"});
+    c.apply(share(&new, json!({"source": source, "targets": only(&[&ns])})));
+    c.kubectl(&["annotate", "namespace", &ns, &format!("podshare.dev/require={ns}")]).ok();
+    let planned = || c.podshare(&["plan", "--delete", &ns]).stdout;
+    assert_has(&planned(), &["- prune ConfigMap env", "new Pods there would be refused"]);
+    c.create(config_map(&new, "env", &[("A", "2")]));
+    assert_has(&planned(), &["hand over ConfigMap env", "0 to prune"]);
+}

@@ -53,6 +53,31 @@ fn a_namespace_that_moves_to_another_share_gets_its_content_in_place() {
 }
 
 #[test]
+fn a_rival_with_other_content_takes_a_copy_only_from_a_share_that_is_deleted_for_good() {
+    let (c, id) = (Stage::new(&[]), unique("rivals"));
+    let [ns] = members(&c, &id, 1).try_into().unwrap();
+    let [prod, staging] = ["prod", "staging"].map(|it| share(&format!("{id}-{it}"), inline(it, group(&id))));
+    let value = || c.data(MAP, &ns, "env")["A"].clone();
+    c.apply_ready(&prod);
+    c.create(user_of_env(&ns));
+    c.apply(&staging);
+    c.wait_unready(name(&staging), "Conflict");
+
+    c.kubectl(&["replace", "--force", "-f", &c.file("prod.json", prod.to_string())]).ok();
+    c.wait_ready(name(&prod));
+    // With no record of a deletion, it is as in a restore that has not reached the Share.
+    c.delete_with("Share", "", name(&prod), Propagation::Orphan);
+    c.wait_share(name(&staging), |it| it["status"]["failures"][0]["message"].to_string().contains("which is missing"));
+    assert_eq!(stays("the copy", secs(3), value), "prod");
+
+    c.wait_gone("Share", "", name(&prod));
+    c.apply_ready(merged(prod.clone(), "spec: {copy: {prune: Never}}"));
+    c.delete("Share", "", name(&prod));
+    c.wait_ready(name(&staging));
+    assert_eq!(value(), "staging");
+}
+
+#[test]
 fn an_adopted_secret_loses_the_annotation_that_holds_its_old_values() {
     let c = Cluster::shared();
     let id = c.namespace("applied", &[]);

@@ -108,3 +108,41 @@ fn a_chain_works_and_its_link_outlives_the_first_share_while_the_second_reads_it
     c.delete("Share", "", &end);
     [link, end].iter().for_each(|namespace| c.wait_gone(MAP, namespace, "env"));
 }
+
+#[test]
+fn the_place_of_a_missing_source_stays_free_for_it_and_that_of_a_link_in_a_chain_is_filled_again() {
+    let (c, id) = (Stage::new(&[]), unique("missing"));
+    let [prod, link, app] = members(&c, &id, 3).try_into().unwrap();
+    let original = config_map(&prod, "env", &[("A", "prod")]);
+    c.create(&original);
+    c.apply_ready(share(&prod, following(MAP, &prod, "env", only(&[&app]))));
+    c.apply(share(&id, inline("dev", only(&[&prod, &link]))));
+    c.apply_ready(share(&link, following(MAP, &link, "env", only(&[]))));
+
+    c.while_down(|| [&prod, &link].iter().for_each(|namespace| c.delete(MAP, namespace, "env")));
+    wait_data(&c, MAP, &link, "env", json!({"A": "dev"}));
+    assert!(!stays("the source's place", QUIET, || c.exists(MAP, &prod, "env")));
+    assert_has(&wait_conflict(&c, &id, &prod), &[&format!("is a source of Share {prod}")]);
+    assert_has(&c.plan(&share(&id, inline("dev", only(&[&prod, &link]))), 0), &["is a source of"]);
+    c.create(&original);
+    c.wait_ready(&prod);
+    assert_eq!(c.data(MAP, &app, "env"), json!({"A": "prod"}));
+}
+
+#[test]
+fn a_copy_that_becomes_its_shares_source_is_a_copy_until_somebody_edits_it() {
+    let (c, id) = (Cluster::shared(), unique("moved"));
+    let [home, moved, other] = members(&c, &id, 3).try_into().unwrap();
+    c.create(config_map(&home, "env", &[("A", "1")]));
+    let read_from = |namespace: &str| share(&id, following(MAP, namespace, "env", only(&[&moved, &other])));
+    [&home, &moved, &home].iter().for_each(|namespace| drop(c.apply_ready(read_from(namespace))));
+    assert_eq!(holders(&c, MAP, &id).len(), 2);
+
+    c.apply_ready(read_from(&moved));
+    c.patch(MAP, &moved, "env", json!({"data": {"A": "2"}}));
+    wait_data(&c, MAP, &other, "env", json!({"A": "2"}));
+    eventually_eq("the copies", [&*other], || holders(&c, MAP, &id));
+    c.apply(read_from(&home));
+    wait_conflict(&c, &id, &moved);
+    assert_eq!(c.data(MAP, &moved, "env"), json!({"A": "2"}));
+}

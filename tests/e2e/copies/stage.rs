@@ -62,6 +62,10 @@ impl Drop for Stage {
         for share in self.list("Share", "", "") {
             self.delete("Share", "", name(&share));
         }
+        // Or the next test's syncer would prune their copies, and those writes would count as its own.
+        for record in self.list("Secret", NAMESPACE, "podshare.dev/prune-record-of") {
+            self.delete("Secret", NAMESPACE, name(&record));
+        }
         IDLE.lock().unwrap().extend(self.cluster.take());
     }
 }

@@ -35,6 +35,11 @@ impl Absent {
         self.others.insert(object, now + REMEMBER);
     }
 
+    /// Forgets those objects, so that the next Pod reads each again.
+    pub(super) fn forget_others(&mut self) {
+        self.others.clear();
+    }
+
     /// When the one wait for this copy ends, or ended. If there has been none, it starts now.
     pub fn deadline(&mut self, namespace: &str, rule: &Rule, wait: Duration) -> Instant {
         let waits = self.waits.entry(namespace.to_owned()).or_default();

@@ -60,6 +60,8 @@ impl Index {
 
 impl View {
     fn change_share(&mut self, change: Change<Entry>) {
+        // One of them may be a source, whose deletion shows only in its Share's status.
+        self.absent.forget_others();
         if self.shares.change_share(change) {
             self.absent.retain_waits(None, |namespace, rule| self.shares.promises(namespace, rule));
         }

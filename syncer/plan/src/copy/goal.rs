@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use podshare_api::{
-    Content, ContentError, Digest, DigestKey, Fingerprint, Kind, Namespace, ObjectRef, OnConflict, Prune, Recipe,
-    Share, StringMap, Targets, names,
+    Content, ContentError, Digest, DigestKey, Fingerprint, Kind, Namespace, Object, ObjectRef, OnConflict, Prune,
+    Recipe, Share, StringMap, Targets, names,
 };
 use serde::{Deserialize, Serialize};
 
@@ -84,7 +84,7 @@ impl Goal {
     }
 
     /// What a deleted Share wants: no copy anywhere.
-    pub fn deleted(PruneRecord { share, prune, injects, sources }: PruneRecord) -> Self {
+    pub fn deleted(PruneRecord { share, prune, injects, sources, .. }: PruneRecord) -> Self {
         Self { share, prune, injects, sources, ..Self::default() }
     }
 
@@ -131,6 +131,21 @@ impl Goal {
         let owners =
             (self.owns(copy) && !copy.deleting).then(|| self.owners(&copy.place(namespace), present, index))?;
         (present.iter().any(is_share) && !owners.iter().any(is_share)).then_some(owners)
+    }
+
+    /// Whether the object is both the Share's copy and its source. A typo can make it so, or a move of the source.
+    pub fn reads_own(&self, namespace: &str, copy: &Seen) -> bool {
+        self.owns(copy) && self.sources.contains(&copy.place(namespace))
+    }
+
+    /// Takes podshare's marks off such an object if somebody has edited it, which makes it an original. Says whether it did.
+    pub fn unmark_if_edited(&self, object: &mut Object, key: &DigestKey) -> bool {
+        let digest = Digest::of(&Content::stored(self.kind, object), key);
+        let is_edited = object.annotation(names::DIGEST) != Some(digest.as_str());
+        for map in [&mut object.metadata.labels, &mut object.metadata.annotations].into_iter().flatten() {
+            map.retain(|key, _| !(is_edited && names::COPY_MARKS.contains(&key.as_str())));
+        }
+        is_edited
     }
 
     pub(super) fn is_owner_of(&self, shape: &Shape) -> bool {

@@ -15,6 +15,8 @@ pub struct ShareIndex {
     scope: Scope,
     /// Each Share's UID and goal, by its name.
     shares: HashMap<String, (String, Option<Goal>)>,
+    /// The Shares that are known to be deleted, not merely missing, while they have copies left.
+    deleted: HashMap<String, Goal>,
     sources: BTreeMap<Reader, BTreeSet<ObjectRef>>,
     /// `sources`, the other way round.
     readers: BTreeMap<ObjectRef, BTreeSet<Reader>>,
@@ -38,12 +40,14 @@ pub enum ReadBy {
     Revisions,
     /// The Share is deleted, and some copies remain. They will go, so their original must not become a copy too.
     Deleted,
+    /// The source was no copy when the Share last saw it. If it is missing now, it may be on its way back.
+    AsOriginal,
 }
 
 impl fmt::Display for Reader {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let by = match self.by {
-            ReadBy::Spec => "",
+            ReadBy::Spec | ReadBy::AsOriginal => "",
             ReadBy::Revisions => "a stored revision of ",
             ReadBy::Deleted => "the deleted ",
         };
@@ -67,6 +71,21 @@ impl ShareIndex {
         if self.shares.get(share).is_some_and(|(present, _)| present == uid) {
             self.shares.remove(share);
         }
+    }
+
+    /// Notes that a Share was deleted, and what becomes of its copies.
+    pub fn insert_deleted(&mut self, goal: Goal) {
+        self.deleted.insert(goal.share.clone(), goal);
+    }
+
+    /// Forgets a deletion, once no copy is left to it.
+    pub fn remove_deleted(&mut self, share: &str) {
+        self.deleted.remove(share);
+    }
+
+    /// The goal of a Share that is known to be deleted.
+    pub fn deleted(&self, share: &str) -> Option<&Goal> {
+        self.deleted.get(share)
     }
 
     /// Whether there is such a Share.
@@ -111,6 +130,11 @@ impl ShareIndex {
     pub(super) fn wants(&self, share: &str, namespace: &Namespace, object: &Seen) -> bool {
         let wants = |goal: &Goal| goal.names(object) && self.selects(goal, namespace);
         self.contains(share) && self.goal(share).is_none_or(wants)
+    }
+
+    /// Whether a Share is neither there nor known to be deleted, as in a cluster that is half restored.
+    pub(super) fn misses(&self, share: &str) -> bool {
+        !self.contains(share) && !self.deleted.contains_key(share)
     }
 
     /// Another Share than its owner that wants a copy under the name of this one.

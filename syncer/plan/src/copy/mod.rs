@@ -17,6 +17,8 @@ pub use unwanted::{Disposal, PruneRecord};
 
 use podshare_api::{Digest, Kind, Namespace, Object, ObjectRef, OnConflict, Timestamp};
 
+const KEEP_AWAY: &str = "exclude the namespace, or set another copy.name";
+
 /// Gives the Share whose copy an object is, in any namespace.
 pub type OwnerOf<'a> = &'a dyn Fn(&ObjectRef) -> Option<String>;
 
@@ -90,9 +92,12 @@ impl Goal {
         let places: Vec<_> = version.into_iter().chain([place(&self.name)]).collect();
         for place in &places {
             let why = if target.index.feeds(place, &wanted.sources, target.owner_of) {
-                Some("is where this Share's content comes from; exclude the namespace, or set another copy.name".into())
+                Some(format!("is where this Share's content comes from; {KEEP_AWAY}"))
+            } else if let Some(object) = at(&place.name) {
+                self.obstacle(target, object, wanted)
             } else {
-                at(&place.name).and_then(|object| self.obstacle(target, object, wanted))
+                let reader = target.index.readers(place, false).find(|reader| reader.by == ReadBy::AsOriginal);
+                reader.map(|reader| format!("is a source of {reader}; {KEEP_AWAY}"))
             };
             if let Some(why) = why {
                 return Next::Conflict(format!("{} {} {why}", place.kind, place.name));
@@ -120,15 +125,18 @@ impl Goal {
             (Some(other), ..) if index.wants(other, namespace, object) => {
                 format!("is the copy of Share {other}; set another copy.name, or take this namespace out of that Share")
             }
-            (_, Some(reader), ..) => {
-                format!("is a source of {reader}; exclude the namespace, or set another copy.name")
-            }
+            (_, Some(reader), ..) => format!("is a source of {reader}; {KEEP_AWAY}"),
             (.., Some(owner), _) => format!(
                 "is controlled by {} {}; delete that with --cascade=orphan and set copy.onConflict to \
                  AdoptIfIdentical, or set another copy.name",
                 owner.kind, owner.name
             ),
-            (Some(_), ..) | (.., OnConflict::Overwrite) => return None,
+            (.., OnConflict::Overwrite) => return None,
+            (Some(other), ..) if index.misses(other) && !is_identical => format!(
+                "is the copy of Share {other}, which is missing and may be restored; delete the copy, or set \
+                 copy.onConflict to Overwrite"
+            ),
+            (Some(_), ..) => return None,
             (.., OnConflict::AdoptIfIdentical) if is_identical => return None,
             (.., OnConflict::AdoptIfIdentical) => {
                 "holds other content; delete it, or set copy.onConflict to Overwrite".to_owned()

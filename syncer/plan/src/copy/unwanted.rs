@@ -19,7 +19,7 @@ pub enum Disposal {
 }
 
 /// All that pruning needs to know of a Share once it is deleted.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct PruneRecord {
     pub share: String,
     pub prune: Prune,
@@ -27,6 +27,8 @@ pub struct PruneRecord {
     pub injects: bool,
     /// What it read. A copy that became its own Share's source is the original now, and outlives the Share.
     pub sources: BTreeSet<ObjectRef>,
+    /// Those of them that were no copies when they were last seen. A new leader cannot tell that of a missing one.
+    pub originals: BTreeSet<ObjectRef>,
 }
 
 impl PruneRecord {
@@ -37,6 +39,7 @@ impl PruneRecord {
             prune: spec.copy.prune,
             injects: spec.inject.is_some() || spec.copy.versioned,
             sources: spec.sources().chain(earlier_sources).collect(),
+            originals: BTreeSet::new(),
         }
     }
 }

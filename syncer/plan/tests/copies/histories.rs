@@ -80,6 +80,8 @@ struct Cluster {
     pods: BTreeSet<&'static str>,
     shares: BTreeMap<&'static str, (Share, Vec<Recipe>)>,
     deleted: BTreeMap<&'static str, PruneRecord>,
+    /// By Share: the sources that were no copies when it last saw them.
+    originals: BTreeMap<String, BTreeSet<ObjectRef>>,
     index: ShareIndex,
     writes: u32,
 }
@@ -129,6 +131,14 @@ impl Cluster {
             self.writes += 1;
             self.index.set_sources(&reader(name, ReadBy::Revisions), revisions.iter().flat_map(Recipe::sources));
         }
+        let read: Vec<_> = revisions.iter().flat_map(Recipe::sources).collect();
+        for source in read.into_iter().filter(|source| self.objects.contains_key(&source.namespace)) {
+            let is_original = self.owner_of(&source).is_none();
+            let originals = self.originals.entry(name.into()).or_default();
+            originals.remove(&source);
+            originals.extend(is_original.then_some(source));
+            self.index.set_sources(&reader(name, ReadBy::AsOriginal), originals.clone());
+        }
     }
 
     fn delete_share(&mut self, name: &'static str) {
@@ -136,7 +146,10 @@ impl Cluster {
         NAMESPACES.iter().for_each(|namespace| self.work(name, namespace));
         let Some((share, revisions)) = self.shares.remove(name) else { return };
         self.index.remove(name, name);
-        [ReadBy::Spec, ReadBy::Revisions].iter().for_each(|by| drop(self.index.set_sources(&reader(name, *by), [])));
+        self.originals.remove(name);
+        [ReadBy::Spec, ReadBy::Revisions, ReadBy::AsOriginal]
+            .iter()
+            .for_each(|by| drop(self.index.set_sources(&reader(name, *by), [])));
         for namespace in NAMESPACES {
             let mut owners =
                 self.objects.get(*namespace).into_iter().flat_map(|it| &it.metadata.owner_references).flatten();
@@ -148,6 +161,7 @@ impl Cluster {
         if !revisions.is_empty() {
             let record = PruneRecord::new(name, &share.spec, revisions.iter().flat_map(Recipe::sources));
             self.index.set_sources(&reader(name, ReadBy::Deleted), record.sources.clone());
+            self.index.insert_deleted(Goal::deleted(record.clone()));
             self.deleted.insert(name, record);
         }
     }
@@ -159,6 +173,7 @@ impl Cluster {
             (Some((share, revisions)), _) => {
                 let Some(recipe) = revisions.last() else { return };
                 self.deleted.remove(name);
+                self.index.remove_deleted(name);
                 self.index.set_sources(&reader(name, ReadBy::Deleted), []);
                 self.serve(&share, recipe, namespace);
                 (Goal::new(&share), share.spec.copy.prune)
@@ -194,6 +209,8 @@ impl Cluster {
                     "it changes hands and content"
                 );
             }
+            let is_awaited = self.originals.values().any(|originals| originals.contains(&place(at)));
+            assert!(self.objects.contains_key(at) || !is_awaited, "{} takes the place of a missing source", goal.share);
             let had_copies = self.deleted.values().any(|record| record.sources.contains(&place(at)));
             assert!(!(write.adopts && had_copies), "{} takes the original of a deleted Share", goal.share);
             self.objects.insert(at.into(), write.object);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use podshare_api::{Content, DigestKey, Entry, Kind, Namespace, Object, Recipe, Share, Timestamp, names};
-use podshare_plan::copy::{Disposal, Goal, How, Next, Rendered, Seen, ShareIndex, Target};
+use podshare_plan::copy::{Disposal, Goal, How, Next, PruneRecord, Rendered, Seen, ShareIndex, Target};
 use proptest::{collection::btree_map, prelude::*, sample::select};
 use serde_json::json;
 
@@ -20,7 +20,7 @@ fn rendered(value: &str, secret_type: &str) -> Rendered {
     Rendered::new(&recipe, &namespace(NAMESPACE), &DigestKey::new(b"key")).unwrap()
 }
 
-/// The Share `other` wants the same names in the namespace, `left` no longer does, and `gone` is deleted.
+/// The Share `other` wants the same names in the namespace, `left` no longer does, `gone` is deleted, and `missing` may not be.
 fn index(ours: &Share) -> ShareIndex {
     let mut index = ShareIndex::default();
     for (name, targets) in [("other", json!({"allNamespaces": true})), ("left", json!({}))] {
@@ -28,6 +28,7 @@ fn index(ours: &Share) -> ShareIndex {
         (share.spec.targets, share.spec.copy.versioned) = (serde_json::from_value(targets).unwrap(), true);
         index.insert(name, name, Some(Goal::new(&share)));
     }
+    index.insert_deleted(Goal::deleted(PruneRecord::new("gone", &ours.spec, [])));
     index
 }
 
@@ -81,7 +82,7 @@ impl Existing {
 
 prop_compose! {
     fn any_existing()(
-        marker in select(vec!["ours", "ours", "other", "left", "gone", "duplicate", "none"]),
+        marker in select(vec!["ours", "ours", "other", "left", "gone", "missing", "duplicate", "none"]),
         controller in select(vec!["none", "our-uid", "earlier-uid", "operator"]),
         value in select(vec!["right", "old"]),
         secret_type in select(vec!["Opaque", "Opaque", "example.com/other"]),
@@ -106,12 +107,12 @@ prop_compose! {
     }
 }
 
-/// The design's rule for taking an object, stated apart from the planner.
+/// The rule for taking an object, stated apart from the planner.
 fn may_write(share: &Share, name: &str, existing: &Existing) -> bool {
     let identical = (existing.value, existing.secret_type) == ("right", "Opaque");
     let policy = json!(share.spec.copy.on_conflict);
     let adoptable = existing.marker != "other" && existing.controller != "operator";
-    let is_abandoned = ["left", "gone"].contains(&existing.marker);
+    let is_abandoned = ["left", "gone"].contains(&existing.marker) || (existing.marker == "missing" && identical);
     let adopted = adoptable && (is_abandoned || policy == "Overwrite" || (policy == "AdoptIfIdentical" && identical));
     name != share.spec.source.as_ref().unwrap().name && (existing.marker == "ours" || adopted)
 }

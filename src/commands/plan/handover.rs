@@ -1,0 +1,40 @@
+//! Which of a Share's unwanted copies another Share would take over.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use podshare_api::ObjectRef;
+
+use super::{Plan, Planner};
+use crate::model::{Action, Change, State};
+
+impl Planner {
+    /// Tries out the Shares that want the name of this one's copies, and enters in the plan what they take.
+    ///
+    /// Returns the namespaces in which one of them would give Pods what this one did.
+    pub(super) async fn hand_over(&mut self, plan: &mut Plan) -> Result<BTreeSet<String>> {
+        let (Some(before), mut covered) = (&plan.edit.before, BTreeSet::new()) else { return Ok(BTreeSet::new()) };
+        let (kind, copy_name) = (before.spec.kind(), before.spec.copy_name());
+        let mut rivals = self.shares.clone();
+        rivals.retain(|it| it.name != before.name && (it.spec.kind(), it.spec.copy_name()) == (kind, copy_name));
+        for rival in rivals {
+            self.load_sources(rival.sources()).await?;
+            let recipe = self.recipe(&rival, &self.world, &mut Vec::new()).await.ok().flatten();
+            let Some((share, (recipe, _))) = rival.share().zip(recipe) else { continue };
+            for theirs in self.world.clone().sync(&share, &recipe) {
+                let Some(ours) = plan.outcomes.iter_mut().find(|it| it.namespace == theirs.namespace) else { continue };
+                for taken in theirs.changes.iter().filter(|change| change.action == Action::Adopt) {
+                    let at = ObjectRef::new(kind, &ours.namespace, &taken.name);
+                    if self.world.owner_of(&at) == Some(&before.name) {
+                        ours.changes.retain(|change| change.name != taken.name);
+                        ours.changes.push(Change::new(Action::HandOver, &at, None, None));
+                    }
+                }
+                if rival.spec.inject == before.spec.inject && matches!(theirs.state, State::Holds(_) | State::Served) {
+                    covered.insert(theirs.namespace);
+                }
+            }
+        }
+        Ok(covered)
+    }
+}
