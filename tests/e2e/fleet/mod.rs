@@ -15,7 +15,9 @@ use crate::harness::*;
 
 /// Where the cluster Secrets are.
 const CLUSTERS: &str = "argocd";
-const HUB_FLAGS: [&str; 4] = ["--fleet", "--argo-projects=platform", "--cluster-namespace=argocd", "--log-level=trace"];
+const PRUNE_SOON: &str = "--prune-grace=1s";
+const HUB_FLAGS: [&str; 5] =
+    [PRUNE_SOON, "--fleet", "--argo-projects=platform", "--cluster-namespace=argocd", "--log-level=trace"];
 /// A user who has the hub's role in `us`, for a client certificate.
 const CERTIFIED: &str = "certified-hub";
 
@@ -39,11 +41,11 @@ struct Fleet {
 fn start() -> Clusters {
     let member = || {
         let subjects = json!([{"kind": "User", "name": CERTIFIED}]);
-        Cluster::own().values(json!({"fleet": {"member": {"enabled": true, "extraSubjects": subjects}}}))
+        let values = json!({"fleet": {"member": {"enabled": true, "extraSubjects": subjects}}});
+        Cluster::own().values(values).syncer_flags(&[PRUNE_SOON])
     };
     let hub = Cluster::own().values("fleet: {enabled: true}").syncer_flags(&HUB_FLAGS);
     let setups = [hub, member().syncer_flags(&["--require-shareable"]), member()];
-    let setups = setups.map(|setup| setup.syncer_flags(&["--prune-grace=1s"]));
     let [hub, eu, us] = setups.map(|setup| std::thread::spawn(|| setup.start())).map(|it| it.join().unwrap());
     hub.namespace_named(CLUSTERS, &[]);
     Clusters { hub, eu, us }
