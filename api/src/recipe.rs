@@ -46,7 +46,7 @@ pub struct OverlaySource {
 impl Overlay {
     /// The object that `from` names in a Share of this kind.
     pub fn source(&self, kind: Kind) -> Option<ObjectRef> {
-        self.from.as_ref().map(|from| ObjectRef { kind, namespace: from.namespace.clone(), name: from.name.clone() })
+        self.from.as_ref().map(|from| ObjectRef::new(kind, &from.namespace, &from.name))
     }
 
     /// Whether it applies to a target with these labels.

@@ -22,6 +22,11 @@ impl Namespace {
     pub fn new(name: &str, labels: Labels) -> Self {
         Self { name: name.into(), labels, requires: None, terminating: false }
     }
+
+    /// The Shares that its Pods must not run without.
+    pub fn required_shares(&self) -> impl Iterator<Item = &str> {
+        names::listed(self.requires.as_deref().unwrap_or_default())
+    }
 }
 
 #[derive(Deserialize)]

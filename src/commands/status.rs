@@ -206,7 +206,7 @@ fn row(
     Sight { sees_copies, is_settled, can_age }: Sight,
 ) -> Option<Row> {
     let (spec, status) = (&tracked.spec, tracked.summary());
-    let at = ObjectRef { kind: spec.kind(), namespace: namespace.name.to_string(), name: spec.copy_name().into() };
+    let at = ObjectRef::new(spec.kind(), &namespace.name, spec.copy_name());
     let marker = names::copy_marker(&tracked.name, &at.namespace, &at.name);
     let copy = world.objects.get(&at).filter(|copy| copy.annotation(names::COPY) == Some(&marker));
     let digest: Option<Digest> = copy.and_then(|copy| copy.annotation(names::DIGEST)?.parse().ok());

@@ -257,5 +257,5 @@ fn object_ref(text: &str) -> Result<ObjectRef, &'static str> {
         "configmap" | "configmaps" | "cm" => Kind::ConfigMap,
         _ => return Err(FORM),
     };
-    Ok(ObjectRef { kind, namespace: namespace.into(), name: name.into() })
+    Ok(ObjectRef::new(kind, namespace, name))
 }

@@ -102,7 +102,7 @@ pub async fn lease(cluster: &Cluster, own: &str) -> Result<Finding, ApiError> {
 
 /// Whether the CA, and the serving certificate if the user may read it, are valid.
 pub async fn certificate(cluster: &Cluster, install: &Install, own: &str) -> Result<Finding, ApiError> {
-    let at = ObjectRef { kind: Kind::Secret, namespace: own.into(), name: podshare_certs::SECRET.into() };
+    let at = ObjectRef::new(Kind::Secret, own, podshare_certs::SECRET);
     let secret = permitted(cluster.object(&at).await)?.flatten().and_then(|secret| secret.data).unwrap_or_default();
     let authority = validities(text_at(&install.webhook, "/clientConfig/caBundle")).into_iter().max();
     let served = secret.get("tls.crt").and_then(|chain| validities(chain).into_iter().next());

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use podshare_api::{Kind, Namespace, Share, names};
+use podshare_api::{Kind, Namespace, Share};
 use podshare_inject::{Found, Rule};
 use podshare_plan::copy::{Goal, PruneRecord};
 use serde::Serialize;
@@ -45,7 +45,7 @@ impl Explanation {
             return Ok(());
         };
         shares.iter().for_each(|share| self.share(share, &world, &namespace, is_on));
-        for required in names::listed(namespace.requires.as_deref().unwrap_or_default()).filter(|_| is_on) {
+        for required in namespace.required_shares().filter(|_| is_on) {
             let is_served = self.shares.iter().any(|it| it.share == required && it.result == Got::Yes);
             let state = if is_served { "" } else { ", and are refused while it does not reach them" };
             self.notes.push(format!("Its Pods require Share {required}{state}."));

@@ -47,7 +47,7 @@ pub async fn of(cluster: &Cluster, pod: &Value, injected: &Injected) -> Result<V
             Container { name: text_at(spec, "/name").into(), variables: BTreeMap::new(), unknown: vec![] };
         for entry in items_at(spec, "/envFrom") {
             let Some(kind) = Kind::ALL.into_iter().find(|kind| !reference(entry, *kind).is_empty()) else { continue };
-            let at = ObjectRef { kind, namespace: cluster.namespace.clone(), name: reference(entry, kind).into() };
+            let at = ObjectRef::new(kind, &cluster.namespace, reference(entry, kind));
             let share = injected.iter().find(|(_, used)| used.kind == kind && used.name == at.name);
             let origin = share.map_or(format!("{kind} {}", at.name), |(share, _)| format!("Share {share}"));
             let keys = match known.entry(at) {

@@ -5,13 +5,13 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use podshare_api::{Namespace, ObjectRef, Share, names};
 use podshare_inject::Pod;
-use podshare_plan::copy::{Goal, PruneRecord};
+use podshare_plan::copy::{Goal, PruneRecord, ReadBy, Reader};
 use podshare_runtime::Resource;
 use serde_json::Value;
 
 use super::{Edit, Plan, Planner, Workload};
 use crate::{
-    cluster::{self, Revisions, Tracked, Usage},
+    cluster::{Tracked, Usage},
     input::text_at,
     model::{Action, Change, Outcome, State, workload},
     output,
@@ -28,12 +28,10 @@ impl Planner {
         let mut plan = Plan::new(Edit::deletion(tracked.clone()));
         let Some(share) = tracked.share() else { return Ok(of_fleet_share(plan)) };
         let (name, kind) = (&tracked.name, share.spec.kind());
-        for query in [Resource::from(kind).all().name(share.spec.copy_name()), cluster::copies(kind, name)] {
-            self.cluster.load(&mut self.world, kind, query).await?;
-        }
-        let revisions = Revisions::read(&self.cluster, &self.install, &tracked).await.unwrap_or_default();
-        let earlier_sources = revisions.stored.iter().flat_map(|revision| revision.recipe.sources());
-        let goal = Goal::deleted(PruneRecord::new(name, &share.spec, earlier_sources));
+        self.load_copies(&tracked).await?;
+        let uid = share.metadata.uid.clone().unwrap_or_default();
+        let revisions = Reader { by: ReadBy::Revisions, kind: tracked.resource.kind.into(), name: name.clone(), uid };
+        let goal = Goal::deleted(PruneRecord::new(name, &share.spec, self.world.index.sources(&revisions)));
         self.world.delete_share(goal.clone());
 
         let usage = Usage::read(&self.cluster, &self.world.scope, None).await?;
@@ -58,7 +56,7 @@ impl Planner {
             plan.notes
                 .push("no syncer has seen the last edit, so an earlier copy.prune may decide; wait for one".into());
         }
-        let requires = |it: &&Namespace| names::listed(it.requires.as_deref().unwrap_or_default()).any(|it| it == name);
+        let requires = |it: &&Namespace| it.required_shares().any(|it| it == name);
         let requiring = output::some_of(self.world.namespaces.values().filter(requires).map(|it| &it.name));
         if !requiring.is_empty() {
             plan.notes.push(format!("{} names it in {requiring}, so new Pods there would be refused", names::REQUIRE));
@@ -98,8 +96,11 @@ impl Planner {
                 losing.extend(loses.then(|| Workload { namespace: namespace.into(), workload }));
             }
         }
+        if spec.inject.is_none() {
+            return Ok(losing);
+        }
         // Of other controllers, only the Pods that they have made are known.
-        for (namespace, pods) in self.cluster.users(None).await?.into_iter().filter(|_| spec.inject.is_some()) {
+        for (namespace, pods) in self.cluster.users(None).await? {
             let has_template =
                 |kind: &str| ["Pod", "Job"].contains(&kind) || TEMPLATED.iter().any(|it| it.kind == kind);
             let users =

@@ -63,7 +63,7 @@ fn sent(tracked: &Tracked, recipe: &Recipe, member: &Member) -> Option<Result<Se
 }
 
 fn outcome(tracked: &Tracked, member: &Member, old: Option<Sent>, new: Option<Result<Sent, Problem>>) -> Outcome {
-    let at = ObjectRef { kind: tracked.spec.kind(), namespace: String::new(), name: tracked.spec.copy_name().into() };
+    let at = ObjectRef::new(tracked.spec.kind(), "", tracked.spec.copy_name());
     let change = |action, old: Option<&Sent>, new: Option<&Sent>| {
         vec![Change::new(action, &at, old.map(object).as_ref(), new.map(object).as_ref())]
     };

@@ -1,6 +1,6 @@
 //! Which of a Share's unwanted copies another Share would take over.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use podshare_api::ObjectRef;
@@ -17,12 +17,13 @@ impl Planner {
         let (kind, copy_name) = (before.spec.kind(), before.spec.copy_name());
         let mut rivals = self.shares.clone();
         rivals.retain(|it| it.name != before.name && (it.spec.kind(), it.spec.copy_name()) == (kind, copy_name));
+        let mut outcomes: BTreeMap<_, _> = plan.outcomes.iter_mut().map(|it| (it.namespace.clone(), it)).collect();
         for rival in rivals {
             self.load_sources(rival.sources()).await?;
             let recipe = self.recipe(&rival, &self.world, &mut Vec::new()).await.ok().flatten();
             let Some((share, (recipe, _))) = rival.share().zip(recipe) else { continue };
             for theirs in self.world.clone().sync(&share, &recipe) {
-                let Some(ours) = plan.outcomes.iter_mut().find(|it| it.namespace == theirs.namespace) else { continue };
+                let Some(ours) = outcomes.get_mut(&theirs.namespace) else { continue };
                 for taken in theirs.changes.iter().filter(|change| change.action == Action::Adopt) {
                     let at = ObjectRef::new(kind, &ours.namespace, &taken.name);
                     if self.world.owner_of(&at) == Some(&before.name) {

@@ -11,12 +11,13 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 use podshare_api::{ContentError, Failure, FleetShare, Object, ObjectRef, Recipe, Share, WavePolicy};
 use podshare_plan::status::Problem;
+use podshare_runtime::Resource;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::edit::Edit;
 use crate::{
-    cluster::{Cluster, Flags, Install, Revisions, Tracked},
+    cluster::{self, Cluster, Flags, Install, Revisions, Tracked},
     input::Files,
     manifests::{Manifests, Written},
     model::{self, Action, Outcome, State, World},
@@ -187,6 +188,15 @@ impl Planner {
             Err(missing @ ContentError::SourceMissing(_)) => not_ready(missing.to_string()),
             Err(error) => Err(error).with_context(|| format!("{} would not be Ready", tracked.address())),
         }
+    }
+
+    /// Puts a Share's copies into the world, and whatever else has their name.
+    async fn load_copies(&mut self, Tracked { name, spec, .. }: &Tracked) -> Result<()> {
+        let kind = spec.kind();
+        for query in [Resource::from(kind).all().name(spec.copy_name()), cluster::copies(kind, name)] {
+            self.cluster.load(&mut self.world, kind, query).await?;
+        }
+        Ok(())
     }
 
     /// Puts sources into the world as they would be: from the files, or else from the cluster.

@@ -9,7 +9,7 @@ use podshare_runtime::Resource;
 
 use super::{Edit, Plan, Planner};
 use crate::{
-    cluster::{self, Tracked},
+    cluster::Tracked,
     model::{Action, Outcome, State},
     output::some_of,
 };
@@ -19,10 +19,7 @@ impl Planner {
     pub(super) async fn share(&mut self, edit: Edit) -> Result<Plan> {
         let tracked = edit.after.clone();
         let (spec, mut plan) = (&tracked.spec, Plan::new(edit));
-        let same_name = Resource::from(spec.kind()).all().name(spec.copy_name());
-        for query in [same_name, cluster::copies(spec.kind(), &tracked.name)] {
-            self.cluster.load(&mut self.world, spec.kind(), query).await?;
-        }
+        self.load_copies(&tracked).await?;
         // Another Share's source in the files may stand where this one wants a copy.
         let written =
             self.shares.iter().flat_map(Tracked::sources).filter(|it| self.manifests.objects.contains_key(it));

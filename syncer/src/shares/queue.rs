@@ -66,8 +66,6 @@ enum Place {
 #[derive(Default)]
 struct Lanes {
     places: HashMap<Key, Place>,
-    /// The Share of each key that is being worked on.
-    running: Vec<Arc<str>>,
     urgent: VecDeque<Key>,
     /// A key that moved up leaves an entry behind here, which is skipped.
     bulk: HashMap<Arc<str>, VecDeque<Arc<str>>>,
@@ -114,7 +112,6 @@ impl Lanes {
                 && matches!(place, Place::Queued(Need::Urgent)) == (lane == Lane::Urgent)
             {
                 *place = Place::Running(None);
-                self.running.push(key.share.clone());
                 return Some(key);
             }
         }
@@ -133,7 +130,6 @@ impl Lanes {
     }
 
     fn finish(&mut self, key: Key, retry: Option<Retry>) -> Option<Lane> {
-        self.running.iter().position(|share| *share == key.share).map(|at| self.running.swap_remove(at));
         let again = if let Some(Place::Running(again)) = self.places.remove(&key) { again } else { None };
         if let Some(retry) = retry {
             self.timers_set += 1;
@@ -200,7 +196,7 @@ impl Queue {
 
     /// Whether a worker has one of a Share's keys in hand.
     pub fn is_running(&self, share: &str) -> bool {
-        self.lanes.lock().running.iter().any(|running| **running == *share)
+        self.lanes.lock().places.iter().any(|(key, place)| matches!(place, Place::Running(_)) && *key.share == *share)
     }
 
     /// Brings waiting keys back. Never returns.

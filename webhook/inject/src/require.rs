@@ -51,7 +51,7 @@ pub(crate) fn lacks<'r>(
         },
     };
     let of_pod = subject.pod.annotation(names::REQUIRE).unwrap_or_default();
-    let of_namespace = names::listed(subject.namespace.requires.as_deref().unwrap_or_default());
+    let of_namespace = subject.namespace.required_shares();
     let required = names::listed(&of_pod).chain(of_namespace.filter(|share| left_out(share).is_none()));
     required.filter_map(|share| Some((share.to_owned(), lack(share)?))).collect()
 }
