@@ -1,20 +1,20 @@
 //! `podshare syncer`: keeps copies in their namespaces, and rolls changes out.
 //!
-//! Each Share has a [`keeper`], which turns its sources into revisions, steps its rollout and writes its status.
-//! [`shares`] carries out what the keepers assign, one (Share, namespace) at a time, and [`fleet`] does so for
+//! Each Share has a [`controller`], which turns its sources into revisions, steps its rollout and writes its status.
+//! [`namespaces`] carries out what the keepers assign, one (Share, namespace) at a time, and [`clusters`] does so for
 //! member clusters. The decisions themselves are made in `podshare-plan`.
 
 mod args;
+mod clusters;
 mod context;
+mod controller;
 pub mod digest_key;
-mod fleet;
 mod index;
-mod keeper;
 mod metrics;
+mod namespaces;
 mod prometheus;
 mod prune_record;
 pub mod revisions;
-mod shares;
 pub mod usage;
 
 use std::sync::Arc;
@@ -44,7 +44,8 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 async fn lead(context: Arc<Context>) {
     let key = digest_key::obtain(&context).await;
-    let (of_shares, of_fleets) = keeper::read_stored(&context).await;
-    let hub = OptionFuture::from(context.args.fleet.then(|| fleet::run(context.clone(), key.key.clone(), of_fleets)));
-    tokio::join!(shares::run(context, key, of_shares), hub);
+    let (of_shares, of_fleets) = controller::read_stored(&context).await;
+    let hub =
+        OptionFuture::from(context.args.fleet.then(|| clusters::run(context.clone(), key.key.clone(), of_fleets)));
+    tokio::join!(namespaces::run(context, key, of_shares), hub);
 }

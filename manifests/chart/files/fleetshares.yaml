@@ -1,4 +1,4 @@
-# Generated from api/ by `UPDATE=1 cargo test -p podshare-api`.
+# Generated from common/api/ by `UPDATE=1 cargo test -p podshare-api`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -1,0 +1,329 @@
+//! `podshare plan`: what applying some manifests, or deleting a Share, would do to the cluster. It writes nothing.
+
+mod delete;
+mod edit;
+mod fleet;
+mod handover;
+mod share;
+
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use podshare_api::{ContentError, Failure, FleetShare, Object, ObjectRef, Recipe, Share, WavePolicy};
+use podshare_plan::status::Problem;
+use podshare_runtime::Resource;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use self::edit::Edit;
+use crate::{
+    cluster::{self, Cluster, Flags, Install, Revisions, Tracked},
+    input::Files,
+    input::manifests::{Manifests, Written},
+    model::{self, Action, Outcome, State, World},
+    output::{self, Format, Line, Page, Tone, count},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  # What would this Share, or this edit of it, do?
+  podshare plan -f share.yaml
+
+  # What would an edit of a source do, through every Share that follows it?
+  podshare plan -f harbor-secret.yaml -n infra
+
+  # What would deleting a Share remove, what would stay, and whose next Pods would lose it?
+  podshare plan --delete harbor
+
+Exit code, as with kubectl diff: 0 if nothing would change, 1 if something would, 2 on an error.";
+
+/// Show what applying a Share would create, change, prune, restart or conflict with, or what deleting one would do
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, mut_arg("paths", |files| files.required(false).required_unless_present("delete")))]
+pub struct Args {
+    #[command(flatten)]
+    files: Files,
+
+    /// Plan the deletion of NAME, share/NAME or fleetshare/NAME, in place of an apply
+    #[arg(long, value_name = "SHARE", conflicts_with = "paths")]
+    delete: Option<String>,
+
+    /// Output format
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+
+    /// For a FleetShare: where the cluster Secrets are [default: as in the hub's Deployment]
+    #[arg(long, value_name = "NAME")]
+    cluster_namespace: Option<String>,
+}
+
+/// The cluster, and the files that would be applied to it.
+struct Planner {
+    cluster: Cluster,
+    install: Install,
+    manifests: Manifests,
+    /// Every Share and FleetShare, as it would be.
+    shares: Vec<Tracked>,
+    /// The cluster as the plans so far leave it.
+    world: World,
+}
+
+/// What becomes of one Share or FleetShare.
+struct Plan {
+    edit: Edit,
+    new_namespaces: Vec<String>,
+    /// By namespace; for a FleetShare, by cluster.
+    outcomes: Vec<Outcome>,
+    restarts: Vec<Workload>,
+    /// Those whose next Pods would lack a deleted Share.
+    losing: Vec<Workload>,
+    notes: Vec<String>,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct Workload {
+    namespace: String,
+    workload: String,
+}
+
+/// Runs the command.
+pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
+    let documents = if args.delete.is_some() { Vec::new() } else { args.files.read()? };
+    let cluster = flags.connect().await?;
+    let manifests = Manifests::new(documents, &cluster.namespace)?;
+    let mut install = Install::find(&cluster).await?;
+    install.cluster_namespace = args.cluster_namespace.unwrap_or(install.cluster_namespace);
+    let mut world = cluster.world(&install).await?;
+    manifests.namespaces.iter().for_each(|namespace| world.add_namespace(namespace.clone()));
+    let shares = cluster.load_shares(&mut world).await?;
+    let mut planner = Planner { cluster, install, manifests, shares, world };
+    let plans = match &args.delete {
+        Some(argument) => vec![planner.deletion(argument).await?],
+        None => planner.apply().await?,
+    };
+    match args.output {
+        Some(format) => format.print(&json!({"items": plans.iter().map(Plan::report).collect::<Value>()}))?,
+        None => page(&plans).print()?,
+    }
+    Ok(super::exit_code(!plans.iter().any(Plan::has_effect)))
+}
+
+impl Planner {
+    async fn apply(&mut self) -> Result<Vec<Plan>> {
+        let (edits, mut plans) = (self.edits().await?, Vec::new());
+        for Edit { after, .. } in &edits {
+            after.add_to(&mut self.world);
+            self.shares.retain(|it| it.address() != after.address());
+            self.shares.push(after.clone());
+        }
+        for edit in edits {
+            plans.push(if edit.after.fleet.is_some() {
+                self.fleet_share(edit).await?
+            } else {
+                self.share(edit).await?
+            });
+        }
+        Ok(plans)
+    }
+
+    /// The Shares and FleetShares in the files, and those in the cluster that follow a source in the files.
+    async fn edits(&self) -> Result<Vec<Edit>> {
+        let mut edits = Vec::new();
+        for Written { document, .. } in &self.manifests.shares {
+            edits.push(Edit::new::<Share>(&self.cluster, document).await?);
+        }
+        for Written { document, .. } in &self.manifests.fleet_shares {
+            edits.push(Edit::new::<FleetShare>(&self.cluster, document).await?);
+        }
+        for live in &self.shares {
+            let follows = live.sources().iter().any(|source| self.manifests.objects.contains_key(source));
+            if follows && edits.iter().all(|edit| edit.after.address() != live.address()) {
+                edits.push(Edit::none(live.clone()));
+            }
+        }
+        ensure!(!edits.is_empty(), "the input holds no Share or FleetShare, and no object that one follows");
+        Ok(edits)
+    }
+
+    /// The content that targets end up with, and whether it is a new revision that must go through the waves.
+    async fn recipe(
+        &self,
+        tracked: &Tracked,
+        world: &World,
+        notes: &mut Vec<String>,
+    ) -> Result<Option<(Recipe, bool)>> {
+        let lacks_label = |source: &&ObjectRef| world.objects.get(source).is_some_and(|it| !it.is_shareable());
+        if let Some(source) = tracked.sources().iter().find(lacks_label).filter(|_| self.install.requires_shareable) {
+            notes.push(format!("nothing would be written: {}", Problem::source_not_shareable(source).message));
+            return Ok(None);
+        }
+        let revisions = match Revisions::read(&self.cluster, &self.install, tracked).await {
+            Err(error) if tracked.policy.pinned_revision.is_none() => {
+                notes.push(format!("the stored revisions are not known, nor therefore the order of waves: {error:#}"));
+                Revisions::default()
+            }
+            read => read?,
+        };
+        if let Some(pinned) = tracked.policy.pinned_revision {
+            let unpin = format!("podshare rollout resume --unpin {}", tracked.argument());
+            notes.push(format!("revision {pinned} is pinned, so no other content goes out; to end that: {unpin}"));
+            let recipe = revisions.pinnable(pinned, tracked)?.recipe.clone();
+            return Ok(Some((recipe, false)));
+        }
+        let newest = revisions.stored.last();
+        let mut not_ready = |why: String| {
+            notes.push(format!("it would not be Ready: {why}"));
+            Ok(newest.map(|newest| (newest.recipe.clone(), false)))
+        };
+        if let Some(source) = tracked.sources().iter().find(|source| !self.install.scope.watches(&source.namespace)) {
+            return not_ready(Problem::source_not_watched(source).message);
+        }
+        let read = |source: &ObjectRef| world.content(source);
+        match tracked.fleet.as_ref().map_or_else(|| Recipe::new(&tracked.spec, read), |it| Recipe::for_fleet(it, read))
+        {
+            Ok(recipe) => {
+                let is_new = newest.is_some_and(|newest| newest.recipe != recipe);
+                Ok(Some((recipe, is_new)))
+            }
+            Err(missing @ ContentError::SourceMissing(_)) => not_ready(missing.to_string()),
+            Err(error) => Err(error).with_context(|| format!("{} would not be Ready", tracked.address())),
+        }
+    }
+
+    /// Puts a Share's copies into the world, and whatever else has their name.
+    async fn load_copies(&mut self, Tracked { name, spec, .. }: &Tracked) -> Result<()> {
+        let kind = spec.kind();
+        for query in [Resource::from(kind).all().name(spec.copy_name()), cluster::copies(kind, name)] {
+            self.cluster.load(&mut self.world, kind, query).await?;
+        }
+        Ok(())
+    }
+
+    /// Puts sources into the world as they would be: from the files, or else from the cluster.
+    async fn load_sources(&mut self, sources: Vec<ObjectRef>) -> Result<()> {
+        for source in sources {
+            let object: Option<Object> = match self.manifests.objects.get(&source) {
+                Some(written) => Some(written.clone()),
+                None if self.world.objects.contains_key(&source) => None,
+                None => self.cluster.object(&source).await?,
+            };
+            self.world.objects.extend(object.map(|object| (source, object)));
+        }
+        Ok(())
+    }
+}
+
+impl Plan {
+    fn new(edit: Edit) -> Self {
+        Self { edit, new_namespaces: vec![], outcomes: vec![], restarts: vec![], losing: vec![], notes: vec![] }
+    }
+
+    fn has_effect(&self) -> bool {
+        self.edit.is_change || !self.new_namespaces.is_empty() || self.outcomes.iter().any(|it| !it.changes.is_empty())
+    }
+
+    fn failures(&self) -> impl Iterator<Item = Value> {
+        self.outcomes.iter().filter_map(|outcome| match &outcome.state {
+            State::Failed(it) => Some(json!({"target": outcome.namespace, "reason": it.reason, "message": it.message})),
+            _ => None,
+        })
+    }
+
+    /// Notes the order in which the changed targets get a new revision. `wave_of` is asked about each.
+    fn note_waves<'a>(&mut self, wave_of: impl Fn(&str) -> Option<&'a str>, policy: &'a WavePolicy) {
+        let is_updated = |outcome: &&Outcome| outcome.changes.iter().any(|change| change.action < Action::Prune);
+        let step = |wave| {
+            let targets = self.outcomes.iter().filter(is_updated).filter(|it| wave_of(&it.namespace) == Some(wave));
+            let targets = Some(output::some_of(targets.map(|outcome| &outcome.namespace))).filter(|it| !it.is_empty());
+            format!("{wave} ({})", targets.as_deref().unwrap_or("no change"))
+        };
+        if policy.paused {
+            self.notes.push("the rollout is paused, so the new content waits for podshare rollout resume".into());
+        }
+        if !policy.waves.is_empty() {
+            let steps: Vec<_> = policy.wave_names().map(step).collect();
+            self.notes.push(format!("the new content goes in waves: {}", steps.join(", then ")));
+        }
+        let tries_it = |outcome: &&Outcome| match &outcome.state {
+            State::Holds(_) => true,
+            State::Served => self.edit.after.fleet.is_some(),
+            State::Failed(problem) => {
+                ![Failure::CONFLICT, Problem::NAMESPACE_NOT_WATCHED, Problem::PROJECT_NOT_ALLOWED]
+                    .contains(&problem.reason)
+            }
+            State::NoTarget => false,
+        };
+        for wave in policy.waves.iter().map(|wave| wave.name.as_str()) {
+            if !self.outcomes.iter().filter(tries_it).any(|outcome| wave_of(&outcome.namespace) == Some(wave)) {
+                self.notes.push(format!("wave {wave} has no target that can get a copy, so the rollout would halt"));
+            }
+        }
+    }
+
+    fn report(&self) -> Value {
+        let changes = self.outcomes.iter().flat_map(|outcome| {
+            outcome.changes.iter().map(|change| {
+                let mut change = json!(change);
+                change["target"] = outcome.namespace.as_str().into();
+                change
+            })
+        });
+        json!({
+            "kind": self.edit.after.resource.kind,
+            "name": self.edit.after.name,
+            "spec": self.edit.word(),
+            "newNamespaces": self.new_namespaces,
+            "changes": changes.collect::<Value>(),
+            "failures": self.failures().collect::<Value>(),
+            "restarts": self.restarts,
+            "losing": self.losing,
+            "notes": self.notes,
+        })
+    }
+
+    fn show(&self, page: &mut Page) {
+        page.heading(Tone::Strong.of(self.edit.after.address()) + format!(": {}", self.edit.word()));
+        page.indent(self.edit.diff.clone());
+        let mut effects = Page::default();
+        self.new_namespaces
+            .iter()
+            .for_each(|name| effects.line(Action::Create.line() + " Namespace " + Tone::Strong.of(name)));
+        effects.append(model::report(&self.outcomes));
+        for Workload { namespace, workload } in &self.restarts {
+            effects.line(Tone::Warning.of("~ restart") + format!(" {workload} in {namespace}"));
+        }
+        for Workload { namespace, workload } in &self.losing {
+            effects.line(Tone::Bad.of("! ") + format!("the next Pods of {workload} in {namespace} lose it"));
+        }
+        self.notes.iter().for_each(|note| effects.line(Tone::Faint.of("note: ") + note));
+        if !self.edit.diff.is_empty() && !effects.is_empty() {
+            page.gap();
+        }
+        page.indent(effects);
+    }
+}
+
+fn page(plans: &[Plan]) -> Page {
+    let mut page = Page::default();
+    plans.iter().for_each(|plan| plan.show(&mut page));
+    let changes = || plans.iter().flat_map(|plan| &plan.outcomes).flat_map(|outcome| &outcome.changes);
+    let tally = |actions: &[Action]| changes().filter(|change| actions.contains(&change.action)).count();
+    let created = tally(&[Action::Create]) + plans.iter().map(|plan| plan.new_namespaces.len()).sum::<usize>();
+    let changed = tally(&[Action::Update, Action::Recreate, Action::Adopt, Action::Release]);
+    let (pruned, restarts) =
+        (tally(&[Action::Prune, Action::PruneWhenUnused]), plans.iter().flat_map(|it| &it.restarts).count());
+    let summary = if plans.iter().any(Plan::has_effect) {
+        Line::from(format!("{created} to create, {changed} to change, {pruned} to prune, {restarts} to restart."))
+    } else {
+        "Nothing would change.".into()
+    };
+    let summary = match tally(&[Action::Keep]) {
+        0 => summary,
+        kept => summary + format!(" {} would stay.", count(kept, "copy")),
+    };
+    page.heading(match plans.iter().flat_map(Plan::failures).count() {
+        0 => summary,
+        failed => summary + Tone::Bad.of(format!(" {} cannot be served.", count(failed, "target"))),
+    });
+    page
+}

@@ -1,0 +1,292 @@
+//! `podshare preview`: the copies and Pods that some manifests would give, with no cluster.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use k8s_openapi::api::core::v1::ServiceAccount;
+use podshare_api::{
+    Content, Entry, Failure, FleetShareSpec, Kind, ObjectRef, Recipe, Revision, Scope, Selector, Share, ShareSpec,
+    ShareStatus, StringMap, names,
+};
+use podshare_inject::MESH_CONTAINERS;
+use serde_json::{Value, json};
+
+use super::fleet;
+use crate::{
+    cluster::Flags,
+    input::manifests::{Manifests, Written},
+    input::{Document, Files, items_at, text_at},
+    model::{self, State, World, reasons, workload},
+    output::{self, Format, Line, Page, Table, Tone},
+};
+
+const EXAMPLES: &str = "\
+Examples:
+  # What a folder of manifests comes to
+  podshare preview -f deploy/
+
+  # The copies and Pods as objects, from kustomize's output
+  kustomize build . | podshare preview -f - -o yaml
+
+  # A FleetShare, as one member gets it
+  podshare preview -f fleet.yaml -f app.yaml --cluster eu-1 --cluster-labels tier=production
+
+-n is the namespace of objects that name none. Exit code: 0, or 1 if a Share or Pod would be refused, or a Share not be Ready.";
+
+/// Show the copies and injected Pods that manifests would give, with no cluster
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    files: Files,
+
+    /// Print the copies and Pods as objects, in place of a diff
+    #[arg(short, long, value_name = "FORMAT")]
+    output: Option<Format>,
+
+    /// As the chart's injectByDefault
+    #[arg(long)]
+    inject_by_default: bool,
+
+    /// As the chart's excludedNamespaces
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    excluded_namespaces: Vec<String>,
+
+    /// As the chart's webhook.namespaceSelector, such as 'tier=web,!legacy'
+    #[arg(long, value_name = "SELECTOR")]
+    namespace_selector: Option<Selector>,
+
+    /// As the webhook's flag [default: Istio's and Linkerd's containers]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', default_values = MESH_CONTAINERS, hide_default_value = true)]
+    skip_containers: Vec<String>,
+
+    #[command(flatten)]
+    member: fleet::MemberFlags,
+}
+
+#[derive(Default)]
+struct Preview {
+    world: World,
+    shares: Vec<Share>,
+    page: Page,
+    /// What `-o` prints.
+    objects: Vec<Value>,
+    failures: Vec<String>,
+    copies: usize,
+    injected: usize,
+}
+
+/// Runs the command.
+pub fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
+    let mut manifests = Manifests::new(args.files.read()?, flags.namespace.as_deref().unwrap_or("default"))?;
+    let scope = Scope {
+        inject_by_default: args.inject_by_default,
+        excluded: args.excluded_namespaces,
+        selector: args.namespace_selector.unwrap_or_default(),
+        ..Scope::default()
+    };
+    let objects = std::mem::take(&mut manifests.objects);
+    let mut world = World { objects, ..World::new(scope, args.skip_containers) };
+    manifests.shares.iter().for_each(|share| world.add_share(&share.object));
+    add_namespaces(&mut world, &manifests);
+
+    let mut preview = Preview { world, ..Preview::default() };
+    for Written { object, document } in in_order_of_need(&manifests.shares) {
+        preview.share(object, document)?;
+    }
+    for Written { object, document } in &manifests.fleet_shares {
+        preview.fleet_share(&object.spec, document, &args.member)?;
+    }
+    for Written { object, document } in &manifests.pods {
+        let namespace = text_at(object, "/metadata/namespace").to_owned();
+        let account = manifests.accounts.get(&(namespace, workload::account_of(object).to_owned()));
+        preview.pod(with_pull_secrets(object.clone(), account), account, document)?;
+    }
+    if manifests.specs().next().is_none() {
+        output::warn("the input holds no Share or FleetShare");
+    }
+    preview.finish(args.output, &manifests)
+}
+
+/// Adds the namespaces of the input, and stand-ins for those that it only mentions.
+fn add_namespaces(world: &mut World, manifests: &Manifests) {
+    manifests.namespaces.iter().for_each(|namespace| world.add_namespace(namespace.clone()));
+    for spec in manifests.specs() {
+        world.create_namespaces(&spec.targets);
+    }
+    let of_pods = manifests.pods.iter().map(|pod| text_at(&pod.object, "/metadata/namespace"));
+    let named = manifests.specs().flat_map(|spec| spec.targets.named());
+    let mut assumed = Vec::new();
+    for name in of_pods.chain(named) {
+        if !world.namespaces.contains_key(name) {
+            let labels = StringMap::from([(names::INJECT.into(), names::ENABLED.into())]);
+            world.add_namespace(model::namespace(name, labels));
+            assumed.push(name);
+        }
+    }
+    if !assumed.is_empty() {
+        let (assumed, label) = (output::some_of(assumed), format!("{}={}", names::INJECT, names::ENABLED));
+        output::warn(format!("the input has no Namespace for {assumed}; assuming {label} and no other label"));
+    }
+}
+
+/// By name, except that a Share whose source is another's copy comes after those that have no such source.
+fn in_order_of_need(shares: &[Written<Share>]) -> Vec<&Written<Share>> {
+    let is_copy = |source: ObjectRef, of: &Share| {
+        let mut others =
+            shares.iter().map(|other| &other.object).filter(|other| other.metadata.name != of.metadata.name);
+        others.any(|other| other.spec.kind() == source.kind && other.spec.copy_name() == source.name)
+    };
+    let mut ordered: Vec<_> = shares.iter().collect();
+    ordered.sort_by_cached_key(|it| it.object.spec.sources().any(|source| is_copy(source, &it.object)));
+    ordered
+}
+
+/// Kubernetes gives a Pod with no pull secret those of its ServiceAccount, before any webhook sees it.
+fn with_pull_secrets(mut pod: Value, account: Option<&ServiceAccount>) -> Value {
+    let secrets = account.and_then(|account| account.image_pull_secrets.as_ref());
+    if let (Some(secrets), []) = (secrets, items_at(&pod, "/spec/imagePullSecrets")) {
+        pod["spec"]["imagePullSecrets"] = json!(secrets);
+    }
+    pod
+}
+
+/// Stands in for a source that lives only in the cluster, so that the rest of the spec can be checked.
+fn stand_in(spec: &ShareSpec) -> Content {
+    let entries = spec.copy.keys.iter().map(|mapping| (mapping.key.clone(), Entry::text(spec.kind(), "")));
+    let secret_type = (spec.kind() == Kind::Secret).then(|| "Opaque".into());
+    Content { kind: spec.kind(), secret_type, entries: entries.collect() }
+}
+
+impl Preview {
+    fn share(&mut self, share: &Share, document: &Document) -> Result<()> {
+        let recipe =
+            Recipe::new(&share.spec, self.reader(&share.spec)).map_err(|error| document.error("spec", error))?;
+        self.page.heading(Tone::Strong.of(format!("Share {}", document.name())));
+        self.copies(share, &recipe, share.spec.sources(), document);
+        Ok(())
+    }
+
+    fn fleet_share(&mut self, spec: &FleetShareSpec, document: &Document, flags: &fleet::MemberFlags) -> Result<()> {
+        let known = flags.known(self.world.objects.values());
+        let member = known.clone().unwrap_or_else(|| flags.made_up(spec));
+        let recipe =
+            Recipe::for_fleet(spec, self.reader(&spec.share)).map_err(|error| document.error("spec", error))?;
+        self.page.heading(Tone::Strong.of(format!("FleetShare {}", document.name())) + " in cluster " + &member.name);
+        let hint = "--cluster-labels gives the cluster's labels";
+        match fleet::delivered(document.name(), &spec.share, &recipe, &member) {
+            _ if !spec.selects(&member.labels) => self.page.line(format!("  clusterSelector does not match; {hint}")),
+            Ok((share, recipe)) => self.copies(&share, &recipe, spec.sources(), document),
+            Err(problem) if problem.reason == "LabelMissing" && known.is_none() => {
+                self.page.line(format!("  ? {}; {hint}", problem.message));
+            }
+            Err(problem) => return Err(document.error("spec", problem.message)),
+        }
+        Ok(())
+    }
+
+    fn reader(&self, spec: &ShareSpec) -> impl Fn(&ObjectRef) -> Option<Content> {
+        |source| self.world.content(source).or_else(|| Some(stand_in(spec)))
+    }
+
+    fn copies(
+        &mut self,
+        share: &Share,
+        recipe: &Recipe,
+        mut sources: impl Iterator<Item = ObjectRef>,
+        document: &Document,
+    ) {
+        let (spec, world, mut page) = (&share.spec, &mut self.world, Page::default());
+        if let Some(source) = sources.find(|source| !world.objects.contains_key(source)) {
+            let targets = world.namespaces.values().filter(|it| spec.targets.selects(it, &world.scope));
+            let targets: Vec<_> = targets.map(|namespace| &namespace.name).collect();
+            output::warn(format!(
+                "{}: {source} is not in the input, so its copies are left out",
+                document.place("spec")
+            ));
+            let place = if targets.is_empty() { "no namespace of the input".into() } else { output::some_of(targets) };
+            page.line(format!("? {} {} in {place}, made from {source}", spec.kind(), spec.copy_name()));
+            world.assumed.insert(document.name().to_owned());
+            self.shares.push(Share { status: None, ..share.clone() });
+            return self.page.indent(page);
+        }
+        let outcomes = world.sync(share, recipe);
+        let mut failures = Vec::new();
+        for outcome in &outcomes {
+            match &outcome.state {
+                State::Holds(digest) => {
+                    let version = spec.copy.versioned.then(|| digest.versioned_name(spec.copy_name()));
+                    for name in [spec.copy_name().to_owned()].into_iter().chain(version) {
+                        self.copy(ObjectRef { kind: spec.kind(), namespace: outcome.namespace.clone(), name });
+                    }
+                }
+                State::Failed(problem) => {
+                    let cause = format!("{} in {}: {}", problem.reason, outcome.namespace, problem.message);
+                    self.failures.push(document.error("", cause).to_string());
+                    let (namespace, reason) = (outcome.namespace.clone(), problem.reason.into());
+                    failures.push(Failure { namespace, reason, message: String::new() });
+                }
+                State::Served | State::NoTarget => {}
+            }
+        }
+        let status = ShareStatus { revision: Some(Revision(1)), failures, ..ShareStatus::default() };
+        self.shares.push(Share { status: Some(status), ..share.clone() });
+        page.append(model::report(&outcomes));
+        if outcomes.iter().all(|outcome| matches!(outcome.state, State::NoTarget)) {
+            page.line(format!("no namespace of the input is among its targets: {}", reasons::targets(&spec.targets)));
+        } else if page.is_empty() {
+            page.line("its targets already hold the content");
+        }
+        self.page.indent(page);
+    }
+
+    fn copy(&mut self, at: ObjectRef) {
+        let Some(mut copy) = self.world.objects.get(&at).cloned() else { return };
+        // A Share has no UID before it is created.
+        copy.metadata.owner_references = None;
+        self.objects.push(json!(model::hide_secret(at.kind, copy)));
+        self.copies += 1;
+    }
+
+    fn pod(&mut self, before: Value, account: Option<&ServiceAccount>, document: &Document) -> Result<()> {
+        let [namespace, stem] = ["/metadata/namespace", "/metadata/generateName"].map(|at| text_at(&before, at));
+        let Some(namespace) = self.world.namespaces.get(namespace) else { return Ok(()) };
+        let name = Some(document.name()).filter(|name| !name.is_empty()).unwrap_or(stem);
+        self.page.heading(Tone::Strong.of(format!("{} {}/{name}", document.type_meta().1, namespace.name)));
+        let mut verdicts = Table::bare();
+        let after = if let Some(why) = reasons::injection_off(&self.world.scope, namespace) {
+            verdicts.row([reasons::no() + format!("not injected: {why}"), Line::default()]);
+            before.clone()
+        } else {
+            let admission = self.world.admit(&self.shares, namespace, before.clone(), account)?;
+            admission.verdicts.iter().for_each(|(rule, it)| verdicts.row(reasons::verdict(&rule.share, it)));
+            if admission.verdicts.is_empty() {
+                verdicts.row([reasons::no() + "no Share targets its namespace", Line::default()]);
+            }
+            self.failures.extend(admission.refusal.map(|why| document.error("", why).to_string()));
+            self.injected += usize::from(admission.verdicts.iter().any(|(_, verdict)| verdict.used().is_some()));
+            admission.pod
+        };
+        self.page.indent(verdicts);
+        self.page.indent(output::diff(&before["spec"], &after["spec"]));
+        self.objects.push(after);
+        Ok(())
+    }
+
+    fn finish(mut self, format: Option<Format>, manifests: &Manifests) -> Result<ExitCode> {
+        if let Some(format) = format {
+            format.print_objects(&self.objects)?;
+        } else {
+            let (shares, copies) =
+                (output::count(manifests.specs().count(), "Share"), output::count(self.copies, "copy"));
+            let pods = output::count(manifests.pods.len(), "Pod");
+            self.page.heading(format!("{shares}, {copies}, {} of {pods} injected.", self.injected).into());
+            if !manifests.skipped.is_empty() {
+                self.page.line(Tone::Faint.of(format!("Skipped: {}.", output::some_of(&manifests.skipped))));
+            }
+            self.page.print()?;
+        }
+        self.failures.iter().for_each(output::error);
+        Ok(super::exit_code(self.failures.is_empty()))
+    }
+}

@@ -1,0 +1,200 @@
+//! Sorts documents into the kinds that `preview` and `plan` need, and refuses what the API server would.
+
+use std::{
+    cell::LazyCell,
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
+
+use anyhow::{Error, Result, ensure};
+use k8s_openapi::api::core::v1 as core;
+use podshare_api::{Content, FleetShare, Kind, Namespace, Object, ObjectRef, Share, ShareSpec, names};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{
+    input::schema::Schema,
+    input::{Document, text_at},
+    model::{self, workload},
+};
+
+/// An object, with the document that it came from.
+pub struct Written<T> {
+    pub object: T,
+    pub document: Document,
+}
+
+/// The objects of some files.
+#[derive(Default)]
+pub struct Manifests {
+    pub shares: Vec<Written<Share>>,
+    pub fleet_shares: Vec<Written<FleetShare>>,
+    pub namespaces: Vec<Namespace>,
+    /// Secrets and ConfigMaps, as the API server would store them.
+    pub objects: BTreeMap<ObjectRef, Object>,
+    /// Each Pod, and the Pod that each workload would make.
+    pub pods: Vec<Written<Value>>,
+    /// By namespace and name.
+    pub accounts: BTreeMap<(String, String), core::ServiceAccount>,
+    /// The kinds that were passed over.
+    pub skipped: BTreeSet<String>,
+}
+
+/// Several errors, each to be told on a line of its own.
+#[derive(Debug)]
+pub struct Errors(pub Vec<Error>);
+
+impl fmt::Display for Errors {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|error| write!(f, "{error:#}; "))
+    }
+}
+
+impl std::error::Error for Errors {}
+
+impl Manifests {
+    /// Sorts and checks `documents`. `namespace` is for those that name none.
+    pub fn new(documents: Vec<Document>, namespace: &str) -> Result<Self> {
+        let schemas: [LazyCell<Schema>; 2] =
+            [LazyCell::new(Schema::of::<Share>), LazyCell::new(Schema::of::<FleetShare>)];
+        let (mut manifests, mut places, mut errors) = (Self::default(), BTreeMap::new(), Vec::new());
+        for mut document in documents {
+            let added = role(&document).and_then(|role| {
+                let Some(role) = role else {
+                    manifests.skipped.insert(document.type_meta().1.to_owned());
+                    return Ok(());
+                };
+                let namespace = settle_namespace(&mut document, role, namespace)?;
+                if is_repeated(&document, &namespace, &mut places)? {
+                    return Ok(());
+                }
+                manifests.add(role, document, namespace, &schemas)
+            });
+            errors.extend(added.err());
+        }
+        ensure!(errors.is_empty(), Errors(errors));
+        manifests.shares.sort_by(|a, b| a.document.name().cmp(b.document.name()));
+        Ok(manifests)
+    }
+
+    /// The spec of each Share, and that which each FleetShare gives its members.
+    pub fn specs(&self) -> impl Iterator<Item = &ShareSpec> {
+        let of_fleets = self.fleet_shares.iter().map(|fleet| &fleet.object.spec.share);
+        self.shares.iter().map(|share| &share.object.spec).chain(of_fleets)
+    }
+
+    fn add(
+        &mut self,
+        role: Role,
+        document: Document,
+        namespace: String,
+        schemas: &[LazyCell<Schema>; 2],
+    ) -> Result<()> {
+        let name = document.name().to_owned();
+        match role {
+            Role::Share => self.shares.push(admitted(document, &schemas[0])?),
+            Role::FleetShare => self.fleet_shares.push(admitted(document, &schemas[1])?),
+            Role::Namespace => {
+                let metadata = document.decode::<core::Namespace>()?.metadata;
+                let terminating = metadata.deletion_timestamp.is_some();
+                let requires = metadata.annotations.unwrap_or_default().remove(names::REQUIRE).map(Into::into);
+                let labelled = model::namespace(&name, metadata.labels.unwrap_or_default());
+                self.namespaces.push(Namespace { requires, terminating, ..labelled });
+            }
+            Role::Object(kind) => {
+                self.objects.insert(ObjectRef { kind, namespace, name }, stored(kind, document)?);
+            }
+            Role::ServiceAccount => {
+                self.accounts.insert((namespace, name), document.decode()?);
+            }
+            Role::Workload(kind) => {
+                let pod = kind.pod(&document.value);
+                check_pod(&document, kind, &pod)?;
+                self.pods.push(Written { object: pod, document });
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Role {
+    Share,
+    FleetShare,
+    Namespace,
+    Object(Kind),
+    ServiceAccount,
+    Workload(&'static workload::Kind),
+}
+
+fn role(document: &Document) -> Result<Option<Role>> {
+    let (api_version, kind) = document.type_meta();
+    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    // Other projects have a kind Share too. These groups have none, so there it is a half-converted manifest.
+    let is_misplaced = kind.ends_with("Share") && (!group.contains('.') || group == "apps.kruise.io");
+    Ok(Some(match (api_version, kind) {
+        (names::API_VERSION, "Share") => Role::Share,
+        (names::API_VERSION, "FleetShare") => Role::FleetShare,
+        (names::API_VERSION, _) => return Err(document.error("kind", "must be Share or FleetShare")),
+        _ if is_misplaced || api_version.to_lowercase().contains("podshare") => {
+            return Err(document.error("apiVersion", format!("must be {}", names::API_VERSION)));
+        }
+        ("v1", "Namespace") => Role::Namespace,
+        ("v1", "ConfigMap") => Role::Object(Kind::ConfigMap),
+        ("v1", "Secret") => Role::Object(Kind::Secret),
+        ("v1", "ServiceAccount") => Role::ServiceAccount,
+        _ => return Ok(workload::Kind::of(api_version, kind).map(Role::Workload)),
+    }))
+}
+
+/// Gives a namespaced object its namespace, and returns that.
+fn settle_namespace(document: &mut Document, role: Role, default: &str) -> Result<String> {
+    let has_name = !document.name().is_empty() || !text_at(&document.value, "/metadata/generateName").is_empty();
+    ensure!(has_name, document.error("metadata.name", "is required, and must be a string"));
+    if matches!(role, Role::Share | Role::FleetShare | Role::Namespace) {
+        return Ok(String::new());
+    }
+    let stated = &document.value["metadata"]["namespace"];
+    let is_text = stated.is_string() || stated.is_null();
+    ensure!(is_text, document.error("metadata.namespace", "must be a string; put it in quotes"));
+    let namespace = stated.as_str().filter(|name| !name.is_empty()).unwrap_or(default).to_owned();
+    document.value["metadata"]["namespace"] = namespace.as_str().into();
+    Ok(namespace)
+}
+
+/// Whether the same object came before. Two that differ are an error, since their order is an accident of file names.
+fn is_repeated(document: &Document, namespace: &str, seen: &mut BTreeMap<String, (String, Value)>) -> Result<bool> {
+    let key = format!("{}/{namespace}/{}", document.type_meta().1, document.name());
+    match seen.insert(key, (document.place(""), document.value.clone())) {
+        Some((_, earlier)) if earlier == document.value => Ok(true),
+        Some((place, _)) if !document.name().is_empty() => {
+            Err(document.error("", format!("is also given, differently, at {place}; remove one")))
+        }
+        _ => Ok(false),
+    }
+}
+
+fn admitted<T: DeserializeOwned>(mut document: Document, schema: &Schema) -> Result<Written<T>> {
+    let violations = schema.admit(&mut document.value);
+    let errors: Vec<_> =
+        violations.iter().map(|violation| document.error(&violation.field, &violation.cause)).collect();
+    ensure!(errors.is_empty(), Errors(errors));
+    Ok(Written { object: document.decode()?, document })
+}
+
+fn stored(kind: Kind, mut document: Document) -> Result<Object> {
+    for field in ["data", "binaryData", "stringData"] {
+        let entries = document.value.get_mut(field).and_then(Value::as_object_mut);
+        entries.into_iter().flatten().filter(|(_, value)| value.is_null()).for_each(|(_, value)| *value = "".into());
+    }
+    let object: Object = document.decode()?;
+    let content = Content::written(kind, &object).map_err(|error| document.error("", error))?;
+    Ok(Object { immutable: object.immutable, ..content.to_object(object.metadata) })
+}
+
+fn check_pod(document: &Document, kind: &workload::Kind, pod: &Value) -> Result<()> {
+    let containers = format!("{}.spec.containers", kind.template.replace('/', "."));
+    let has_containers = pod["spec"]["containers"].as_array().is_some_and(|list| !list.is_empty());
+    ensure!(has_containers, document.error(containers.trim_start_matches('.'), "must list a container"));
+    document.decode_at::<core::PodTemplateSpec>(kind.template).map(drop)
+}

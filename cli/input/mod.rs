@@ -1,0 +1,170 @@
+//! The one reader of manifests: files, folders and standard input, in YAML or JSON.
+
+pub mod manifests;
+mod scalar;
+pub mod schema;
+pub mod text;
+mod yaml;
+
+use std::{
+    fmt::Display,
+    fs,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use anyhow::{Context, Error, Result, anyhow};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use self::yaml::Node;
+pub use self::{scalar::plain_scalar, yaml::parse};
+use crate::output;
+
+/// The flags that name manifests.
+#[derive(clap::Args)]
+pub struct Files {
+    /// Files or folders of YAML or JSON; - is standard input
+    #[arg(short = 'f', long = "filename", value_name = "PATH", required = true, num_args = 1..)]
+    paths: Vec<PathBuf>,
+
+    /// Read the folders inside folders too
+    #[arg(short = 'R', long)]
+    recursive: bool,
+}
+
+/// One Kubernetes object, and where it was written.
+pub struct Document {
+    pub value: Value,
+    file: Rc<str>,
+    node: Node,
+}
+
+impl Files {
+    /// Every object, in order, with Lists taken apart.
+    pub fn read(&self) -> Result<Vec<Document>> {
+        let mut files = Vec::new();
+        self.paths.iter().try_for_each(|path| self.find(path, &mut files))?;
+        let mut documents = Vec::new();
+        for path in files {
+            let file: Rc<str> = text::name(&path).into();
+            let nodes =
+                parse(&text::text(&path)?).map_err(|error| anyhow!("{file}:{}: {}", error.line, error.cause))?;
+            if nodes.is_empty() {
+                output::warn(format!("{file} is empty"));
+            }
+            for node in nodes {
+                // A folder may hold other YAML, such as a chart's values.
+                if !self.paths.contains(&path) && node.get("kind").is_none() && node.get("apiVersion").is_none() {
+                    output::warn(format!("{file}:{}: skipped, since it has no apiVersion or kind", node.line_of("")));
+                } else {
+                    collect(&file, &node, None, &mut documents)?;
+                }
+            }
+        }
+        Ok(documents)
+    }
+
+    fn find(&self, path: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
+        if path == "-" || !path.is_dir() {
+            if !files.iter().any(|file| file == path) {
+                files.push(path.to_owned());
+            }
+            return Ok(());
+        }
+        for entry in folder(path)? {
+            let extension = entry.extension().unwrap_or_default().to_ascii_lowercase();
+            let is_hidden = entry.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
+            match entry.is_dir() {
+                _ if is_hidden => {}
+                // A link to a folder may lead in a circle.
+                true if entry.is_symlink() => output::warn(format!("skipped the link {}", entry.display())),
+                true if self.recursive => self.find(&entry, files)?,
+                true => output::warn(format!("skipped the folder {}; -R reads it", entry.display())),
+                false if matches!(extension.to_str(), Some("yaml" | "yml" | "json")) => self.find(&entry, files)?,
+                false => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What a folder holds, by name.
+pub fn folder(path: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let mut entries: Vec<_> = entries.with_context(|| format!("cannot read the folder {}", path.display()))?;
+    entries.sort();
+    Ok(entries)
+}
+
+/// `implied` is the `apiVersion` and `kind` that a list such as `PodList` gives its items.
+fn collect(file: &Rc<str>, node: &Node, implied: Option<(&str, &str)>, documents: &mut Vec<Document>) -> Result<()> {
+    let stated = node.text("apiVersion").zip(node.text("kind"));
+    let Some((api_version, kind)) = stated.or(implied.filter(|_| node.get("metadata").is_some())) else {
+        return Err(anyhow!("{file}:{}: this is no Kubernetes object: it needs apiVersion and kind", node.line_of("")));
+    };
+    if let Some((kind, items)) = kind.strip_suffix("List").zip(node.get("items")) {
+        let implied = (!kind.is_empty()).then_some((api_version, kind));
+        return items.items().iter().try_for_each(|item| collect(file, item, implied, documents));
+    }
+    let mut value = node.to_value();
+    (value["apiVersion"], value["kind"]) = (api_version.into(), kind.into());
+    documents.push(Document { value, file: file.clone(), node: node.clone() });
+    Ok(())
+}
+
+impl Document {
+    /// Its `apiVersion` and `kind`.
+    pub fn type_meta(&self) -> (&str, &str) {
+        (text_at(&self.value, "/apiVersion"), text_at(&self.value, "/kind"))
+    }
+
+    /// Its name, which may be empty.
+    pub fn name(&self) -> &str {
+        text_at(&self.value, "/metadata/name")
+    }
+
+    /// `FILE:LINE` of a field, or of the object for `""`.
+    pub fn place(&self, field: &str) -> String {
+        format!("{}:{}", self.file, self.node.line_of(field))
+    }
+
+    /// An error about a field, or about the object for `""`.
+    pub fn error(&self, field: &str, cause: impl Display) -> Error {
+        let object = format!("{} {}", self.type_meta().1, self.name());
+        let separator = if field.is_empty() { "" } else { ": " };
+        anyhow!("{}: {}: {field}{separator}{cause}", self.place(field), object.trim_end())
+    }
+
+    /// The object as a `T`. An error names the field, but not what stood there.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T> {
+        self.decode_at("")
+    }
+
+    /// Like [`decode`](Self::decode), for the part at a JSON pointer. One that is absent reads as null.
+    pub fn decode_at<T: DeserializeOwned>(&self, pointer: &str) -> Result<T> {
+        serde_path_to_error::deserialize(self.value.pointer(pointer).unwrap_or(&Value::Null)).map_err(|error| {
+            let (field, message) =
+                (format!("{}.{}", pointer.replace('/', "."), error.path()), error.inner().to_string());
+            let cause = match message.rsplit_once(", expected ") {
+                Some((_, "a string" | "a borrowed string")) => "must be a string; put it in quotes".into(),
+                Some((_, "i32" | "i64" | "u32" | "u64")) => "must be a whole number".into(),
+                Some((_, "a sequence")) => "must be a list".into(),
+                Some((_, wanted)) => format!("must be {wanted}"),
+                None if message.starts_with("missing field") => message,
+                None => "is not valid".into(),
+            };
+            self.error(field.trim_matches('.'), cause)
+        })
+    }
+}
+
+/// The text at a JSON pointer; empty if there is none.
+pub fn text_at<'a>(value: &'a Value, pointer: &str) -> &'a str {
+    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
+}
+
+/// The list at a JSON pointer; empty if there is none.
+pub fn items_at<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
+    value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+}
