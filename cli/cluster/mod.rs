@@ -1,7 +1,7 @@
 //! The user's connection to a cluster, and what the commands read there.
 
 mod install;
-mod revisions;
+pub mod revisions;
 mod tracked;
 mod usage;
 
@@ -12,16 +12,11 @@ use k8s_openapi::api::core::v1::ServiceAccount;
 use podshare_api::{Kind, Namespace, Object, ObjectRef, names};
 use podshare_plan::{copy::Goal, restart::Pod};
 use podshare_runtime::{ApiError, Client, Connection, Query, Resource};
-use podshare_syncer::revisions::inventory_with_sources;
+use podshare_syncer::store;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use self::{
-    install::Install,
-    revisions::{Revisions, Stored},
-    tracked::Tracked,
-    usage::Usage,
-};
+pub use self::{install::Install, tracked::Tracked, usage::Usage};
 use crate::model::{World, workload};
 
 /// kubectl's flags, which may stand before or after the command.
@@ -81,10 +76,10 @@ impl Cluster {
     pub async fn load_shares(&self, world: &mut World) -> Result<Vec<Tracked>, ApiError> {
         let all = permitted(Tracked::all(self).await)?.unwrap_or_default();
         all.iter().for_each(|tracked| tracked.add_to(world));
-        let stored = permitted(inventory_with_sources(&self.client, &world.scope.own_namespace).await)?;
-        for (uid, inventory) in stored.into_iter().flatten() {
-            inventory.add_to(&uid, &mut world.index);
-            if let Some(record) = inventory.prune_record.filter(|record| !world.index.contains(&record.share)) {
+        let stored = permitted(store::read_all(&self.client, &world.scope.own_namespace).await)?;
+        for history in stored.unwrap_or_default().into_values() {
+            history.add_to(&mut world.index);
+            if let Some(record) = history.prune_record.filter(|record| !world.index.contains(&record.share)) {
                 world.index.insert_deleted(Goal::deleted(record));
             }
         }

@@ -2,8 +2,10 @@
 
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use podshare_api::{
-    Condition, FleetShare, FleetShareSpec, FleetShareStatus, ObjectRef, Share, ShareSpec, ShareStatus, WavePolicy,
+use podshare_api::{Condition, FleetShare, FleetShareStatus, Revision, Share, ShareStatus};
+use podshare_plan::{
+    rollout,
+    share::{Identity, Spec},
 };
 use podshare_runtime::{Address, ApiError, Resource};
 
@@ -16,11 +18,7 @@ pub struct Tracked {
     pub resource: Resource,
     pub name: String,
     pub metadata: ObjectMeta,
-    /// Of a FleetShare, the Share that its members get.
-    pub spec: ShareSpec,
-    pub fleet: Option<FleetShareSpec>,
-    /// The waves: over namespaces, or over clusters.
-    pub policy: WavePolicy,
+    pub spec: Spec,
     pub status: FleetShareStatus,
 }
 
@@ -29,11 +27,9 @@ impl From<Share> for Tracked {
         Self {
             resource: Resource::SHARE,
             name: metadata.name.clone().unwrap_or_default(),
-            policy: spec.rollout.clone().unwrap_or_default().policy,
             status: FleetShareStatus { summary: status.unwrap_or_default(), clusters: Vec::new() },
-            fleet: None,
             metadata,
-            spec,
+            spec: Spec::Share(spec),
         }
     }
 }
@@ -43,10 +39,8 @@ impl From<FleetShare> for Tracked {
         Self {
             resource: Resource::FLEET_SHARE,
             name: metadata.name.clone().unwrap_or_default(),
-            policy: spec.rollout.clone().unwrap_or_default(),
             status: status.unwrap_or_default(),
-            spec: spec.share.clone(),
-            fleet: Some(spec),
+            spec: Spec::Fleet(spec),
             metadata,
         }
     }
@@ -101,31 +95,45 @@ impl Tracked {
 
     /// What to call it in a command.
     pub fn argument(&self) -> String {
-        if self.fleet.is_some() { format!("fleetshare/{}", self.name) } else { self.name.clone() }
+        if self.spec.fleet().is_some() { format!("fleetshare/{}", self.name) } else { self.name.clone() }
     }
 
-    /// Every existing object that its content is made from.
-    pub fn sources(&self) -> Vec<ObjectRef> {
-        self.fleet.as_ref().map_or_else(|| self.spec.sources().collect(), |fleet| fleet.sources().collect())
+    /// Its kind, name and UID.
+    pub fn id(&self) -> Identity {
+        Identity {
+            kind: self.resource.kind,
+            name: self.name.as_str().into(),
+            uid: self.metadata.uid.clone().unwrap_or_default(),
+        }
+    }
+
+    /// The revision that every target should hold in the end.
+    pub fn wanted(&self) -> Option<Revision> {
+        rollout::wanted(self.spec.policy(), self.summary().revision)
     }
 
     /// Itself as a Share; `None` for a FleetShare.
     pub fn share(&self) -> Option<Share> {
-        let (metadata, spec, status) = (self.metadata.clone(), self.spec.clone(), Some(self.summary().clone()));
-        self.fleet.is_none().then_some(Share { metadata, spec, status })
+        let (metadata, spec, status) = (self.metadata.clone(), self.spec.share().clone(), Some(self.summary().clone()));
+        self.spec.fleet().is_none().then_some(Share { metadata, spec, status })
     }
 
     /// Makes it known to the other Shares of a world.
     pub fn add_to(&self, world: &mut World) {
         match self.share() {
             Some(share) => world.add_share(&share),
-            None => world.add_reader(self.resource.kind, &self.name, self.sources()),
+            None => world.add_reader(self.resource.kind, &self.name, self.spec.sources()),
         }
+    }
+
+    /// The error of a command that needs a revision where there is none.
+    pub fn no_revision(&self) -> String {
+        format!("{} has no revision yet; see podshare status {}", self.address(), self.argument())
     }
 
     /// What its targets are.
     pub fn target_noun(&self) -> &'static str {
-        if self.fleet.is_some() { "cluster" } else { "namespace" }
+        if self.spec.fleet().is_some() { "cluster" } else { "namespace" }
     }
 
     /// The fields of status that both kinds have.

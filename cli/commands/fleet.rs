@@ -3,7 +3,7 @@
 use podshare_api::{DigestKey, FleetShareSpec, Object, Operator, Recipe, Scope, Share, ShareSpec, StringMap};
 use podshare_plan::{
     fleet::{Cluster as Member, Delivery, Format, Seniority},
-    status::Problem,
+    problem::Problem,
 };
 use podshare_runtime::{ApiError, Resource};
 

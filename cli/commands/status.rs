@@ -80,7 +80,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     }
     let mut page = Page::default();
     for tracked in Tracked::matching(&cluster, argument).await? {
-        let rows = if tracked.fleet.is_some() { Vec::new() } else { rows(&cluster, &tracked, flags).await? };
+        let rows = if tracked.spec.fleet().is_some() { Vec::new() } else { rows(&cluster, &tracked, flags).await? };
         if let Some(format) = args.output {
             let mut report = brief(&tracked);
             report["namespaces"] = json!(rows);
@@ -116,14 +116,14 @@ fn message(tracked: &Tracked) -> &str {
 
 fn revision(tracked: &Tracked) -> String {
     let newest = tracked.summary().revision.map_or("-".into(), |revision| revision.to_string());
-    tracked.policy.pinned_revision.map_or(newest.clone(), |pinned| format!("{pinned} (pinned; newest {newest})"))
+    tracked.spec.policy().pinned_revision.map_or(newest.clone(), |pinned| format!("{pinned} (pinned; newest {newest})"))
 }
 
 fn overview(all: &[Tracked]) -> Page {
     let mut table = Table::new(&["NAME", "COPY", "STATE", "UP TO DATE", "REVISION", "INJECTS", "AGE"]);
     let mut problems = Page::default();
     for tracked in all {
-        let (status, spec) = (tracked.summary(), &tracked.spec);
+        let (status, spec) = (tracked.summary(), tracked.spec.share());
         let created = tracked.metadata.creation_timestamp.as_ref().map(|time| time.0);
         table.row([
             tracked.argument().into(),
@@ -156,7 +156,7 @@ pub(super) fn age(time: Option<Timestamp>) -> String {
 }
 
 async fn rows(cluster: &Cluster, tracked: &Tracked, flags: &Flags) -> Result<Vec<Row>> {
-    let (only, kind) = (flags.namespace.as_deref(), tracked.spec.kind());
+    let (only, kind) = (flags.namespace.as_deref(), tracked.spec.share().kind());
     let Some(mut world) = permitted(cluster.world(&Install::find(cluster).await?).await)? else {
         output::warn("you may not list namespaces, so they are left out");
         return Ok(Vec::new());
@@ -186,15 +186,16 @@ struct Sight {
 async fn can_age(cluster: &Cluster, tracked: &Tracked, world: &World) -> Result<bool> {
     let Some(at) = world.objects.keys().next() else { return Ok(false) };
     let copy = permitted(cluster.object(at).await)?.flatten().unwrap_or_default();
-    Ok(restart::outdates_pods(&tracked.spec, &Content::stored(at.kind, &copy)))
+    Ok(restart::outdates_pods(tracked.spec.share(), &Content::stored(at.kind, &copy)))
 }
 
 /// Whether every target that the rollout has reached is counted as done or failed. Status does not say which are.
 fn is_settled(tracked: &Tracked, world: &World) -> bool {
     let status = tracked.summary();
     let Some(rollout) = status.rollout.as_ref().filter(|_| tracked.is_observed()) else { return false };
-    let targets = world.namespaces.values().filter(|it| tracked.spec.targets.selects(it, &world.scope));
-    let held_back = targets.filter(|it| revision_for(rollout, tracked.policy.wave_of(&it.labels)) != rollout.revision);
+    let targets = world.namespaces.values().filter(|it| tracked.spec.share().targets.selects(it, &world.scope));
+    let held_back =
+        targets.filter(|it| revision_for(rollout, tracked.spec.policy().wave_of(&it.labels)) != rollout.revision);
     (status.succeeded + status.failed) as usize + held_back.count() >= status.desired as usize
 }
 
@@ -205,13 +206,14 @@ fn row(
     pods: &[Pod],
     Sight { sees_copies, is_settled, can_age }: Sight,
 ) -> Option<Row> {
-    let (spec, status) = (&tracked.spec, tracked.summary());
+    let (spec, status) = (tracked.spec.share(), tracked.summary());
     let at = ObjectRef::new(spec.kind(), &namespace.name, spec.copy_name());
     let marker = names::copy_marker(&tracked.name, &at.namespace, &at.name);
     let copy = world.objects.get(&at).filter(|copy| copy.annotation(names::COPY) == Some(&marker));
     let digest: Option<Digest> = copy.and_then(|copy| copy.annotation(names::DIGEST)?.parse().ok());
-    let (is_target, wave) = (spec.targets.selects(namespace, &world.scope), tracked.policy.wave_of(&namespace.labels));
-    let wanted = tracked.policy.pinned_revision.or(status.revision);
+    let (is_target, wave) =
+        (spec.targets.selects(namespace, &world.scope), tracked.spec.policy().wave_of(&namespace.labels));
+    let wanted = tracked.wanted();
     let due: Option<Revision> = status.rollout.as_ref().map(|rollout| revision_for(rollout, wave));
     let failure = status.failures.iter().find(|failure| failure.namespace == at.namespace);
     let is_past_list = status.failed as usize > status.failures.len()
@@ -239,7 +241,7 @@ fn row(
 fn detail(page: &mut Page, tracked: &Tracked, rows: &[Row], sizes: &waves::Sizes) {
     page.heading(Tone::Strong.of(tracked.address()) + ": " + state(tracked) + format!(", {}", message(tracked)));
     page.indent(facts(tracked));
-    let has_waves = !tracked.policy.waves.is_empty();
+    let has_waves = !tracked.spec.policy().waves.is_empty();
     let mut namespaces = Table::new(&["NAMESPACE", "WAVE", "COPY", "DIGEST", "PODS", "USED BY"]);
     for Row { namespace, wave, state, tone, digest, used_by } in rows {
         let (pods, outdated) = used_by.values().fold((0, 0), |(all, old), it| (all + it.pods, old + it.outdated));
@@ -258,7 +260,7 @@ fn detail(page: &mut Page, tracked: &Tracked, rows: &[Row], sizes: &waves::Sizes
         let revision = member.revision.map_or("-".into(), |revision| revision.to_string());
         clusters.row([(&member.name).into(), ready, revision.into(), (&member.message).into()]);
     }
-    let failures = tracked.summary().failures.iter().filter(|_| tracked.fleet.is_none());
+    let failures = tracked.summary().failures.iter().filter(|_| tracked.spec.fleet().is_none());
     let failures =
         failures.map(|it| Tone::Bad.of(format!("! {}", it.reason)) + format!(" in {}: {}", it.namespace, it.message));
     let waves = if has_waves { waves::table(tracked, sizes) } else { Page::default() };
@@ -271,11 +273,11 @@ fn detail(page: &mut Page, tracked: &Tracked, rows: &[Row], sizes: &waves::Sizes
 }
 
 fn facts(tracked: &Tracked) -> Table<2> {
-    let spec = &tracked.spec;
+    let spec = tracked.spec.share();
     let origin = spec.source.as_ref().map_or("inline".into(), |source| format!("from {source}"));
     let versioned = if spec.copy.versioned { ", versioned" } else { "" };
     let clusters =
-        tracked.fleet.as_ref().map(|fleet| fleet.cluster_selector.as_ref().map_or("all".into(), ToString::to_string));
+        tracked.spec.fleet().map(|fleet| fleet.cluster_selector.as_ref().map_or("all".into(), ToString::to_string));
     let retained = tracked.summary().retained.filter(|copies| *copies > 0).map(|copies| {
         format!("{}; podshare explain ns/NAME says what keeps each", output::count(copies as usize, "unwanted copy"))
     });

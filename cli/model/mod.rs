@@ -14,8 +14,9 @@ use podshare_api::{
 };
 use podshare_inject::{Found, Pod, Rule, Verdict};
 use podshare_plan::{
-    copy::{Disposal, Goal, How, Next, ReadBy, Reader, Rendered, Seen, ShareIndex, Target},
-    status::Problem,
+    copy::{Disposal, Goal, How, Next, ReadBy, Rendered, Seen, ShareIndex, Target},
+    problem::Problem,
+    share::Identity,
 };
 use serde_json::Value;
 
@@ -28,6 +29,11 @@ const UNKNOWN_DIGEST: &str = "gggggggggg";
 pub fn namespace(name: &str, mut labels: StringMap) -> Namespace {
     labels.insert("kubernetes.io/metadata.name".into(), name.into());
     Namespace::new(name, labels.into())
+}
+
+/// What a Share wants its copies to look like.
+pub fn goal(Share { metadata, spec, .. }: &Share) -> Goal {
+    Goal::new(metadata.name.as_deref().unwrap_or_default(), metadata.uid.as_deref().unwrap_or_default(), spec)
 }
 
 /// The part of a cluster that podshare looks at.
@@ -76,7 +82,7 @@ impl World {
 
     /// Makes a Share known to the others, in place of the one of its name.
     pub fn add_share(&mut self, share: &Share) {
-        let goal = Goal::new(share);
+        let goal = goal(share);
         self.add_reader("Share", &goal.share, share.spec.sources());
         self.index.insert(&goal.share.clone(), "", Some(goal));
     }
@@ -88,9 +94,8 @@ impl World {
     }
 
     /// Notes what the spec of a Share or FleetShare reads.
-    pub fn add_reader(&mut self, kind: &str, name: &str, sources: impl IntoIterator<Item = ObjectRef>) {
-        let reader = Reader { by: ReadBy::Spec, kind: kind.into(), name: name.into(), uid: String::new() };
-        self.index.set_sources(&reader, sources);
+    pub fn add_reader(&mut self, kind: &'static str, name: &str, sources: impl IntoIterator<Item = ObjectRef>) {
+        self.index.set_sources(&Identity { kind, name: name.into(), uid: String::new() }, ReadBy::Spec, sources);
     }
 
     /// Adds a namespace, or replaces it.
@@ -113,13 +118,7 @@ impl World {
     /// The failures of the namespaces that targets name, and that are out of bounds or do not exist.
     pub fn absent(&self, targets: &Targets) -> Vec<Outcome> {
         let failure = |name: &str| {
-            let problem = if !self.scope.watches(name) {
-                Problem::namespace_not_watched()
-            } else if !self.namespaces.contains_key(name) {
-                Problem::namespace_missing()
-            } else {
-                return None;
-            };
+            let problem = Problem::of_named_namespace(name, &self.scope, !self.namespaces.contains_key(name))?;
             Some(Outcome { namespace: name.into(), changes: Vec::new(), state: State::Failed(problem) })
         };
         targets.named().filter_map(failure).collect()
@@ -138,7 +137,7 @@ impl World {
     /// Makes every write that the syncer would make to bring `recipe` everywhere.
     pub fn sync(&mut self, share: &Share, recipe: &Recipe) -> Vec<Outcome> {
         self.add_share(share);
-        let goal = Goal::new(share);
+        let goal = goal(share);
         let namespaces: Vec<_> = self.namespaces.values().filter(|it| !it.terminating).cloned().collect();
         let outcome = |namespace: Namespace| {
             let mut changes = Vec::new();

@@ -2,15 +2,17 @@
 
 use std::fmt::Display;
 
-use podshare_api::Scope;
-use podshare_runtime::{Backoff, Client, Events, Health, Process};
+use k8s_openapi::api::core::v1::ObjectReference;
+use podshare_api::{Scope, names};
+use podshare_plan::{event::Event, share::Identity};
+use podshare_runtime::{Backoff, Client, EventType, Events, Health, Process};
 
-use crate::{Args, Metrics, index::Index, prometheus::Prometheus, revisions::Shelf};
+use crate::{args::Args, index::Index, metrics::Metrics, prometheus::Prometheus, store::Store};
 
 pub struct Context {
     /// Sends nothing once the term is over.
     pub client: Client,
-    pub events: Events,
+    events: Events,
     pub health: Health,
     pub scope: Scope,
     pub index: Index,
@@ -39,9 +41,21 @@ impl Context {
         }
     }
 
-    /// What is stored for the Share or FleetShare with this UID.
-    pub fn shelf(&self, uid: &str) -> Shelf {
-        Shelf { client: self.client.clone(), namespace: self.scope.own_namespace.clone(), uid: uid.to_owned() }
+    /// Where the history of a Share or FleetShare is kept.
+    pub fn store(&self, share: &Identity) -> Store {
+        Store::new(&self.client, &self.scope.own_namespace, &share.uid)
+    }
+
+    /// Publishes an Event about a Share or FleetShare, and logs it.
+    pub fn publish(&self, Identity { kind, name, uid }: &Identity, Event { is_warning, reason, message }: &Event) {
+        if *is_warning {
+            tracing::warn!(object = kind, name = &**name, reason, "{}", message.escape_debug());
+        } else {
+            tracing::info!(object = kind, name = &**name, reason, "{}", message.escape_debug());
+        }
+        let [api_version, kind, name, uid] = [names::API_VERSION, kind, name, uid].map(|text| Some(text.to_owned()));
+        let about = ObjectReference { api_version, kind, name, uid, ..ObjectReference::default() };
+        self.events.publish(about, if *is_warning { EventType::Warning } else { EventType::Normal }, reason, message);
     }
 
     /// Tries something that a leader cannot do without until it works. Meanwhile the check `name` fails with the cause.

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::{Content, DigestKey, Entry, Kind, Object, Timestamp, names::DIGEST_KEY_SECRET};
 use podshare_runtime::{Address, Client, Resource};
 
-use crate::Context;
+use crate::context::Context;
 
 const FIELD: &str = "key";
 
@@ -17,12 +17,12 @@ pub struct StoredKey {
 }
 
 /// Reads the key from podshare's namespace, if there is one yet.
-pub async fn read(client: &Client, namespace: &str) -> anyhow::Result<Option<StoredKey>> {
+async fn read(client: &Client, namespace: &str) -> anyhow::Result<Option<StoredKey>> {
     client.get(&address(namespace)).await?.map(decode).transpose()
 }
 
 /// Reads the key, or makes it, trying until that works.
-pub(crate) async fn obtain(context: &Context) -> StoredKey {
+pub async fn obtain(context: &Context) -> StoredKey {
     context.insist("digest key", || read_or_create(&context.client, &context.scope.own_namespace)).await
 }
 

@@ -1,26 +1,24 @@
 //! `podshare syncer`: keeps copies in their namespaces, and rolls changes out.
 //!
-//! Each Share has a [`controller`], which turns its sources into revisions, steps its rollout and writes its status.
-//! [`namespaces`] carries out what the keepers assign, one (Share, namespace) at a time, and [`clusters`] does so for
-//! member clusters. The decisions themselves are made in `podshare-plan`.
+//! The [`controller`] reconciles each Share and FleetShare. [`namespaces`] and [`clusters`] write what it assigns, and
+//! tell it how the targets stand. Every decision is made in `podshare-plan`.
 
 mod args;
 mod clusters;
 mod context;
 mod controller;
-pub mod digest_key;
+mod digest_key;
 mod index;
 mod metrics;
 mod namespaces;
 mod prometheus;
-mod prune_record;
-pub mod revisions;
+pub mod store;
 pub mod usage;
 
 use std::sync::Arc;
 
 use futures::future::OptionFuture;
-use podshare_runtime::{Election, Process};
+use podshare_runtime::{Election, Process, Resource};
 
 pub use args::Args;
 use context::Context;
@@ -44,7 +42,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
 
 async fn lead(context: Arc<Context>) {
     let key = digest_key::obtain(&context).await;
-    let (of_shares, of_fleets) = controller::read_stored(&context).await;
+    let histories =
+        context.insist("revisions", || store::read_all(&context.client, &context.scope.own_namespace)).await;
+    histories.values().for_each(|history| history.add_to(&mut context.index.lock()));
+    let (of_shares, of_fleets) = histories.into_iter().partition(|(_, it)| it.owner.kind == Resource::SHARE.kind);
     let hub =
         OptionFuture::from(context.args.fleet.then(|| clusters::run(context.clone(), key.key.clone(), of_fleets)));
     tokio::join!(namespaces::run(context, key, of_shares), hub);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use podshare_api::{Namespace, ObjectRef, Share, names};
 use podshare_inject::Pod;
-use podshare_plan::copy::{Goal, PruneRecord, ReadBy, Reader};
+use podshare_plan::copy::{Goal, PruneRecord, ReadBy};
 use podshare_runtime::Resource;
 use serde_json::Value;
 
@@ -29,9 +29,11 @@ impl Planner {
         let Some(share) = tracked.share() else { return Ok(of_fleet_share(plan)) };
         let (name, kind) = (&tracked.name, share.spec.kind());
         self.load_copies(&tracked).await?;
-        let uid = share.metadata.uid.clone().unwrap_or_default();
-        let revisions = Reader { by: ReadBy::Revisions, kind: tracked.resource.kind.into(), name: name.clone(), uid };
-        let goal = Goal::deleted(PruneRecord::new(name, &share.spec, self.world.index.sources(&revisions)));
+        let goal = Goal::deleted(PruneRecord::new(
+            name,
+            &share.spec,
+            self.world.index.sources(&tracked.id(), ReadBy::Revisions),
+        ));
         self.world.delete_share(goal.clone());
 
         let usage = Usage::read(&self.cluster, &self.world.scope, None).await?;
@@ -120,7 +122,8 @@ fn ways(pod: &Value, share: &Share, name: &str) -> Result<Vec<&'static str>> {
 fn of_fleet_share(mut plan: Plan) -> Plan {
     let Tracked { name, spec, status, .. } = &plan.edit.after;
     for member in status.clusters.iter().filter(|member| member.revision.is_some()) {
-        let change = Change::new(Action::Prune, &ObjectRef::new(spec.kind(), "", spec.copy_name()), None, None);
+        let change =
+            Change::new(Action::Prune, &ObjectRef::new(spec.share().kind(), "", spec.share().copy_name()), None, None);
         plan.outcomes.push(Outcome { namespace: member.name.clone(), changes: vec![change], state: State::NoTarget });
     }
     plan.notes.push(format!(

@@ -43,7 +43,7 @@ impl Edit {
         let before = live.as_ref().and_then(read);
         let [mut old, mut new] = [before.as_ref(), Some(&after)].map(|side| side.map_or(Value::Null, written));
         let is_change = old != new;
-        if after.spec.kind() == Kind::Secret {
+        if after.spec.share().kind() == Kind::Secret {
             secret_maps(&old, &new).iter().for_each(|pointer| hide_differing(&mut old, &mut new, pointer));
         }
         let diff = if before.is_some() { output::diff(&old, &new) } else { Page::default() };
@@ -115,7 +115,7 @@ fn is_set_by(managers: [&str; 2], live: &Value, path: [&str; 3]) -> bool {
 fn written(tracked: &Tracked) -> Value {
     let mut annotations = tracked.metadata.annotations.clone().unwrap_or_default();
     annotations.remove(names::LAST_APPLIED);
-    let mut spec = tracked.fleet.as_ref().map_or_else(|| json!(tracked.spec), |fleet| json!(fleet));
+    let mut spec = tracked.spec.fleet().map_or_else(|| json!(tracked.spec.share()), |fleet| json!(fleet));
     // Taking a pause off leaves this behind.
     if let Some(fields) = spec.as_object_mut() {
         fields.retain(|key, value| key != "rollout" || *value != json!({}));

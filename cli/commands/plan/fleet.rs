@@ -3,7 +3,7 @@
 use anyhow::Result;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::{Object, ObjectRef, Recipe, Share};
-use podshare_plan::{fleet::Cluster as Member, status::Problem};
+use podshare_plan::{fleet::Cluster as Member, problem::Problem};
 
 use super::{Edit, Plan, Planner};
 use crate::{
@@ -17,7 +17,7 @@ impl Planner {
     pub(super) async fn fleet_share(&mut self, edit: Edit) -> Result<Plan> {
         let (after, present) = (edit.after.clone(), self.present(&edit).await?);
         let mut plan = Plan::new(edit);
-        self.load_sources(after.sources()).await?;
+        self.load_sources(after.spec.sources()).await?;
         let Some((recipe, is_new_revision)) = self.recipe(&after, &self.world, &mut plan.notes).await? else {
             return Ok(plan);
         };
@@ -32,7 +32,7 @@ impl Planner {
         }
         if is_new_revision {
             let member = |name: &str| members.iter().find(|member| member.name == name);
-            plan.note_waves(|name| Some(after.policy.wave_of(&member(name)?.labels)), &after.policy);
+            plan.note_waves(|name| Some(after.spec.policy().wave_of(&member(name)?.labels)), after.spec.policy());
         }
         if plan.outcomes.iter().all(|outcome| matches!(outcome.state, State::NoTarget)) {
             plan.notes.push(format!("no cluster that is registered in {} matches", self.install.cluster_namespace));
@@ -46,7 +46,7 @@ impl Planner {
     async fn present(&self, edit: &Edit) -> Result<Option<(Tracked, Recipe)>> {
         let Some(before) = &edit.before else { return Ok(None) };
         let mut world = World::default();
-        for source in before.sources() {
+        for source in before.spec.sources() {
             world.objects.extend(self.cluster.object(&source).await?.map(|object| (source, object)));
         }
         let recipe = self.recipe(before, &world, &mut Vec::new()).await.ok().flatten();
@@ -58,12 +58,12 @@ type Sent = (Share, Recipe);
 
 /// What a cluster is sent, if it is a member.
 fn sent(tracked: &Tracked, recipe: &Recipe, member: &Member) -> Option<Result<Sent, Problem>> {
-    let spec = tracked.fleet.as_ref().filter(|spec| spec.selects(&member.labels))?;
+    let spec = tracked.spec.fleet().filter(|spec| spec.selects(&member.labels))?;
     Some(fleet::delivered(&tracked.name, &spec.share, recipe, member))
 }
 
 fn outcome(tracked: &Tracked, member: &Member, old: Option<Sent>, new: Option<Result<Sent, Problem>>) -> Outcome {
-    let at = ObjectRef::new(tracked.spec.kind(), "", tracked.spec.copy_name());
+    let at = ObjectRef::new(tracked.spec.share().kind(), "", tracked.spec.share().copy_name());
     let change = |action, old: Option<&Sent>, new: Option<&Sent>| {
         vec![Change::new(action, &at, old.map(object).as_ref(), new.map(object).as_ref())]
     };

@@ -14,12 +14,14 @@ impl Planner {
     /// Returns the namespaces in which one of them would give Pods what this one did.
     pub(super) async fn hand_over(&mut self, plan: &mut Plan) -> Result<BTreeSet<String>> {
         let (Some(before), mut covered) = (&plan.edit.before, BTreeSet::new()) else { return Ok(BTreeSet::new()) };
-        let (kind, copy_name) = (before.spec.kind(), before.spec.copy_name());
+        let (kind, copy_name) = (before.spec.share().kind(), before.spec.share().copy_name());
         let mut rivals = self.shares.clone();
-        rivals.retain(|it| it.name != before.name && (it.spec.kind(), it.spec.copy_name()) == (kind, copy_name));
+        rivals.retain(|it| {
+            it.name != before.name && (it.spec.share().kind(), it.spec.share().copy_name()) == (kind, copy_name)
+        });
         let mut outcomes: BTreeMap<_, _> = plan.outcomes.iter_mut().map(|it| (it.namespace.clone(), it)).collect();
         for rival in rivals {
-            self.load_sources(rival.sources()).await?;
+            self.load_sources(rival.spec.sources()).await?;
             let recipe = self.recipe(&rival, &self.world, &mut Vec::new()).await.ok().flatten();
             let Some((share, (recipe, _))) = rival.share().zip(recipe) else { continue };
             for theirs in self.world.clone().sync(&share, &recipe) {
@@ -31,7 +33,9 @@ impl Planner {
                         ours.changes.push(Change::new(Action::HandOver, &at, None, None));
                     }
                 }
-                if rival.spec.inject == before.spec.inject && matches!(theirs.state, State::Holds(_) | State::Served) {
+                if rival.spec.share().inject == before.spec.share().inject
+                    && matches!(theirs.state, State::Holds(_) | State::Served)
+                {
                     covered.insert(theirs.namespace);
                 }
             }

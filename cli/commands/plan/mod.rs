@@ -8,16 +8,20 @@ mod share;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
-use podshare_api::{ContentError, Failure, FleetShare, Object, ObjectRef, Recipe, Share, WavePolicy};
-use podshare_plan::status::Problem;
+use anyhow::{Context, Result, bail, ensure};
+use podshare_api::{FleetShare, Object, ObjectRef, Recipe, Share, WavePolicy};
+use podshare_plan::{
+    problem::Problem,
+    revision::History,
+    source::{self, Source},
+};
 use podshare_runtime::Resource;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use self::edit::Edit;
 use crate::{
-    cluster::{self, Cluster, Flags, Install, Revisions, Tracked},
+    cluster::{self, Cluster, Flags, Install, Tracked, revisions},
     input::Files,
     input::manifests::{Manifests, Written},
     model::{self, Action, Outcome, State, World},
@@ -117,7 +121,7 @@ impl Planner {
             self.shares.push(after.clone());
         }
         for edit in edits {
-            plans.push(if edit.after.fleet.is_some() {
+            plans.push(if edit.after.spec.fleet().is_some() {
                 self.fleet_share(edit).await?
             } else {
                 self.share(edit).await?
@@ -136,7 +140,7 @@ impl Planner {
             edits.push(Edit::new::<FleetShare>(&self.cluster, document).await?);
         }
         for live in &self.shares {
-            let follows = live.sources().iter().any(|source| self.manifests.objects.contains_key(source));
+            let follows = live.spec.sources().iter().any(|source| self.manifests.objects.contains_key(source));
             if follows && edits.iter().all(|edit| edit.after.address() != live.address()) {
                 edits.push(Edit::none(live.clone()));
             }
@@ -152,47 +156,48 @@ impl Planner {
         world: &World,
         notes: &mut Vec<String>,
     ) -> Result<Option<(Recipe, bool)>> {
-        let lacks_label = |source: &&ObjectRef| world.objects.get(source).is_some_and(|it| !it.is_shareable());
-        if let Some(source) = tracked.sources().iter().find(lacks_label).filter(|_| self.install.requires_shareable) {
-            notes.push(format!("nothing would be written: {}", Problem::source_not_shareable(source).message));
+        let source = |place: ObjectRef| {
+            let found =
+                world.objects.get(&place).map(|object| Source::new(&place, object, self.install.requires_shareable));
+            let source = Source::unwatched(&place, &self.install.scope).or(found).unwrap_or(Source::Missing);
+            (place, source)
+        };
+        let content = source::content(&tracked.spec, &tracked.spec.sources().into_iter().map(source).collect());
+        let content = content.context("a source has not been read")?;
+        if let Err(Problem { reason: Problem::SOURCE_NOT_SHAREABLE, message }) = &content {
+            notes.push(format!("nothing would be written: {message}"));
             return Ok(None);
         }
-        let revisions = match Revisions::read(&self.cluster, &self.install, tracked).await {
-            Err(error) if tracked.policy.pinned_revision.is_none() => {
+        let pinned = tracked.spec.policy().pinned_revision;
+        let history = match revisions::read(&self.cluster, &self.install, tracked).await {
+            Err(error) if pinned.is_none() => {
                 notes.push(format!("the stored revisions are not known, nor therefore the order of waves: {error:#}"));
-                Revisions::default()
+                History::default()
             }
             read => read?,
         };
-        if let Some(pinned) = tracked.policy.pinned_revision {
+        if let Some(pinned) = pinned {
             let unpin = format!("podshare rollout resume --unpin {}", tracked.argument());
             notes.push(format!("revision {pinned} is pinned, so no other content goes out; to end that: {unpin}"));
-            let recipe = revisions.pinnable(pinned, tracked)?.recipe.clone();
-            return Ok(Some((recipe, false)));
+            return Ok(Some((revisions::pinnable(&history, pinned, tracked)?.clone(), false)));
         }
-        let newest = revisions.stored.last();
-        let mut not_ready = |why: String| {
-            notes.push(format!("it would not be Ready: {why}"));
-            Ok(newest.map(|newest| (newest.recipe.clone(), false)))
-        };
-        if let Some(source) = tracked.sources().iter().find(|source| !self.install.scope.watches(&source.namespace)) {
-            return not_ready(Problem::source_not_watched(source).message);
-        }
-        let read = |source: &ObjectRef| world.content(source);
-        match tracked.fleet.as_ref().map_or_else(|| Recipe::new(&tracked.spec, read), |it| Recipe::for_fleet(it, read))
-        {
+        let newest = history.highest(None).and_then(|newest| history.recipe(newest)).map(|newest| &**newest);
+        match content {
             Ok(recipe) => {
-                let is_new = newest.is_some_and(|newest| newest.recipe != recipe);
+                let is_new = newest.is_some_and(|newest| *newest != recipe);
                 Ok(Some((recipe, is_new)))
             }
-            Err(missing @ ContentError::SourceMissing(_)) => not_ready(missing.to_string()),
-            Err(error) => Err(error).with_context(|| format!("{} would not be Ready", tracked.address())),
+            Err(Problem { reason: "SourceMissing" | Problem::SOURCE_NOT_WATCHED, message }) => {
+                notes.push(format!("it would not be Ready: {message}"));
+                Ok(newest.map(|newest| (newest.clone(), false)))
+            }
+            Err(problem) => bail!("{} would not be Ready: {}", tracked.address(), problem.message),
         }
     }
 
     /// Puts a Share's copies into the world, and whatever else has their name.
     async fn load_copies(&mut self, Tracked { name, spec, .. }: &Tracked) -> Result<()> {
-        let kind = spec.kind();
+        let (spec, kind) = (spec.share(), spec.share().kind());
         for query in [Resource::from(kind).all().name(spec.copy_name()), cluster::copies(kind, name)] {
             self.cluster.load(&mut self.world, kind, query).await?;
         }
@@ -246,11 +251,8 @@ impl Plan {
         }
         let tries_it = |outcome: &&Outcome| match &outcome.state {
             State::Holds(_) => true,
-            State::Served => self.edit.after.fleet.is_some(),
-            State::Failed(problem) => {
-                ![Failure::CONFLICT, Problem::NAMESPACE_NOT_WATCHED, Problem::PROJECT_NOT_ALLOWED]
-                    .contains(&problem.reason)
-            }
+            State::Served => self.edit.after.spec.fleet().is_some(),
+            State::Failed(problem) => !problem.leaves_target_alone(),
             State::NoTarget => false,
         };
         for wave in policy.waves.iter().map(|wave| wave.name.as_str()) {

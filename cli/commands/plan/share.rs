@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use podshare_api::{Recipe, Share, Timestamp};
-use podshare_plan::restart::{self, Current, Owner, Standing, Tenant, Workload};
+use podshare_plan::restart::{self, Consumers, Current, Owner, Standing, Workload};
 use podshare_runtime::Resource;
 
 use super::{Edit, Plan, Planner};
@@ -18,12 +18,12 @@ impl Planner {
     /// Plans one Share, and leaves the world as that would.
     pub(super) async fn share(&mut self, edit: Edit) -> Result<Plan> {
         let tracked = edit.after.clone();
-        let (spec, mut plan) = (&tracked.spec, Plan::new(edit));
+        let (spec, mut plan) = (tracked.spec.share(), Plan::new(edit));
         self.load_copies(&tracked).await?;
         // Another Share's source in the files may stand where this one wants a copy.
         let written =
-            self.shares.iter().flat_map(Tracked::sources).filter(|it| self.manifests.objects.contains_key(it));
-        self.load_sources(written.chain(tracked.sources()).collect()).await?;
+            self.shares.iter().flat_map(|it| it.spec.sources()).filter(|it| self.manifests.objects.contains_key(it));
+        self.load_sources(written.chain(tracked.spec.sources()).collect()).await?;
         let Some((recipe, is_new_revision)) = self.recipe(&tracked, &self.world, &mut plan.notes).await? else {
             return Ok(plan);
         };
@@ -34,27 +34,27 @@ impl Planner {
         plan.outcomes.extend(self.world.absent(&spec.targets));
         self.hand_over(&mut plan).await?;
         if is_new_revision {
-            let wave_of = |name: &str| Some(tracked.policy.wave_of(&self.world.namespaces.get(name)?.labels));
-            plan.note_waves(wave_of, &tracked.policy);
+            let wave_of = |name: &str| Some(tracked.spec.policy().wave_of(&self.world.namespaces.get(name)?.labels));
+            plan.note_waves(wave_of, tracked.spec.policy());
         }
         self.restarts(&tracked, &recipe, &mut plan).await?;
         Ok(plan)
     }
 
     async fn restarts(&self, tracked: &Tracked, recipe: &Recipe, plan: &mut Plan) -> Result<()> {
-        let was_restarting = plan.edit.before.as_ref().is_some_and(|before| before.spec.restarts());
+        let was_restarting = plan.edit.before.as_ref().is_some_and(|before| before.spec.share().restarts());
         let is_written = |outcome: &Outcome| outcome.changes.iter().any(|change| change.action < Action::Prune);
-        let affected = |outcome: &&Outcome| is_written(outcome) || (tracked.spec.restarts() && !was_restarting);
+        let affected = |outcome: &&Outcome| is_written(outcome) || (tracked.spec.share().restarts() && !was_restarting);
         if plan.edit.before.is_none()
             || !plan.outcomes.iter().any(|it| affected(&it))
-            || !restart::outdates_pods(&tracked.spec, &recipe.base)
+            || !restart::outdates_pods(tracked.spec.share(), &recipe.base)
         {
             return Ok(());
         }
-        let (tenants, mut left) = (self.tenants().await?, Vec::new());
+        let (consumers, mut left) = (self.consumers().await?, Vec::new());
         for Outcome { namespace, state, .. } in plan.outcomes.iter().filter(affected) {
-            let (State::Holds(digest), Some(tenant)) = (state, tenants.get(namespace)) else { continue };
-            let versioned = tracked.spec.copy.versioned;
+            let (State::Holds(digest), Some(here)) = (state, consumers.get(namespace)) else { continue };
+            let versioned = tracked.spec.share().copy.versioned;
             let copy = Current {
                 share: &tracked.name,
                 digest: *digest,
@@ -64,9 +64,9 @@ impl Planner {
                 since: Timestamp::now(),
                 overdue: Timestamp::now(),
             };
-            for finding in tenant.survey(&copy) {
+            for finding in here.survey(&copy) {
                 match finding.standing {
-                    Standing::Due if tracked.spec.restarts() => {
+                    Standing::Due if tracked.spec.share().restarts() => {
                         plan.restarts.push(super::Workload {
                             namespace: namespace.clone(),
                             workload: finding.owner.to_string(),
@@ -85,23 +85,21 @@ impl Planner {
         Ok(())
     }
 
-    async fn tenants(&self) -> Result<BTreeMap<String, Tenant>> {
-        let tenant = |pods: Vec<restart::Pod>| Tenant {
+    async fn consumers(&self) -> Result<BTreeMap<String, Consumers>> {
+        let here = |pods: Vec<restart::Pod>| Consumers {
             pods: pods.into_iter().map(|pod| (pod.name.clone(), pod.into())).collect(),
-            workloads: BTreeMap::new(),
+            ..Consumers::default()
         };
         let users = self.cluster.users(None).await?;
-        let mut tenants: BTreeMap<_, _> =
-            users.into_iter().map(|(namespace, pods)| (namespace, tenant(pods))).collect();
+        let mut consumers: BTreeMap<_, _> =
+            users.into_iter().map(|(namespace, pods)| (namespace, here(pods))).collect();
         for resource in Resource::WORKLOADS {
             for workload in self.cluster.list::<Workload>(resource.all()).await? {
-                if let Some(tenant) = tenants.get_mut(&*workload.namespace) {
-                    tenant
-                        .workloads
-                        .insert(Owner { kind: resource.kind.into(), name: workload.name.clone() }, workload);
+                if let Some(here) = consumers.get_mut(&*workload.namespace) {
+                    here.workloads.insert(Owner { kind: resource.kind.into(), name: workload.name.clone() }, workload);
                 }
             }
         }
-        Ok(tenants)
+        Ok(consumers)
     }
 }

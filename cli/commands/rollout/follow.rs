@@ -4,7 +4,7 @@ use std::{io, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, bail};
 use podshare_api::{Condition, Phase};
-use podshare_plan::copy::is_newer;
+use podshare_plan::{copy::is_newer, status::has_succeeded};
 use podshare_runtime::Resource;
 use tokio::time::{Instant, sleep};
 
@@ -18,8 +18,8 @@ use crate::{
 const POLL: Duration = Duration::from_millis(500);
 /// How long the API server may be out of reach, as when it restarts.
 const OUTAGE: Duration = Duration::from_secs(60);
-/// How long status may be that of the content before an edit, where it has no version to tell by: for content that
-/// is refused, and for an overlay's `from`.
+/// How long to give the syncer to notice an edit where `status.sourceVersion` cannot show that it has: an edit of an
+/// overlay's `from`, or content that is refused.
 const NOTICE: Duration = Duration::from_secs(5);
 
 /// The flags of `rollout status`.
@@ -57,7 +57,7 @@ pub async fn run(
         let noticed = tracked.summary().source_version.as_deref().unwrap_or_default();
         let is_behind = source.as_ref().is_some_and(|version| is_newer(version, noticed));
         let lags = is_behind && (ending(&tracked) != Some(false) || (watch && start.elapsed() < NOTICE));
-        let has_from = tracked.sources().len() > usize::from(tracked.spec.source.is_some());
+        let has_from = tracked.spec.sources().len() > usize::from(tracked.spec.share().source.is_some());
         let is_late = !timeout.is_zero() && start.elapsed() >= timeout;
         if lags || (has_from && watch && !is_late && start.elapsed() < NOTICE) {
             // The outcome of the last rollout is not that of this edit.
@@ -89,7 +89,7 @@ pub async fn run(
 
 /// The source's `resourceVersion`, if the user may read it.
 async fn source_version(cluster: &Cluster, tracked: &Tracked) -> Result<Option<String>> {
-    let Some(source) = &tracked.spec.source else { return Ok(None) };
+    let Some(source) = &tracked.spec.share().source else { return Ok(None) };
     let address = Resource::from(source.kind).named(Some(&source.namespace), &source.name);
     Ok(permitted(cluster.client.get_metadata(&address).await)?.flatten().and_then(|it| it.resource_version))
 }
@@ -107,11 +107,8 @@ async fn next(cluster: &Cluster, tracked: &Tracked, patience: Duration) -> Resul
 
 /// Whether it succeeded, once it has ended.
 fn ending(tracked: &Tracked) -> Option<bool> {
-    let holds = |name| tracked.condition(name).is_some_and(Condition::holds);
-    let wanted = tracked.policy.pinned_revision.or(tracked.summary().revision);
-    let rollout = tracked.summary().rollout.as_ref();
-    let is_complete = rollout.is_some_and(|it| it.phase == Phase::Complete && Some(it.revision) == wanted);
-    if holds(Condition::STALLED) { Some(false) } else { (is_complete && holds(Condition::READY)).then_some(true) }
+    let status = Some(tracked.summary()).filter(|_| tracked.is_observed())?;
+    if status.stall().is_some() { Some(false) } else { has_succeeded(status, tracked.wanted()).then_some(true) }
 }
 
 fn headline(tracked: &Tracked) -> Line {
@@ -140,7 +137,7 @@ fn headline(tracked: &Tracked) -> Line {
 
 fn page(tracked: &Tracked, sizes: &Sizes) -> Page {
     let mut page = Page::from_iter([headline(tracked)]);
-    if !tracked.policy.waves.is_empty() {
+    if !tracked.spec.policy().waves.is_empty() {
         page.indent(waves::table(tracked, sizes));
     }
     let restarts = Some(waves::restarts(tracked)).filter(|restarts| !restarts.is_empty());

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{Cluster, Install, Revisions, Stored, Tracked},
+    cluster::{Cluster, Install, Tracked, revisions},
     commands::status::age,
     model::hide_differing,
     output::{self, Format, Page, Table, Tone},
@@ -33,34 +33,33 @@ pub async fn run(
     only: Option<Revision>,
     format: Option<Format>,
 ) -> Result<ExitCode> {
-    let revisions = Revisions::read(cluster, &Install::find(cluster).await?, tracked).await?;
-    let stored = &revisions.stored;
-    let before = |revision: &Stored| stored.iter().rfind(|it| it.number < revision.number).map(|it| &it.recipe);
-    let rows: Vec<_> = stored.iter().map(|revision| row(tracked, revision, before(revision))).collect();
+    let history = revisions::read(cluster, &Install::find(cluster).await?, tracked).await?;
+    let before = |number: Revision| history.recipes.range(..number).rev().find_map(|(_, recipe)| recipe.as_deref());
+    let mut rows = Vec::new();
+    for (&number, stored) in &history.revisions {
+        rows.push(row(tracked, number, stored.created, revisions::get(&history, number)?, before(number)));
+    }
     match (only, format) {
-        (Some(number), _) => {
-            let revision = revisions.get(number)?;
-            diff(before(revision), &revision.recipe).print()?;
-        }
+        (Some(number), _) => diff(before(number), revisions::get(&history, number)?).print()?,
         (_, Some(format)) => format.print(&json!({"items": rows}))?,
-        _ if rows.is_empty() => anyhow::bail!(super::no_revision(tracked)),
+        _ if rows.is_empty() => anyhow::bail!(tracked.no_revision()),
         _ => table(&rows).print()?,
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn row(tracked: &Tracked, Stored { number, created, recipe }: &Stored, before: Option<&Recipe>) -> Row {
+fn row(tracked: &Tracked, number: Revision, created: Timestamp, recipe: &Recipe, before: Option<&Recipe>) -> Row {
     let status = tracked.summary();
     let roles = [
         ("newest", status.revision),
         ("stable", status.rollout.as_ref().map(|rollout| rollout.stable_revision)),
-        ("pinned", tracked.policy.pinned_revision),
+        ("pinned", tracked.spec.policy().pinned_revision),
     ];
     Row {
-        revision: *number,
+        revision: number,
         created: created.to_string(),
-        time: *created,
-        roles: roles.into_iter().filter(|(_, holder)| *holder == Some(*number)).map(|(role, _)| role).collect(),
+        time: created,
+        roles: roles.into_iter().filter(|(_, holder)| *holder == Some(number)).map(|(role, _)| role).collect(),
         source: recipe
             .source
             .as_ref()

@@ -11,7 +11,7 @@ use podshare_api::{Approval, Phase, Revision, names};
 use serde_json::{Value, json};
 
 use crate::{
-    cluster::{Cluster, Flags, Install, Revisions, Tracked},
+    cluster::{Cluster, Flags, Install, Tracked, revisions},
     output::{Format, Page, Tone},
 };
 
@@ -122,7 +122,7 @@ pub async fn run(Args { command }: Args, flags: &Flags) -> Result<ExitCode> {
         Command::Undo { to_revision, .. } => undo(&cluster, &tracked, to_revision.map(Revision)).await?,
     };
     let fleet_share = tracked.metadata.labels.as_ref().and_then(|labels| labels.get(names::FLEET_SHARE));
-    if tracked.fleet.is_none() && fleet_share == Some(&tracked.name) && patch.get("spec").is_some() {
+    if tracked.spec.fleet().is_none() && fleet_share == Some(&tracked.name) && patch.get("spec").is_some() {
         bail!("FleetShare {0} writes this Share, and would undo that; steer fleetshare/{0} on its hub", tracked.name);
     }
     cluster.client.merge_patch::<Value>(&tracked.address(), &patch).await?;
@@ -133,16 +133,16 @@ pub async fn run(Args { command }: Args, flags: &Flags) -> Result<ExitCode> {
 fn approve(tracked: &Tracked, all: bool, expected: Option<Revision>) -> Result<Step> {
     let (address, status) = (tracked.address(), tracked.summary());
     ensure!(tracked.is_observed(), "the syncer has not seen the last change to {address} yet; try again");
-    if let Some(pinned) = tracked.policy.pinned_revision {
+    if let Some(pinned) = tracked.spec.policy().pinned_revision {
         bail!(
             "{address} is pinned to revision {pinned}; first: podshare rollout resume --unpin {}",
             tracked.argument()
         );
     }
-    let (newest, rollout) = status.revision.zip(status.rollout.as_ref()).with_context(|| no_revision(tracked))?;
+    let (newest, rollout) = status.revision.zip(status.rollout.as_ref()).with_context(|| tracked.no_revision())?;
     let revision = if all { newest } else { rollout.revision };
     ensure!(expected.is_none_or(|it| it == revision), "{address} is at revision {revision}, not the one you named");
-    let is_manual = tracked.policy.wave(&rollout.wave).is_some_and(|wave| wave.approval == Approval::Manual);
+    let is_manual = tracked.spec.policy().wave(&rollout.wave).is_some_and(|wave| wave.approval == Approval::Manual);
     let (wave, outcome) = match rollout.phase {
         Phase::Complete => bail!("{address} has nothing to approve: revision {revision} is complete"),
         _ if all => (names::ALL_WAVES, format!("revision {revision} goes everywhere now")),
@@ -154,7 +154,7 @@ fn approve(tracked: &Tracked, all: bool, expected: Option<Revision>) -> Result<S
 }
 
 fn resume(tracked: &Tracked, unpin: bool) -> Result<Step> {
-    let (mut rollout, policy) = (json!({"paused": null}), &tracked.policy);
+    let (mut rollout, policy) = (json!({"paused": null}), tracked.spec.policy());
     let outcome = match policy.pinned_revision {
         Some(pinned) if unpin => {
             rollout["pinnedRevision"] = Value::Null;
@@ -171,22 +171,18 @@ fn resume(tracked: &Tracked, unpin: bool) -> Result<Step> {
 }
 
 async fn undo(cluster: &Cluster, tracked: &Tracked, wanted: Option<Revision>) -> Result<Step> {
-    let revisions = Revisions::read(cluster, &Install::find(cluster).await?, tracked).await?;
+    let history = revisions::read(cluster, &Install::find(cluster).await?, tracked).await?;
     let status = tracked.summary();
-    let current = tracked.policy.pinned_revision.or(status.revision).with_context(|| no_revision(tracked))?;
+    let current = tracked.wanted().with_context(|| tracked.no_revision())?;
     let stable = status.rollout.as_ref().map(|rollout| rollout.stable_revision).filter(|stable| *stable < current);
-    let earlier = || revisions.stored.iter().map(|it| it.number).rfind(|number| *number < current);
+    let earlier = || history.revisions.keys().copied().rfind(|number| *number < current);
     let revision = wanted.or(stable).or_else(earlier);
     let revision =
         revision.with_context(|| format!("{} has no stored revision before {current}", tracked.address()))?;
-    revisions.pinnable(revision, tracked)?;
+    revisions::pinnable(&history, revision, tracked)?;
     let unpin = format!("podshare rollout resume --unpin {}", tracked.argument());
     let outcome = format!("pinned to revision {revision}. Once the content is corrected: {unpin}");
     // An approval that stayed would send the undone revision past its gates when the pin is removed.
     let metadata = json!({"annotations": {names::APPROVE: null}});
     Ok(Step(json!({"metadata": metadata, "spec": {"rollout": {"pinnedRevision": revision}}}), outcome))
-}
-
-fn no_revision(tracked: &Tracked) -> String {
-    format!("{} has no revision yet; see podshare status {}", tracked.address(), tracked.argument())
 }

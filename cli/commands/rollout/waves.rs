@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::Result;
 use podshare_api::{Approval, Labels, Phase, RolloutStatus, Timestamp, Wave};
+use podshare_plan::rollout::has_passed;
 
 use crate::{
     cluster::{Cluster, Install, Tracked, permitted},
@@ -17,28 +18,28 @@ pub type Sizes = BTreeMap<String, usize>;
 /// Counts the targets of each wave.
 pub async fn sizes(cluster: &Cluster, tracked: &Tracked) -> Result<Sizes> {
     let install = Install::find(cluster).await?;
-    let targets: Option<Vec<Labels>> = match &tracked.fleet {
+    let targets: Option<Vec<Labels>> = match tracked.spec.fleet() {
         Some(spec) => permitted(fleet::registered(cluster, &install).await)?.map(|members| {
             members.into_iter().map(|member| member.labels).filter(|labels| spec.selects(labels)).collect()
         }),
         None => permitted(cluster.world(&install).await)?.map(|world| {
-            let targets = world.namespaces.values().filter(|it| tracked.spec.targets.selects(it, &world.scope));
+            let targets = world.namespaces.values().filter(|it| tracked.spec.share().targets.selects(it, &world.scope));
             targets.map(|namespace| namespace.labels.clone()).collect()
         }),
     };
     // A hub that runs outside the cluster may keep its members in a namespace that is not known here.
     let targets = targets.filter(|targets| !targets.is_empty() || tracked.summary().desired == 0);
     let Some(targets) = targets else { return Ok(Sizes::new()) };
-    let size = |wave| targets.iter().filter(|labels| tracked.policy.wave_of(labels) == wave).count();
-    Ok(tracked.policy.wave_names().map(|wave| (wave.to_owned(), size(wave))).collect())
+    let size = |wave| targets.iter().filter(|labels| tracked.spec.policy().wave_of(labels) == wave).count();
+    Ok(tracked.spec.policy().wave_names().map(|wave| (wave.to_owned(), size(wave))).collect())
 }
 
 /// One row for each wave.
 pub fn table(tracked: &Tracked, sizes: &Sizes) -> Page {
     let targets = format!("{}S", tracked.target_noun().to_uppercase());
     let mut table = Table::new(&["WAVE", &targets, "GATES", "STATE"]);
-    for name in tracked.policy.wave_names() {
-        let wave = tracked.policy.wave(name);
+    for name in tracked.spec.policy().wave_names() {
+        let wave = tracked.spec.policy().wave(name);
         let state = tracked.summary().rollout.as_ref().map_or(Tone::Faint.of("waiting"), |it| state(it, name, wave));
         let size = sizes.get(name).map(Line::from).unwrap_or_default();
         table.row([name.into(), size, wave.map(gates).unwrap_or_default().into(), state]);
@@ -69,7 +70,7 @@ fn gates(wave: &Wave) -> String {
 }
 
 fn state(rollout: &RolloutStatus, name: &str, wave: Option<&Wave>) -> Line {
-    let has_passed = rollout.passed_waves.iter().any(|passed| passed == name);
+    let has_passed = has_passed(rollout, name);
     let is_ahead = rollout.wave != name && !has_passed;
     match rollout.phase {
         Phase::Complete => Tone::Good.of("done"),

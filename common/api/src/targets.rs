@@ -93,6 +93,11 @@ impl Targets {
             && !self.excluded_namespaces.contains(&namespace.name)
     }
 
+    /// Whether a namespace is one of those that [`named`](Self::named) gives.
+    pub fn is_named(&self, name: &str) -> bool {
+        self.included_namespaces.names.contains(name) && !self.excluded_namespaces.contains(name)
+    }
+
     /// The namespaces that are included by their exact name and not excluded, and so must exist.
     pub fn named(&self) -> impl Iterator<Item = &str> {
         let names = self.included_namespaces.names.iter().map(String::as_str);

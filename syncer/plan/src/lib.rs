@@ -1,7 +1,19 @@
-//! Observed state in, planned writes out. Nothing here has a client, a clock or an `await`.
+//! Every decision of the syncer, as functions of what it has observed. Nothing here has a client, a clock or an `await`.
+//!
+//! Start at [`reconcile`], which decides for one Share or FleetShare. [`copy`] and [`restart`] then plan the writes in
+//! a namespace, and [`fleet`] those in a member cluster.
 
+pub mod assignment;
 pub mod copy;
+pub mod counts;
+pub mod event;
 pub mod fleet;
+pub mod namespace;
+pub mod problem;
+pub mod reconcile;
 pub mod restart;
+pub mod revision;
 pub mod rollout;
+pub mod share;
+pub mod source;
 pub mod status;

@@ -39,15 +39,25 @@ pub enum Health {
 
 /// The revision that the targets of a wave should hold.
 pub fn revision_for(state: &RolloutStatus, wave: &str) -> Revision {
-    let reached = state.wave == REST_WAVE || state.wave == wave || state.passed_waves.iter().any(|name| name == wave);
-    if reached && state.phase != Phase::RolledBack { state.revision } else { state.stable_revision }
+    let is_reached = state.wave == REST_WAVE || state.wave == wave || has_passed(state, wave);
+    if is_reached && state.phase != Phase::RolledBack { state.revision } else { state.stable_revision }
+}
+
+/// Whether the revision has passed this wave's gates.
+pub fn has_passed(state: &RolloutStatus, wave: &str) -> bool {
+    state.passed_waves.iter().any(|name| name == wave)
+}
+
+/// The revision that every target should hold in the end, if there is one yet.
+pub fn wanted(policy: &WavePolicy, newest: Option<Revision>) -> Option<Revision> {
+    policy.pinned_revision.or(newest)
 }
 
 /// Whether [`next`] can still depend on health and time.
 pub fn is_watching(state: &RolloutStatus) -> bool {
     match state.phase {
         Phase::Progressing | Phase::AwaitingApproval => true,
-        // In the last wave nothing is held back, so a late recovery is no second try.
+        // A failed named wave stays halted. The last wave shields no later one, so it may still complete.
         Phase::Halted => state.reason == EMPTY_WAVE || state.wave == REST_WAVE,
         Phase::Paused | Phase::RolledBack | Phase::Complete => false,
     }
@@ -55,7 +65,7 @@ pub fn is_watching(state: &RolloutStatus) -> bool {
 
 /// The state that follows. It moves by one wave at most.
 pub fn next(state: Option<&RolloutStatus>, request: Request<'_>, health: &Health, now: Timestamp) -> RolloutStatus {
-    // Cut to what status stores, so that a state equals itself read back.
+    // Status stores microseconds. With a finer time, a state would differ from itself once it is read back.
     let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
     let wanted = request.wanted();
     let urgent = request.is_urgent();
@@ -89,7 +99,7 @@ pub fn take_over(state: &mut RolloutStatus, policy: &WavePolicy, now: Timestamp)
 impl Request<'_> {
     /// The revision that every target should hold in the end.
     pub fn wanted(&self) -> Revision {
-        self.policy.pinned_revision.unwrap_or(self.newest)
+        wanted(self.policy, Some(self.newest)).unwrap_or(self.newest)
     }
 
     /// Whether that revision goes everywhere at once, past waves and a pause.
@@ -189,7 +199,7 @@ fn pause(mut state: RolloutStatus, now: Timestamp) -> RolloutStatus {
     with_phase(state, Phase::Paused, "Paused", "rollout.paused is set".into())
 }
 
-/// Enters the first wave that has not passed. Going by name keeps that right when the list is edited on the way.
+/// Enters the first wave that has not passed. Waves are known by name, so editing their list mid-rollout skips none.
 fn enter_next(
     revision: Revision,
     stable: Revision,

@@ -1,4 +1,4 @@
-//! One member's task: connects, watches its Shares, runs its errands, and keeps checking that it answers.
+//! One member's task: connects, watches its Shares, works off its queue, and keeps checking that it answers.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -8,10 +8,10 @@ use std::{
 };
 
 use futures::StreamExt;
-use podshare_api::{Kind, Object, names};
+use podshare_api::{Content, Kind, Object, names};
 use podshare_plan::{
-    fleet::{Cluster, Delivery, Health, MemberShare},
-    status::Problem,
+    fleet::{Action, Cluster, Delivery, Desired, Health, MemberShare, Seniority},
+    problem::Problem,
 };
 use podshare_runtime::{ApiError, Backoff, Change, Check, Client, Resource};
 use tokio::{
@@ -20,19 +20,29 @@ use tokio::{
 };
 
 use super::{
-    Hub,
+    cache::{Job, MemberId},
     credentials::{self, Access},
-    errand::{Done, Stock, Visit},
-    roster::Registration,
-    state::{Errand, Link, MemberId, Order, Report},
+    hub::Hub,
+    writer::{Done, MemberWriter, Verified},
 };
 
-pub const NOT_INSTALLED: &str = "NotInstalled";
 /// A watch takes over half a minute to notice silence, in which a dead member would go on soaking as healthy.
 const PROBE_INTERVAL: Duration = Duration::from_secs(5);
 const PROBE_DEADLINE: Duration = Duration::from_secs(5);
 /// How long a credential plugin may take before status says so.
 const PLUGIN_PATIENCE: Duration = Duration::from_secs(15);
+
+/// What one cluster Secret says. A member is connected afresh when any of it changes.
+#[derive(Clone, PartialEq)]
+pub struct Registration {
+    pub cluster: Arc<Cluster>,
+    /// The Secret, as a message names it.
+    pub secret: String,
+    pub content: Content,
+    /// The older Secret that gives the same cluster name, if there is one.
+    pub duplicate_of: Option<String>,
+    pub seniority: Seniority,
+}
 
 struct Task {
     hub: Arc<Hub>,
@@ -46,12 +56,12 @@ pub async fn run(hub: Arc<Hub>, id: MemberId, registration: Registration, wake: 
     let task = Task { hub, id, registration, wake };
     let access = match task.access().await {
         Ok(access) => access,
-        Err(problem) => return task.set_link(Link::Failing(problem)),
+        Err(problem) => return task.set_connection(Err(problem)),
     };
     let mut backoff = Backoff::default();
     loop {
         let Err(problem) = task.connect_and_serve(&access, &mut backoff).await;
-        task.set_link(Link::Failing(problem));
+        task.set_connection(Err(problem));
         backoff.wait().await;
     }
 }
@@ -82,7 +92,7 @@ impl Task {
         let built = match tokio::time::timeout(PLUGIN_PATIENCE, &mut building).await {
             Ok(built) => built,
             Err(_) => {
-                self.set_link(Link::Failing(problem("its credential plugin does not end; try it by hand")));
+                self.set_connection(Err(problem("its credential plugin does not end; try it by hand")));
                 building.await
             }
         };
@@ -99,18 +109,19 @@ impl Task {
             if error.code() == Some(401) {
                 return Err(self.explain(&error));
             }
-            self.set_link(Link::Failing(self.explain(&error)));
+            self.set_connection(Err(self.explain(&error)));
             backoff.wait().await;
         }
-        let mut session = Session { task: self, client, is_hub: false, traces: BTreeSet::new(), posts: HashMap::new() };
+        let mut session =
+            Session { task: self, client, is_hub: false, present: BTreeSet::new(), attempts: HashMap::new() };
         session.find_content().await.map_err(|error| self.explain(&error))?;
         session.is_hub =
-            matches!(access, Access::Own) || self.leads_home(&session.client).await.map_err(|it| self.explain(&it))?;
+            matches!(access, Access::Own) || self.is_the_hub(&session.client).await.map_err(|it| self.explain(&it))?;
         session.serve(backoff).await
     }
 
-    /// Whether an outside address is the hub's own. Of what a hub may read in a member, the digest key tells that.
-    async fn leads_home(&self, client: &Client) -> Result<bool, ApiError> {
+    /// Whether this member is the hub itself under an outside address. If so, its digest key is the very same Secret.
+    async fn is_the_hub(&self, client: &Client) -> Result<bool, ApiError> {
         let key = Resource::SECRET.named(Some(&self.cluster().namespace), names::DIGEST_KEY_SECRET);
         let Some(theirs) = client.get_metadata(&key).await? else { return Ok(false) };
         let context = &self.hub.context;
@@ -118,14 +129,14 @@ impl Task {
         Ok(context.client.get_metadata(&key).await?.is_some_and(|ours| ours.uid == theirs.uid))
     }
 
-    fn set_link(&self, link: Link) {
-        if !self.hub.state.lock().set_link(self.id, link.clone(), &self.hub.context.metrics) {
+    fn set_connection(&self, connection: Result<(), Problem>) {
+        if !self.hub.cache.set_connection(self.id, connection.clone()) {
             return;
         }
         let cluster = &self.cluster().name;
-        match link {
-            Link::Failing(Problem { reason, message }) => tracing::warn!(cluster, reason, "{}", message.escape_debug()),
-            _ => tracing::info!(cluster, "connected"),
+        match connection {
+            Err(Problem { reason, message }) => tracing::warn!(cluster, reason, "{}", message.escape_debug()),
+            Ok(()) => tracing::info!(cluster, "connected"),
         }
     }
 
@@ -137,7 +148,7 @@ impl Task {
         let (reason, cure) = match error.code() {
             _ if error.is_missing_crd() => {
                 let message = "podshare is not installed in the cluster, which has no Share CRD; install it there";
-                return Problem::new(NOT_INSTALLED, message);
+                return Problem::new(Problem::NOT_INSTALLED, message);
             }
             Some(401) => ("Unauthorized", format!("put valid credentials in {secret}")),
             Some(403) => ("Forbidden", format!("give the credentials the roles podshare-hub there; {elsewhere}")),
@@ -159,15 +170,15 @@ struct Session<'a> {
     task: &'a Task,
     client: Client,
     is_hub: bool,
-    /// The FleetShares of which it may hold something. Removing any other takes no call.
-    traces: BTreeSet<Arc<str>>,
-    posts: HashMap<Arc<str>, Post>,
+    /// The FleetShares of which it may hold something. Removing any other takes no API call.
+    present: BTreeSet<Arc<str>>,
+    attempts: HashMap<Arc<str>, Attempt>,
 }
 
-/// What is kept between the errands of one FleetShare.
+/// What is kept between the jobs of one FleetShare.
 #[derive(Default)]
-struct Post {
-    stock: Stock,
+struct Attempt {
+    verified: Verified,
     backoff: Backoff,
     retry: Option<Instant>,
 }
@@ -178,7 +189,7 @@ impl Session<'_> {
         for kind in Kind::ALL {
             let query = Resource::from(kind).within(&self.task.cluster().namespace).labels(names::FLEET_SHARE);
             let owner = |object: Object| Delivery::owner_of(&object).map(Arc::from);
-            self.traces.extend(self.client.list(&query.metadata_only(), owner).await?.into_iter().flatten());
+            self.present.extend(self.client.list(&query.metadata_only(), owner).await?.into_iter().flatten());
         }
         Ok(())
     }
@@ -187,16 +198,16 @@ impl Session<'_> {
     async fn serve(&mut self, backoff: &mut Backoff) -> Result<Infallible, Problem> {
         let (task, check) = (self.task, Check::detached());
         check.ok();
-        // It only says where to look: each errand reads the Share live, so that no decision rests on a stale view.
+        // The watch only says where to look: each job reads the Share live, so that no decision rests on a stale view.
         let sighting = |share: MemberShare| (share.is_marked(), Arc::from(share.metadata.name.unwrap_or_default()));
         let mut changes = self.client.watch(Resource::SHARE.all().metadata_only(), check.clone(), sighting);
         let mut probes = interval_at(Instant::now() + PROBE_INTERVAL, PROBE_INTERVAL);
         probes.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut listed = false;
         loop {
-            let retry = self.posts.values().filter_map(|post| post.retry).min();
+            let retry = self.attempts.values().filter_map(|attempt| attempt.retry).min();
             tokio::select! {
-                // News first, so that a burst of it leads to one errand.
+                // News first, so that a burst of it leads to one job.
                 biased;
                 _ = probes.tick() => {
                     probe(&self.client).await.map_err(|error| task.explain(&error))?;
@@ -208,12 +219,11 @@ impl Session<'_> {
                 Some(change) = changes.next() => {
                     self.note(change);
                     if !std::mem::replace(&mut listed, true) {
-                        task.set_link(Link::Connected);
+                        task.set_connection(Ok(()));
                     }
-                    task.wake.notify_one();
                 }
                 () = sleep_until(retry.unwrap_or_else(Instant::now)), if retry.is_some() => self.note_retries(),
-                () = task.wake.notified(), if listed => self.run_due().await?,
+                () = task.wake.notified(), if listed => self.work_off_queue().await?,
             }
         }
     }
@@ -223,52 +233,44 @@ impl Session<'_> {
             Change::Listed(shares) => (shares, true),
             Change::Applied(share) | Change::Deleted(share) => (vec![share], false),
         };
-        self.traces.extend(shares.iter().filter(|(marked, _)| *marked).map(|(_, name)| name.clone()));
-        self.set_due(|name| all || shares.iter().any(|(_, share)| share == name));
+        self.present.extend(shares.iter().filter(|(marked, _)| *marked).map(|(_, name)| name.clone()));
+        self.task.hub.cache.enqueue(self.task.id, |name| all || shares.iter().any(|(_, share)| share == name));
     }
 
     fn note_retries(&mut self) {
         let now = Instant::now();
-        let ripe = |(name, post): (&Arc<str>, &mut Post)| post.retry.take_if(|at| *at <= now).map(|_| name.clone());
-        let ripe: Vec<_> = self.posts.iter_mut().filter_map(ripe).collect();
-        self.set_due(|name| ripe.contains(name));
-        self.task.wake.notify_one();
+        let ripe =
+            |(name, attempt): (&Arc<str>, &mut Attempt)| attempt.retry.take_if(|at| *at <= now).map(|_| name.clone());
+        let ripe: Vec<_> = self.attempts.iter_mut().filter_map(ripe).collect();
+        self.task.hub.cache.enqueue(self.task.id, |name| ripe.contains(name));
     }
 
-    fn set_due(&self, is_due: impl Fn(&Arc<str>) -> bool) {
-        let state = &mut *self.task.hub.state.lock();
-        if let Some(member) = state.members.get_mut(&self.task.id) {
-            member.due.extend(state.charges.keys().filter(|name| is_due(name)).cloned());
+    /// Does for each FleetShare in the queue what it wants by the time that its turn comes.
+    async fn work_off_queue(&mut self) -> Result<(), Problem> {
+        let (task, cache) = (self.task, &self.task.hub.cache);
+        for name in cache.take_queue(task.id) {
+            let Some(job) = cache.begin(name, task.cluster()) else { continue };
+            let Done { health, holds, .. } = self.run(&job).await?;
+            cache.finish(task.id, job, health, holds);
         }
-    }
-
-    /// Runs the errands that are due now, each on its FleetShare's latest order.
-    async fn run_due(&mut self) -> Result<(), Problem> {
-        let (state, id) = (&self.task.hub.state, self.task.id);
-        let due = state.lock().members.get_mut(&id).map(|member| std::mem::take(&mut member.due));
-        for name in due.unwrap_or_default() {
-            let Some((uid, order, errand)) = state.lock().set_out(&name, self.task.cluster()) else { continue };
-            let Done { health, holds, .. } = self.run(&name, &order, errand).await?;
-            state.lock().file(id, &name, &uid, Report { errand, health }, holds);
-        }
-        let state = state.lock();
-        self.posts.retain(|name, _| state.charges.contains_key(name));
+        self.attempts.retain(|name, _| cache.has_share(name));
         Ok(())
     }
 
-    async fn run(&mut self, name: &Arc<str>, order: &Order, errand: Errand) -> Result<Done, Problem> {
-        if errand == Errand::Remove && !self.traces.contains(name) {
-            self.posts.remove(name);
+    async fn run(&mut self, Job { name, desired, action, .. }: &Job) -> Result<Done, Problem> {
+        if *action == Action::Remove && !self.present.contains(name) {
+            self.attempts.remove(name);
             return Ok(Done::new(Health::Ready));
         }
-        self.traces.insert(name.clone());
-        let (task, post) = (self.task, self.posts.entry(name.clone()).or_default());
-        let visit = Visit { hub: &task.hub, client: &self.client, cluster: task.cluster(), is_hub: self.is_hub, name };
-        let done = match (order, errand) {
-            (Order::Serve(assignment), Errand::Deliver { revision, .. }) => {
-                visit.deliver(assignment, revision, &mut post.stock).await
+        self.present.insert(name.clone());
+        let (task, attempt) = (self.task, self.attempts.entry(name.clone()).or_default());
+        let writer =
+            MemberWriter { hub: &task.hub, client: &self.client, cluster: task.cluster(), is_hub: self.is_hub, name };
+        let done = match (desired, action) {
+            (Desired::Assigned(assignment), Action::Apply { revision, .. }) => {
+                writer.deliver(assignment, *revision, &mut attempt.verified).await
             }
-            _ => visit.remove(matches!(order, Order::Withdraw)).await,
+            _ => writer.remove(matches!(desired, Desired::Removed)).await,
         };
         let done = match done {
             Ok(done) => done,
@@ -278,12 +280,12 @@ impl Session<'_> {
             }
             Err(error) => Done::new(Health::Failed(task.explain(&error))).and_again(),
         };
-        post.retry = done.again.then(|| Instant::now() + post.backoff.next_pause());
+        attempt.retry = done.again.then(|| Instant::now() + attempt.backoff.next_pause());
         if !done.again {
-            post.backoff.reset();
+            attempt.backoff.reset();
         }
         if done.left_nothing {
-            self.traces.remove(name);
+            self.present.remove(name);
         }
         Ok(done)
     }

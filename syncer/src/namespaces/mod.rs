@@ -1,74 +1,44 @@
-//! Carries out Shares: a loop keyed by (Share, namespace), fed by watches and by each Share's keeper.
+//! Carries out Shares: a work queue keyed by (Share, namespace), fed by watches and by each Share's assignment.
+//!
+//! Whoever changes a cache queues the keys that this affects afterwards, and a worker reads the caches only once it has
+//! taken its key. So no change is missed, though each cache has a lock of its own.
 
-mod audience;
 mod budget;
-mod copies;
+mod cache;
+mod deletion;
+mod desired;
 mod prune;
 mod queue;
 mod restarts;
-mod shares;
 mod state;
-mod unwanted;
+mod targets;
 mod watches;
 mod worker;
 mod writer;
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-use tokio::{sync::Notify, task::JoinSet};
+use tokio::task::JoinSet;
 
-use self::{
-    budget::Budget,
-    prune::Pruner,
-    queue::{Lane, Queue},
-    state::State,
-};
-use crate::{
-    Context,
-    controller::{self, Inventories},
-    digest_key::StoredKey,
-};
+use self::{queue::Lane, state::State};
+use crate::{context::Context, controller, digest_key::StoredKey, store::Histories};
 
-/// Writes in flight. The urgent lane has slots of its own, so that no fan-out keeps a new namespace waiting.
-const SLOTS: [(Lane, usize); 2] = [(Lane::Urgent, 8), (Lane::Bulk, 32)];
-
-/// What the tasks of this module share.
-struct Engine {
-    context: Arc<Context>,
-    key: StoredKey,
-    state: Mutex<State>,
-    queue: Queue,
-    pruner: Pruner,
-    budget: Mutex<Budget>,
-    /// Notified when there may be a workload to restart.
-    restarts: Notify,
-}
+/// Writes in flight. The urgent lane has workers of its own, so that no fan-out keeps a new namespace waiting.
+const WORKERS: [(Lane, usize); 2] = [(Lane::Urgent, 8), (Lane::Bulk, 32)];
 
 /// Serves every Share until it is dropped.
-pub async fn run(context: Arc<Context>, key: StoredKey, inventories: Inventories) {
-    let engine = Arc::new(Engine {
-        key,
-        state: Mutex::default(),
-        queue: Queue::new(&context.metrics),
-        pruner: Pruner::default(),
-        budget: Mutex::new(Budget::new(context.args.write_budget)),
-        restarts: Notify::new(),
-        context: context.clone(),
-    });
-    let mut tasks = JoinSet::new();
+pub async fn run(context: Arc<Context>, key: StoredKey, histories: Histories) {
+    let (state, mut tasks) = (Arc::new(State::new(context.clone(), key)), JoinSet::new());
     // Nothing is planned from a partial view.
-    watches::start(&engine, &mut tasks).await;
-    for (lane, slots) in SLOTS {
-        for _ in 0..slots {
-            tasks.spawn(worker::run(engine.clone(), lane));
-        }
+    watches::start(&state, &mut tasks).await;
+    for lane in WORKERS.into_iter().flat_map(|(lane, workers)| std::iter::repeat_n(lane, workers)) {
+        tasks.spawn(worker::run(state.clone(), lane));
     }
-    tasks.spawn(restarts::run(engine.clone()));
-    prune::start(&engine, &mut tasks);
+    tasks.spawn(restarts::run(state.clone()));
+    prune::start(&state, &mut tasks);
     tokio::join!(
-        engine.queue.run_timers(),
-        engine.follow_sources(),
-        controller::supervise(context, engine.clone(), inventories)
+        state.queue.run_timers(),
+        watches::follow_readers(&state),
+        controller::run(context, state.clone(), histories)
     );
 }

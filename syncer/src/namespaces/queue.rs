@@ -10,9 +10,9 @@ use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::sync::Notify;
 
-use crate::Metrics;
+use crate::metrics::Metrics;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Key {
     pub share: Arc<str>,
     pub namespace: Arc<str>,
@@ -39,11 +39,11 @@ pub enum Need {
 /// When a key comes back by itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Retry {
-    /// Then, or when something changes.
+    /// At this time, or as soon as something changes.
     At(Instant),
-    /// Then, and no sooner unless it is urgent. It keeps its place, so constant edits cannot starve it.
+    /// At this time, and sooner only if it becomes urgent. Edits meanwhile do not move the time, so they cannot starve it.
     NotBefore(Instant),
-    /// Then, in the urgent lane; and no sooner unless it is urgent anew.
+    /// Like `NotBefore`, and then in the urgent lane.
     Urgently(Instant),
 }
 
@@ -174,7 +174,7 @@ impl Queue {
         loop {
             let key = self.lanes.lock().pop(lane);
             if let Some(key) = key {
-                // One stored wake-up may stand for many keys, so it is passed on.
+                // Notify keeps only one wake-up however many keys were pushed, so each worker wakes the next.
                 self.work[lane as usize].notify_one();
                 return key;
             }

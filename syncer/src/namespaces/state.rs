@@ -1,184 +1,95 @@
-//! Everything that the leader knows, behind one lock that is never held across a call.
+//! What the tasks that serve namespaces have in common: the caches, the queues and the write budget.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use parking_lot::Mutex;
-use podshare_api::{
-    ContentError, Digest, DigestKey, Failure, Namespace, Phase, Revision, RolloutStatus, Scope, Share, ShareSpec,
-};
-use podshare_plan::{
-    copy::{Goal, Rendered},
-    restart::Tenant,
-    status::Problem,
-};
+use podshare_api::{Namespace, Timestamp};
+use podshare_plan::{copy::Seen, namespace::NamespaceView, restart::Consumers};
 use tokio::sync::Notify;
 
 use super::{
-    copies::{Copies, Shapes},
-    unwanted::Unwanted,
+    budget::Budget,
+    cache::{ConsumerCache, CopyCache, NamespaceCache, ShareCache, ShareEntry, Slot, UnwantedCache},
+    desired::Desired,
+    queue::Queue,
 };
-use crate::controller::{Assignment, Declared};
+use crate::{context::Context, digest_key::StoredKey, metrics::Metrics};
 
-#[derive(Default)]
 pub struct State {
-    pub namespaces: BTreeMap<Arc<str>, Namespace>,
-    /// When the last of them appeared.
-    pub namespace_added: Option<Instant>,
-    pub copies: Copies,
-    pub shapes: Shapes,
-    pub shares: HashMap<Arc<str>, Served>,
-    /// When each deletion happened that does not count yet. A new Share of the name that is served cancels it.
-    pub recent_deletions: HashMap<Arc<str>, Instant>,
-    pub unwanted: Unwanted,
-    /// Pods and workloads by namespace, once some Share restarts and they have been listed.
-    pub tenants: Option<HashMap<Box<str>, Tenant>>,
-    /// The kinds that `tenants` lacks in a namespace, because we may not list them there.
-    pub unseen: Vec<(&'static str, String)>,
-}
-
-/// One Share, and how it stands in each namespace.
-pub struct Served {
-    pub order: Option<Arc<Order>>,
-    /// For targets, and for other namespaces while a write there is tried again.
-    pub slots: HashMap<Arc<str>, Slot>,
-    /// Wakes the Share's keeper.
-    pub changed: Arc<Notify>,
+    pub context: Arc<Context>,
+    pub key: StoredKey,
+    pub namespaces: NamespaceCache,
+    pub copies: CopyCache,
+    pub shares: ShareCache,
+    pub consumers: ConsumerCache,
+    pub unwanted: UnwantedCache,
+    /// When each Share was deleted whose deletion does not count yet.
+    pub recent_deletions: Mutex<HashMap<Arc<str>, Instant>>,
+    pub queue: Queue,
+    pub prune_queue: Queue,
+    pub budget: Mutex<Budget>,
+    /// Notified when there may be a workload to restart.
+    pub restarts: Notify,
 }
 
 impl State {
-    /// Whether a Share may have anything to do in a namespace.
-    pub fn concerns(&self, share: &Served, namespace: &Namespace, scope: &Scope) -> bool {
-        let has_copy = |order: &Order| self.copies.in_namespace(&namespace.name).iter().any(|it| order.goal.owns(it));
-        share.order.as_ref().is_some_and(|order| {
-            order.spec().targets.selects(namespace, scope)
-                || share.slots.contains_key(&namespace.name)
-                || has_copy(order)
-        })
-    }
-}
-
-impl Declared<ShareSpec> {
-    pub(super) fn goal(&self) -> Goal {
-        Goal::new(&Share { metadata: self.identity.metadata(), spec: self.spec.clone(), status: None })
-    }
-}
-
-/// An assignment, with what the workers derive from it.
-pub struct Order {
-    pub assignment: Arc<Assignment<ShareSpec>>,
-    pub goal: Goal,
-    /// When this leader first served the spec.
-    pub since: Instant,
-    /// Whether the rollout was past its start when we first met it, so that every target has been tried before.
-    pub inherited: bool,
-    /// Content that several namespaces get is rendered and hashed once.
-    rendered: Mutex<HashMap<(Revision, u64), Arc<Rendered>>>,
-}
-
-impl Order {
-    pub fn new(assignment: Arc<Assignment<ShareSpec>>, earlier: Option<&Self>) -> Self {
-        let (object, rollout) = (&assignment.object, &assignment.rollout);
-        let mut goal = object.goal();
-        goal.injects |= earlier.is_some_and(|earlier| earlier.goal.injects);
-        let mut rendered = earlier.map(|order| order.rendered.lock().clone()).unwrap_or_default();
-        rendered.retain(|(revision, _), _| [rollout.revision, rollout.stable_revision].contains(revision));
+    pub fn new(context: Arc<Context>, key: StoredKey) -> Self {
         Self {
-            goal,
-            since: earlier.filter(|it| it.generation() == object.generation).map_or_else(Instant::now, |it| it.since),
-            inherited: earlier.map_or(rollout.phase != Phase::Progressing, |earlier| {
-                earlier.inherited && earlier.generation() == object.generation
-            }),
-            rendered: Mutex::new(rendered),
-            assignment,
+            key,
+            namespaces: NamespaceCache::default(),
+            copies: CopyCache::default(),
+            shares: ShareCache::default(),
+            consumers: ConsumerCache::default(),
+            unwanted: UnwantedCache::default(),
+            recent_deletions: Mutex::default(),
+            queue: Queue::new(&context.metrics),
+            // The metric of queue depth is about writes, so this queue counts into gauges that nobody serves.
+            prune_queue: Queue::new(&Metrics::default()),
+            budget: Mutex::new(Budget::new(context.args.write_budget)),
+            restarts: Notify::new(),
+            context,
         }
     }
 
-    pub fn spec(&self) -> &ShareSpec {
-        &self.assignment.object.spec
-    }
-
-    pub fn generation(&self) -> i64 {
-        self.assignment.object.generation
-    }
-
-    pub fn render(
-        &self,
-        revision: Revision,
-        namespace: &Namespace,
-        key: &DigestKey,
-    ) -> Result<Arc<Rendered>, ContentError> {
-        let recipe = self.assignment.recipe(revision);
-        let render = || Rendered::new(recipe, namespace, key).map(Arc::new);
-        let Some(variant) = recipe.variant(&namespace.labels) else { return render() };
-        let mut known = self.rendered.lock();
-        if let Some(rendered) = known.get(&(revision, variant)) {
-            return Ok(rendered.clone());
+    /// What the caches know of one Share in one namespace.
+    pub fn snapshot(&self, share: &ShareEntry, name: &Arc<str>) -> Snapshot {
+        Snapshot {
+            name: name.clone(),
+            namespace: self.namespaces.get(name),
+            desired: share.desired(),
+            slot: share.slot(name),
+            copies: self.copies.of_share(name, &share.id.name),
+            consumers: self.consumers.get(name),
         }
-        render().inspect(|rendered| drop(known.insert((revision, variant), rendered.clone())))
     }
 }
 
-/// What came of the last plan for one (Share, namespace).
-#[derive(Clone, Default)]
-pub struct Slot {
-    /// What that plan was made for.
-    pub generation: i64,
-    pub revision: Revision,
-    pub outcome: Outcome,
-    /// Absent while all is well, as it is for nearly every slot.
-    pub trouble: Option<Box<Trouble>>,
+/// The owned data behind a [`NamespaceView`].
+pub struct Snapshot {
+    name: Arc<str>,
+    namespace: Option<Namespace>,
+    desired: Option<Arc<Desired>>,
+    slot: Option<Slot>,
+    copies: Vec<Seen>,
+    consumers: Option<Arc<Consumers>>,
 }
 
-#[derive(Clone, Default, PartialEq)]
-pub enum Outcome {
-    /// Not a target, or not served yet.
-    #[default]
-    None,
-    Holds(Held),
-    /// The Share's source stands here, in the copy's place.
-    IsSource,
-    Failed(Arc<Problem>),
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub struct Held {
-    pub digest: Digest,
-    /// The digest that the stable revision has here.
-    pub stable: Digest,
-    /// When this leader first saw the copy with that digest.
-    pub since: Instant,
-}
-
-/// What a slot must remember between plans.
-#[derive(Clone, Default, PartialEq)]
-pub struct Trouble {
-    /// Attempts that have failed in a row.
-    pub failures: u32,
-    /// The oldest revision on which the target has failed since it last held a copy.
-    pub failing_since: Option<Revision>,
-    /// Repairs in quick succession, and the time of the last.
-    pub repairs: Option<(u32, Instant)>,
-}
-
-impl Slot {
-    /// Whether status would say the same of both.
-    pub fn stands_as(&self, other: &Self) -> bool {
-        (self.generation, self.revision, &self.outcome) == (other.generation, other.revision, &other.outcome)
-    }
-
-    /// Whether it fails as it did before this rollout began, so that the new revision is not to blame.
-    pub fn failed_before(&self, rollout: &RolloutStatus) -> bool {
-        let since = self.trouble.as_ref().and_then(|trouble| trouble.failing_since);
-        self.revision == rollout.revision
-            && rollout.revision != rollout.stable_revision
-            && since.is_some_and(|since| since <= rollout.stable_revision)
-    }
-
-    pub fn is_conflict(&self) -> bool {
-        matches!(&self.outcome, Outcome::Failed(problem) if problem.reason == Failure::CONFLICT)
+impl Snapshot {
+    pub fn view(&self) -> NamespaceView<'_> {
+        let changed = self.slot.as_ref().and_then(|slot| slot.changed).max(self.desired.as_ref().map(|it| it.revised));
+        NamespaceView {
+            name: &self.name,
+            namespace: self.namespace.as_ref(),
+            assignment: self.desired.as_ref().map(|desired| &*desired.assignment),
+            synced: self.slot.as_ref().map(|slot| &slot.synced),
+            copies: &self.copies,
+            consumers: self.consumers.as_deref(),
+            unchanged_for: changed.map_or(Duration::ZERO, |changed| changed.elapsed()),
+            now: Timestamp::now(),
+        }
     }
 }

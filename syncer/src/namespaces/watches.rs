@@ -1,15 +1,14 @@
-//! Turns news of namespaces and copies into keys: one for each Share from a namespace, and one from a copy.
+//! Puts news of namespaces and copies into the caches, and queues the keys that it affects.
 
-use std::{collections::BTreeMap, sync::Arc, time::Instant};
+use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use parking_lot::Mutex;
 use podshare_api::{Kind, Namespace, Object, names};
 use podshare_plan::copy::Seen;
 use podshare_runtime::{Change, FirstLists, Resource};
 use tokio::{sync::oneshot, task::JoinSet};
 
-use super::{Engine, copies::Shapes, queue::Need, state::State};
+use super::{cache::ShareEntry, queue::Need, state::State};
 
 enum News {
     Namespaces(Change<Namespace>),
@@ -18,17 +17,14 @@ enum News {
 }
 
 /// Starts the watches, and returns when each has listed.
-pub async fn start(engine: &Arc<Engine>, tasks: &mut JoinSet<()>) {
-    let context = &engine.context;
+pub async fn start(state: &Arc<State>, tasks: &mut JoinSet<()>) {
+    let context = &state.context;
     let query = Resource::NAMESPACE.all().metadata_only();
     let namespaces = context.client.watch(query, context.health.check("namespaces"), |namespace| namespace);
     let copies = Kind::ALL.map(|kind| {
-        let (resource, shapes) = (Resource::from(kind), Mutex::new(Shapes::default()));
+        let (resource, state) = (Resource::from(kind), state.clone());
         let reduce = move |object: Object| {
-            let namespace = object.metadata.namespace.as_deref().unwrap_or_default().into();
-            let mut seen = Seen::new(kind, object);
-            shapes.lock().share(&mut seen);
-            (namespace, seen)
+            (object.metadata.namespace.as_deref().unwrap_or_default().into(), state.copies.reduce(kind, object))
         };
         let (query, check) = (resource.all().labels(names::SHARE), context.health.check(resource.plural));
         let changes = context.client.watch_scoped(&context.scope, query, check, reduce);
@@ -36,16 +32,21 @@ pub async fn start(engine: &Arc<Engine>, tasks: &mut JoinSet<()>) {
     });
     let mut news = stream::select_all(copies.into_iter().chain([namespaces.map(News::Namespaces).boxed()]));
 
-    let (engine, mut lists) = (engine.clone(), FirstLists::new(&context.scope, 1, Kind::ALL.len()));
+    let (state, mut lists) = (state.clone(), FirstLists::new(&context.scope, 1, Kind::ALL.len()));
     let (complete, completed) = oneshot::channel();
     tasks.spawn(async move {
         let mut complete = Some(complete);
         while let Some(news) = news.next().await {
-            match &news {
-                News::Namespaces(change) => lists.note(Resource::NAMESPACE, None, change),
-                News::Copies(kind, within, change) => lists.note((*kind).into(), within.as_deref(), change),
+            match news {
+                News::Namespaces(change) => {
+                    lists.note(Resource::NAMESPACE, None, &change);
+                    state.namespaces.apply(change).iter().for_each(|name| enqueue(&state, name, Need::Urgent));
+                }
+                News::Copies(kind, within, change) => {
+                    lists.note(kind.into(), within.as_deref(), &change);
+                    copies_changed(&state, kind, within.as_deref(), change);
+                }
             }
-            engine.absorb(&mut engine.state.lock(), news);
             if let Some(complete) = complete.take_if(|_| lists.are_complete()) {
                 let _ = complete.send(());
             }
@@ -54,83 +55,69 @@ pub async fn start(engine: &Arc<Engine>, tasks: &mut JoinSet<()>) {
     let _listed = completed.await;
 }
 
-impl Engine {
-    fn absorb(&self, state: &mut State, news: News) {
-        match news {
-            News::Namespaces(Change::Applied(namespace)) => self.namespace_applied(state, namespace),
-            News::Namespaces(Change::Deleted(namespace)) => self.namespace_deleted(state, &namespace.name),
-            News::Namespaces(Change::Listed(all)) => {
-                let all: BTreeMap<_, _> = all.into_iter().map(|it| (it.name.clone(), it)).collect();
-                let gone: Vec<_> = state.namespaces.keys().filter(|name| !all.contains_key(*name)).cloned().collect();
-                gone.iter().for_each(|name| self.namespace_deleted(state, name));
-                all.into_values().for_each(|namespace| self.namespace_applied(state, namespace));
-            }
-            News::Copies(.., Change::Applied((namespace, seen))) => self.copy_changed(state, &namespace, seen, false),
-            News::Copies(.., Change::Deleted((namespace, seen))) => self.copy_changed(state, &namespace, seen, true),
-            News::Copies(kind, within, Change::Listed(all)) => {
-                state.copies.listed(kind, within.as_deref(), all);
-                let covered = |namespace: &&Namespace| within.as_ref().is_none_or(|within| **within == *namespace.name);
-                for namespace in state.namespaces.values().filter(covered) {
-                    self.dirty(state, namespace, Need::Bulk);
-                }
+/// Queues a copy when it gains or loses a reader, since that decides whether it may be pruned. Never returns.
+pub async fn follow_readers(state: &State) {
+    loop {
+        for source in state.context.index.changed_sources().await {
+            if let Some(share) = state.copies.owner_of(&source) {
+                state.queue.push(&share.into(), &source.namespace.into(), Need::Bulk);
             }
         }
     }
+}
 
-    fn namespace_applied(&self, state: &mut State, mut namespace: Namespace) {
-        if let Some(known) = state.namespaces.get(&namespace.name) {
-            if *known == namespace {
-                return;
-            }
-            namespace.name = known.name.clone();
-        } else {
-            state.namespace_added = Some(Instant::now());
+/// Whether a Share may have anything to do in the namespace of this name, which need not exist.
+pub fn concerns(state: &State, share: &ShareEntry, name: &str, namespace: Option<&Namespace>) -> bool {
+    let Some(desired) = share.desired() else { return false };
+    let targets = &desired.spec().targets;
+    namespace.is_some_and(|namespace| targets.selects(namespace, &state.context.scope))
+        || targets.is_named(name)
+        || share.slot(name).is_some()
+        || !state.copies.of_share(name, &share.id.name).is_empty()
+}
+
+/// Queues a namespace for each Share that it concerns.
+fn enqueue(state: &State, name: &Arc<str>, need: Need) {
+    let namespace = state.namespaces.get(name);
+    for share in state.shares.all() {
+        if concerns(state, &share, name, namespace.as_ref()) {
+            // No Pod waits in a namespace that is gone.
+            state.queue.push(&share.id.name, name, if namespace.is_some() { need } else { Need::Bulk });
+        } else if share.desired().is_some() {
+            continue;
         }
-        self.dirty(state, &namespace, Need::Urgent);
-        state.namespaces.insert(namespace.name.clone(), namespace);
+        // A Share without an assignment writes nothing, but its status still counts its targets.
+        share.recount(Some(name));
     }
-
-    fn namespace_deleted(&self, state: &mut State, name: &Arc<str>) {
-        state.namespaces.remove(name);
+    if namespace.is_none() {
         state.copies.forget_if_empty(name);
-        for (share, served) in &state.shares {
-            let is_named = served.order.as_ref().is_some_and(|it| it.spec().targets.included_namespaces.contains(name));
-            if is_named || served.slots.contains_key(name) {
-                self.queue.push(share, name, Need::Bulk);
-            }
-            if is_named || served.order.is_none() {
-                served.changed.notify_one();
-            }
+    }
+}
+
+fn copies_changed(state: &State, kind: Kind, within: Option<&str>, change: Change<(Arc<str>, Seen)>) {
+    let ((name, seen), is_gone) = match change {
+        Change::Applied(copy) => (copy, false),
+        Change::Deleted(copy) => (copy, true),
+        Change::Listed(all) => {
+            state.copies.listed(kind, within, all);
+            let covered = within.map_or_else(|| state.namespaces.names(), |within| vec![within.into()]);
+            return covered.iter().for_each(|name| enqueue(state, name, Need::Bulk));
+        }
+    };
+    // The cached names are used where they exist, so that slots and copies share their allocations.
+    let known = state.namespaces.get(&name).map(|known| known.name);
+    let name = known.as_ref().unwrap_or(&name);
+    for share in state.copies.watched(name, seen.clone(), is_gone) {
+        let share = state.shares.get(&share).map_or_else(|| share.into(), |share| share.id.name.clone());
+        state.queue.push(&share, name, Need::Repair);
+    }
+    // Another Share may have been waiting for the deleted copy's name.
+    for share in is_gone.then(|| state.shares.all()).into_iter().flatten() {
+        if share.desired().is_some_and(|desired| desired.goal.names(&seen)) && share.slot(name).is_some() {
+            state.queue.push(&share.id.name, name, Need::Repair);
         }
     }
-
-    fn copy_changed(&self, state: &mut State, namespace: &Arc<str>, seen: Seen, gone: bool) {
-        let known = state.namespaces.get(namespace).map(|known| known.name.clone());
-        let namespace = known.as_ref().unwrap_or(namespace);
-        // Another Share may have been waiting for the name.
-        for (share, served) in state.shares.iter().filter(|_| gone) {
-            if served.order.as_ref().is_some_and(|it| it.goal.names(&seen)) && served.slots.contains_key(namespace) {
-                self.queue.push(share, namespace, Need::Repair);
-            }
-        }
-        for share in state.copies.heard(namespace, seen, gone) {
-            let share =
-                state.shares.get_key_value(share.as_str()).map_or_else(|| share.into(), |(name, _)| name.clone());
-            self.queue.push(&share, namespace, Need::Repair);
-        }
-        if known.is_none() {
-            state.copies.forget_if_empty(namespace);
-        }
-    }
-
-    fn dirty(&self, state: &State, namespace: &Namespace, need: Need) {
-        for (share, served) in &state.shares {
-            if state.concerns(served, namespace, &self.context.scope) {
-                self.queue.push(share, &namespace.name, need);
-            } else if served.order.is_none() {
-                // It writes nothing, but its status still counts its targets.
-                served.changed.notify_one();
-            }
-        }
+    if known.is_none() {
+        state.copies.forget_if_empty(name);
     }
 }

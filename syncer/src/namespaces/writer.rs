@@ -5,15 +5,15 @@ use std::{sync::Arc, time::Instant};
 use podshare_api::{Content, Kind, Object};
 use podshare_plan::{
     copy::{How, Rendered, Seen, Write},
-    status::Problem,
+    problem::Problem,
 };
 use podshare_runtime::{Address, ApiError, Preconditions, Resource};
 use serde::de::IgnoredAny;
 
 use super::{
-    Engine,
+    desired::Desired,
     queue::{Key, Lane, Need},
-    state::Order,
+    state::State,
 };
 
 /// What etcd stores of an object beside its keys, values and annotations, roughly.
@@ -39,13 +39,13 @@ impl From<ApiError> for Stop {
 }
 
 pub struct Writer<'a> {
-    pub engine: &'a Engine,
+    pub state: &'a State,
     pub key: &'a Key,
     pub lane: Lane,
-    pub order: Arc<Order>,
+    pub desired: Arc<Desired>,
     /// The Share's copies here, and the other objects that we have met.
     pub seen: Vec<Seen>,
-    /// Of the index that `seen` came from.
+    /// Of the cache that `seen` came from.
     pub epoch: u64,
     pub wrote: bool,
 }
@@ -53,7 +53,7 @@ pub struct Writer<'a> {
 impl Writer<'_> {
     /// Makes the write, or learns why it no longer fits. Either way the caller plans again.
     pub async fn write(&mut self, write: Write, wanted: &Rendered) -> Result<(), Stop> {
-        let (kind, name) = (self.order.goal.kind, write.object.metadata.name.clone().unwrap_or_default());
+        let (kind, name) = (self.desired.goal.kind, write.object.metadata.name.clone().unwrap_or_default());
         if write.restores_owner && !self.share_is_alive().await? {
             return Err(Stop::Deleting);
         }
@@ -61,16 +61,16 @@ impl Writer<'_> {
         let spent = self.spend(bytes)?;
         let error = match self.store(&self.address(kind, &name), &write).await {
             Ok(object) => {
-                self.engine.context.metrics.written_bytes.inc_by(bytes as u64);
+                self.state.context.metrics.written_bytes.inc_by(bytes as u64);
                 self.wrote = true;
-                self.remember(Seen::new(kind, object));
+                self.remember(kind, object);
                 return Ok(());
             }
             Err(error) => error,
         };
         // Namespaces that refuse every write must not use up the budget of those that would take one.
         if let (Some(at), Some(400..500)) = (spent, error.code()) {
-            self.engine.budget.lock().refund(bytes, at);
+            self.state.budget.lock().refund(bytes, at);
         }
         let is_gone = error.is_not_found() && matches!(write.how, How::Replace);
         if is_gone || error.is_already_exists() || error.is_conflict() {
@@ -81,7 +81,7 @@ impl Writer<'_> {
 
     /// Reads whatever stands under the copy's names and is not known yet.
     pub async fn look(&mut self, wanted: &Rendered) -> Result<(), ApiError> {
-        let (goal, kind) = (&self.order.goal, self.order.goal.kind);
+        let (goal, kind) = (&self.desired.goal, self.desired.goal.kind);
         for name in goal.version_name(wanted.digest).into_iter().chain([goal.name.clone()]) {
             if !self.seen.iter().any(|seen| seen.kind == kind && *seen.name == name) {
                 self.refresh(kind, &name).await?;
@@ -91,13 +91,13 @@ impl Writer<'_> {
     }
 
     async fn store(&mut self, address: &Address, write: &Write) -> Result<Object, ApiError> {
-        let context = &self.engine.context;
+        let context = &self.state.context;
         if let How::Recreate(old) = &write.how {
             // The old copy goes only if the new one would be accepted.
             match context.client.create::<IgnoredAny>(&address.clone().dry_run(), &write.object).await {
                 Err(error) if !error.is_already_exists() && !quota_is_just_full(&error) => return Err(error),
                 _ => {
-                    self.engine.delete_copy(&self.key.namespace, old).await?;
+                    delete_copy(self.state, &self.key.namespace, old).await?;
                     self.seen.retain(|other| other.uid != old.uid);
                 }
             }
@@ -112,10 +112,10 @@ impl Writer<'_> {
 
     /// Takes the Share's owner reference off the copies that must outlive it, and every mark off one that is an original now.
     pub async fn release(&mut self) -> Result<(), Stop> {
-        let (context, order, namespace) = (&self.engine.context, self.order.clone(), &self.key.namespace);
+        let (context, desired, namespace) = (&self.state.context, self.desired.clone(), &self.key.namespace);
         for copy in self.seen.clone() {
-            let owners = order.goal.released(namespace, &copy, &context.index.lock());
-            let is_source = order.goal.reads_own(namespace, &copy);
+            let owners = desired.goal.released(namespace, &copy, &context.index.lock());
+            let is_source = desired.goal.reads_own(namespace, &copy);
             if owners.is_none() && !is_source {
                 continue;
             }
@@ -126,7 +126,7 @@ impl Writer<'_> {
             else {
                 continue;
             };
-            let is_unmarked = is_source && order.goal.unmark_if_edited(&mut object, &self.engine.key.key);
+            let is_unmarked = is_source && desired.goal.unmark_if_edited(&mut object, &self.state.key.key);
             match owners {
                 Some(owners) => object.metadata.owner_references = Some(owners),
                 None if is_unmarked => {}
@@ -135,7 +135,7 @@ impl Writer<'_> {
             self.spend(weight(&object, &Content::stored(copy.kind, &object)))?;
             let released = context.client.replace(&address, &object).await;
             context.metrics.count_write("update", &released);
-            self.remember(Seen::new(copy.kind, released?));
+            self.remember(copy.kind, released?);
         }
         Ok(())
     }
@@ -144,59 +144,54 @@ impl Writer<'_> {
         Resource::from(kind).named(Some(&self.key.namespace), name)
     }
 
-    /// Returns when the bytes were taken, unless this lane is free.
+    /// Takes the bytes from the write budget, and returns when it did. The urgent lane does not count against it.
     fn spend(&self, bytes: usize) -> Result<Option<Instant>, Stop> {
         if self.lane == Lane::Urgent {
             return Ok(None);
         }
-        let (mut budget, now) = (self.engine.budget.lock(), Instant::now());
+        let (mut budget, now) = (self.state.budget.lock(), Instant::now());
         if let Err(until) = budget.take(bytes, now) {
-            self.engine.context.metrics.budget_waits.inc();
+            self.state.context.metrics.budget_waits.inc();
             return Err(Stop::Later(until));
         }
         Ok(Some(now))
     }
 
     async fn share_is_alive(&self) -> Result<bool, ApiError> {
-        let share = self.engine.context.client.get_metadata(&Resource::SHARE.named(None, &self.key.share)).await?;
-        Ok(share.is_some_and(|it| it.deletion_timestamp.is_none() && it.uid.as_ref() == Some(&self.order.goal.uid)))
+        let share = self.state.context.client.get_metadata(&Resource::SHARE.named(None, &self.key.share)).await?;
+        Ok(share.is_some_and(|it| it.deletion_timestamp.is_none() && it.uid.as_ref() == Some(&self.desired.goal.uid)))
     }
 
-    /// Reads an object live. It may lack our label, so the index is left to the watch.
+    /// Reads an object live. It may lack our label, so only the watch may put it in the cache.
     async fn refresh(&mut self, kind: Kind, name: &str) -> Result<(), ApiError> {
-        let object = self.engine.context.client.get(&self.address(kind, name)).await?;
+        let object = self.state.context.client.get(&self.address(kind, name)).await?;
         self.seen.retain(|seen| seen.kind != kind || *seen.name != *name);
         self.seen.extend(object.map(|object| Seen::new(kind, object)));
         Ok(())
     }
 
-    fn remember(&mut self, mut written: Seen) {
-        let mut state = self.engine.state.lock();
-        state.shapes.share(&mut written);
-        if state.copies.epoch == self.epoch {
-            state.copies.wrote(&self.key.namespace, written.clone());
-        }
+    fn remember(&mut self, kind: Kind, object: Object) {
+        let written = self.state.copies.reduce(kind, object);
+        self.state.copies.wrote(&self.key.namespace, written.clone(), self.epoch);
         let replaced = self.seen.extract_if(.., |seen| seen.kind == written.kind && seen.name == written.name).last();
         // A Share that has handed a copy over no longer counts it, and no watch tells of our own write.
         if let Some(other) = replaced.and_then(|it| it.shape.share.clone()).filter(|it| **it != *self.key.share) {
-            self.engine.queue.push(&other.into(), &self.key.namespace, Need::Bulk);
+            self.state.queue.push(&other.into(), &self.key.namespace, Need::Bulk);
         }
         self.seen.push(written);
     }
 }
 
-impl Engine {
-    /// Deletes an object if it is still exactly the one that was seen.
-    pub(super) async fn delete_copy(&self, namespace: &str, seen: &Seen) -> Result<(), ApiError> {
-        let preconditions =
-            Preconditions { uid: Some(seen.uid.to_string()), resource_version: Some(seen.version.to_string()) };
-        let address = Resource::from(seen.kind).named(Some(namespace), &seen.name);
-        let deleted = self.context.client.delete(&address, preconditions).await;
-        self.context.metrics.count_write("delete", &deleted);
-        deleted?;
-        self.state.lock().copies.deleted(namespace, &seen.uid);
-        Ok(())
-    }
+/// Deletes an object if it is still exactly the one that was seen.
+pub async fn delete_copy(state: &State, namespace: &str, seen: &Seen) -> Result<(), ApiError> {
+    let preconditions =
+        Preconditions { uid: Some(seen.uid.to_string()), resource_version: Some(seen.version.to_string()) };
+    let address = Resource::from(seen.kind).named(Some(namespace), &seen.name);
+    let deleted = state.context.client.delete(&address, preconditions).await;
+    state.context.metrics.count_write("delete", &deleted);
+    deleted?;
+    state.copies.deleted(namespace, &seen.uid);
+    Ok(())
 }
 
 /// About how many bytes etcd stores for an object that holds this content.

@@ -8,6 +8,10 @@ use std::{
 use podshare_api::{Namespace, ObjectRef, Scope};
 
 use super::{Goal, Seen};
+use crate::share::Identity;
+
+/// Gives the Share whose copy an object is, in any namespace.
+pub type OwnerOf<'a> = &'a dyn Fn(&ObjectRef) -> Option<String>;
 
 /// Every Share that exists, and every object that a Share or FleetShare reads.
 #[derive(Clone, Default)]
@@ -26,10 +30,7 @@ pub struct ShareIndex {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Reader {
     pub by: ReadBy,
-    /// `Share` or `FleetShare`.
-    pub kind: String,
-    pub name: String,
-    pub uid: String,
+    pub share: Identity,
 }
 
 /// What names a source.
@@ -51,7 +52,7 @@ impl fmt::Display for Reader {
             ReadBy::Revisions => "a stored revision of ",
             ReadBy::Deleted => "the deleted ",
         };
-        write!(f, "{by}{} {}", self.kind, self.name)
+        write!(f, "{by}{} {}", self.share.kind, self.share.name)
     }
 }
 
@@ -98,8 +99,14 @@ impl ShareIndex {
         self.shares.get(share)?.1.as_ref()
     }
 
-    /// Replaces what a reader reads, and returns the objects that it has gained or lost.
-    pub fn set_sources(&mut self, reader: &Reader, sources: impl IntoIterator<Item = ObjectRef>) -> Vec<ObjectRef> {
+    /// Replaces what a Share reads in one way, and returns the objects that it has gained or lost.
+    pub fn set_sources(
+        &mut self,
+        share: &Identity,
+        by: ReadBy,
+        sources: impl IntoIterator<Item = ObjectRef>,
+    ) -> Vec<ObjectRef> {
+        let reader = &Reader { by, share: share.clone() };
         let (before, after) = (self.sources.remove(reader).unwrap_or_default(), BTreeSet::from_iter(sources));
         let changed: Vec<_> = before.symmetric_difference(&after).cloned().collect();
         for source in &changed {
@@ -116,9 +123,9 @@ impl ShareIndex {
         changed
     }
 
-    /// What a reader reads.
-    pub fn sources(&self, reader: &Reader) -> Vec<ObjectRef> {
-        self.sources.get(reader).into_iter().flatten().cloned().collect()
+    /// What a Share reads in one way.
+    pub fn sources(&self, share: &Identity, by: ReadBy) -> Vec<ObjectRef> {
+        self.sources.get(&Reader { by, share: share.clone() }).into_iter().flatten().cloned().collect()
     }
 
     /// Who reads an object. Specs come first, and a deleted Share has no hold on a copy.
@@ -149,7 +156,7 @@ impl ShareIndex {
     }
 
     /// Whether `object` is one of `sources`, or reaches one through other Shares. `owner_of` says whose copy an object is.
-    pub(super) fn feeds(&self, object: &ObjectRef, sources: &[ObjectRef], owner_of: super::OwnerOf<'_>) -> bool {
+    pub(super) fn feeds(&self, object: &ObjectRef, sources: &[ObjectRef], owner_of: OwnerOf<'_>) -> bool {
         let (mut ahead, mut passed) = (Vec::from_iter(sources), BTreeSet::new());
         while let Some(source) = ahead.pop() {
             if source == object {
@@ -157,7 +164,8 @@ impl ShareIndex {
             }
             let Some(share) = owner_of(source).filter(|share| passed.insert(share.clone())) else { continue };
             // On a hub that is its own member, a Share gets its content from the FleetShare of its name.
-            let specs = self.sources.iter().filter(|(reader, _)| reader.by == ReadBy::Spec && reader.name == share);
+            let specs =
+                self.sources.iter().filter(|(reader, _)| reader.by == ReadBy::Spec && *reader.share.name == *share);
             ahead.extend(specs.flat_map(|(_, sources)| sources));
         }
         false

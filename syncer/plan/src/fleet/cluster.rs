@@ -2,7 +2,7 @@
 
 use podshare_api::{Content, Kind, Labels, Object, Subject, Timestamp, names};
 
-use crate::status::Problem;
+use crate::problem::Problem;
 
 /// A name goes into status and annotations, so it may not be of any length.
 const LONGEST_NAME: usize = 253;

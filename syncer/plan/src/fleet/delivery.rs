@@ -9,7 +9,7 @@ use podshare_api::{
 };
 
 use super::Cluster;
-use crate::status::Problem;
+use crate::problem::Problem;
 
 /// One revision of a FleetShare, as one member gets it.
 #[derive(Debug)]

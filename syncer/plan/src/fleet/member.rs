@@ -5,7 +5,7 @@ use podshare_api::{Condition, Failure, Phase, Share, ShareSpec, ShareStatus, nam
 use serde::{Deserialize, Deserializer, de::DeserializeOwned};
 
 use super::Delivery;
-use crate::status::Problem;
+use crate::{problem::Problem, status::has_succeeded};
 
 /// A member's Share. A spec or status of a shape that this version does not know reads as absent.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -104,12 +104,10 @@ impl MemberShare {
         if status.source_version.as_deref() != source_version {
             return Health::Progressing("its Share has not read the content yet".into());
         }
-        let rollout = status.rollout.as_ref();
-        let complete = rollout.is_some_and(|it| it.phase == Phase::Complete && Some(it.revision) == status.revision);
-        if complete && status.is_ready() {
+        if has_succeeded(status, status.revision) {
             return Health::Ready;
         }
-        let why = rollout.filter(|_| !complete).map(|rollout| rollout.message.as_str());
+        let why = status.rollout.as_ref().filter(|it| it.phase != Phase::Complete).map(|it| it.message.as_str());
         let why = why.or(status.condition(Condition::READY).map(|ready| ready.message.as_str()));
         Health::Progressing(Problem::new("", format!("its Share is under way: {}", why.unwrap_or_default())).message)
     }

@@ -3,7 +3,9 @@
 mod cluster;
 mod delivery;
 mod member;
+mod target;
 
 pub use cluster::{Cluster, Format, Seniority};
 pub use delivery::Delivery;
 pub use member::{Claim, Health, MemberShare, Writer};
+pub use target::{Action, Desired, MemberView, Report};

@@ -9,11 +9,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use podshare_api::{Content, ShareSpec, Timestamp};
 
 pub use observed::{Mark, MarkEntry, Owner, Pod, Workload};
-pub use survey::{Current, Finding, Standing, Tenant};
+pub use survey::{Consumers, Current, Finding, Standing};
 
-/// Whether a change of this content restarts workloads.
-pub fn applies(spec: &ShareSpec, content: &Content) -> bool {
-    spec.restarts() && outdates_pods(spec, content)
+use crate::assignment::Assignment;
+
+/// Whether a change of this Share's content restarts workloads.
+pub fn applies(assignment: &Assignment) -> bool {
+    let spec = assignment.spec.share();
+    spec.restarts() && outdates_pods(spec, &assignment.recipe(assignment.rollout.revision).base)
 }
 
 /// Whether a change of this content leaves running Pods behind. The kubelet reads a pull secret anew for each pull.
@@ -28,7 +31,7 @@ pub fn outdates_pods(spec: &ShareSpec, content: &Content) -> bool {
 #[derive(Clone, Debug)]
 pub struct Claim<'a> {
     pub namespace: &'a str,
-    pub tenant: &'a Tenant,
+    pub consumers: &'a Consumers,
     pub copy: Current<'a>,
     /// `maxConcurrentRestarts`, or `None` while the rollout holds restarts back.
     pub limit: Option<usize>,
@@ -42,7 +45,7 @@ impl Claim<'_> {
         let is_busy = |it: &Finding<'_>| {
             matches!(it.standing, Standing::Due | Standing::Rolling) || it.holds_slot || !it.stuck.is_empty()
         };
-        self.tenant.survey(&self.copy).iter().any(is_busy)
+        self.consumers.survey(&self.copy).iter().any(is_busy)
     }
 }
 
@@ -63,7 +66,7 @@ pub fn plan(claims: &[Claim<'_>], may_restart: impl Fn(&str, &Owner, &Mark) -> b
     let mut rolling: BTreeMap<&str, usize> = BTreeMap::new();
     let mut workloads: BTreeMap<(&str, &Owner), Uses<'_>> = BTreeMap::new();
     for claim in claims {
-        for finding in claim.tenant.survey(&claim.copy) {
+        for finding in claim.consumers.survey(&claim.copy) {
             *rolling.entry(claim.copy.share).or_default() += usize::from(finding.holds_slot);
             workloads.entry((claim.namespace, finding.owner)).or_default().push((claim, finding));
         }
@@ -77,14 +80,14 @@ pub fn plan(claims: &[Claim<'_>], may_restart: impl Fn(&str, &Owner, &Mark) -> b
         actions.extend(stuck.collect::<BTreeMap<_, _>>().into_values().map(|(claim, pod)| delete(claim, pod)));
 
         let due: Vec<_> = active().filter(|(_, finding)| finding.standing == Standing::Due).collect();
-        let Some(tenant) = due.first().map(|(claim, _)| claim.tenant) else { continue };
-        let Some(workload) = tenant.workloads.get(owner) else { continue };
+        let Some(consumers) = due.first().map(|(claim, _)| claim.consumers) else { continue };
+        let Some(workload) = consumers.workloads.get(owner) else { continue };
         let newcomers = || due.iter().filter(|(_, it)| !it.broken && !it.holds_slot).map(|(claim, _)| claim);
         let has_room = newcomers().all(|claim| rolling.get(claim.copy.share).copied() < claim.limit);
         if !has_room || !due.iter().all(|(claim, _)| claim.settled) {
             continue;
         }
-        let mark = mark(tenant, workload, &uses, now);
+        let mark = mark(consumers, workload, &uses, now);
         if may_restart(namespace, owner, &mark) {
             newcomers().for_each(|claim| *rolling.entry(claim.copy.share).or_default() += 1);
             actions.push(Action::Restart {
@@ -100,9 +103,9 @@ pub fn plan(claims: &[Claim<'_>], may_restart: impl Fn(&str, &Owner, &Mark) -> b
 }
 
 /// A Share that has no say just now keeps its entry, or it would take its restart for undone and make it again.
-fn mark(tenant: &Tenant, workload: &Workload, uses: &Uses<'_>, now: Timestamp) -> Mark {
+fn mark(consumers: &Consumers, workload: &Workload, uses: &Uses<'_>, now: Timestamp) -> Mark {
     let mut shares = workload.mark.as_ref().map(|mark| mark.shares.clone()).unwrap_or_default();
-    shares.retain(|share, _| tenant.pods.values().any(|pod| pod.digest(share).is_some()));
+    shares.retain(|share, _| consumers.pods.values().any(|pod| pod.digest(share).is_some()));
     for (Claim { copy, .. }, finding) in uses {
         let entry = MarkEntry { digest: copy.digest, copy_version: copy.version.into(), broken: finding.broken };
         shares.insert(copy.share.into(), entry);

@@ -1,6 +1,6 @@
 //! Compares what a namespace's Pods recorded with what its copy holds now.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use podshare_api::{Digest, Timestamp};
 
@@ -8,10 +8,12 @@ use super::{MarkEntry, Owner, Pod, Workload};
 
 /// The Pods and workloads of one namespace.
 #[derive(Clone, Debug, Default)]
-pub struct Tenant {
+pub struct Consumers {
     /// By name. Boxed, because a map makes room for eleven values at a time.
     pub pods: BTreeMap<Box<str>, Box<Pod>>,
     pub workloads: BTreeMap<Owner, Workload>,
+    /// The kinds that are missing here, because podshare may not list them.
+    pub forbidden: BTreeSet<&'static str>,
 }
 
 /// One Share's copy in one namespace, as restarts see it.
@@ -65,7 +67,7 @@ pub struct Finding<'a> {
     pub stuck: Vec<&'a Pod>,
 }
 
-impl Tenant {
+impl Consumers {
     /// Judges every workload that uses the Share.
     pub fn survey(&self, copy: &Current<'_>) -> Vec<Finding<'_>> {
         let marked = self.workloads.iter().filter(|(_, workload)| workload.marked_for(copy.share).is_some());

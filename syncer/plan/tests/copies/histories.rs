@@ -5,9 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use podshare_api::{Content, DigestKey, Kind, Namespace, Object, ObjectRef, Prune, Recipe, Share, Timestamp, names};
-use podshare_plan::copy::{
-    Disposal, Goal, Next, PruneRecord, ReadBy, Reader, References, Rendered, Seen, ShareIndex, Target,
-};
+use podshare_plan::copy::{Disposal, Goal, Next, PruneRecord, ReadBy, References, Rendered, Seen, ShareIndex, Target};
+use podshare_plan::share::Identity;
 use proptest::{
     collection::vec,
     prelude::*,
@@ -92,8 +91,8 @@ impl Cluster {
             Step::Apply(name, spec) => {
                 let share: Share =
                     serde_json::from_value(json!({"metadata": {"name": name, "uid": name}, "spec": spec})).unwrap();
-                self.index.insert(name, name, Some(Goal::new(&share)));
-                self.index.set_sources(&reader(name, ReadBy::Spec), share.spec.sources());
+                self.index.insert(name, name, Some(crate::goal(&share)));
+                self.index.set_sources(&id(name), ReadBy::Spec, share.spec.sources());
                 let revisions = self.shares.remove(name).map(|(_, revisions)| revisions);
                 self.shares.insert(name, (share, revisions.unwrap_or_default()));
             }
@@ -129,7 +128,7 @@ impl Cluster {
         if let Some(recipe) = Recipe::new(&share.spec, read).ok().filter(|recipe| revisions.last() != Some(recipe)) {
             revisions.push(recipe);
             self.writes += 1;
-            self.index.set_sources(&reader(name, ReadBy::Revisions), revisions.iter().flat_map(Recipe::sources));
+            self.index.set_sources(&id(name), ReadBy::Revisions, revisions.iter().flat_map(Recipe::sources));
         }
         let read: Vec<_> = revisions.iter().flat_map(Recipe::sources).collect();
         for source in read.into_iter().filter(|source| self.objects.contains_key(&source.namespace)) {
@@ -137,7 +136,7 @@ impl Cluster {
             let originals = self.originals.entry(name.into()).or_default();
             originals.remove(&source);
             originals.extend(is_original.then_some(source));
-            self.index.set_sources(&reader(name, ReadBy::AsOriginal), originals.clone());
+            self.index.set_sources(&id(name), ReadBy::AsOriginal, originals.clone());
         }
     }
 
@@ -149,7 +148,7 @@ impl Cluster {
         self.originals.remove(name);
         [ReadBy::Spec, ReadBy::Revisions, ReadBy::AsOriginal]
             .iter()
-            .for_each(|by| drop(self.index.set_sources(&reader(name, *by), [])));
+            .for_each(|by| drop(self.index.set_sources(&id(name), *by, [])));
         for namespace in NAMESPACES {
             let mut owners =
                 self.objects.get(*namespace).into_iter().flat_map(|it| &it.metadata.owner_references).flatten();
@@ -160,7 +159,7 @@ impl Cluster {
         }
         if !revisions.is_empty() {
             let record = PruneRecord::new(name, &share.spec, revisions.iter().flat_map(Recipe::sources));
-            self.index.set_sources(&reader(name, ReadBy::Deleted), record.sources.clone());
+            self.index.set_sources(&id(name), ReadBy::Deleted, record.sources.clone());
             self.index.insert_deleted(Goal::deleted(record.clone()));
             self.deleted.insert(name, record);
         }
@@ -174,9 +173,9 @@ impl Cluster {
                 let Some(recipe) = revisions.last() else { return };
                 self.deleted.remove(name);
                 self.index.remove_deleted(name);
-                self.index.set_sources(&reader(name, ReadBy::Deleted), []);
+                self.index.set_sources(&id(name), ReadBy::Deleted, []);
                 self.serve(&share, recipe, namespace);
-                (Goal::new(&share), share.spec.copy.prune)
+                (crate::goal(&share), share.spec.copy.prune)
             }
             (None, Some(record)) => (Goal::deleted(record.clone()), record.prune),
             (None, None) => return,
@@ -195,7 +194,7 @@ impl Cluster {
     }
 
     fn serve(&mut self, share: &Share, recipe: &Recipe, namespace: &Namespace) {
-        let (goal, at) = (Goal::new(share), &*namespace.name);
+        let (goal, at) = (crate::goal(share), &*namespace.name);
         let wanted = Rendered::new(recipe, namespace, &DigestKey::new(b"key")).unwrap();
         let target = Target { namespace, seen: &self.seen(at), index: &self.index, owner_of: &|it| self.owner_of(it) };
         if share.spec.targets.selects(namespace, &Default::default())
@@ -246,8 +245,8 @@ impl Cluster {
     }
 }
 
-fn reader(name: &str, by: ReadBy) -> Reader {
-    Reader { by, kind: "Share".into(), name: name.into(), uid: name.into() }
+fn id(name: &str) -> Identity {
+    Identity { kind: "Share", name: name.into(), uid: name.into() }
 }
 
 proptest! {

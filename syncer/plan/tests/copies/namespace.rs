@@ -26,7 +26,7 @@ fn index(ours: &Share) -> ShareIndex {
     for (name, targets) in [("other", json!({"allNamespaces": true})), ("left", json!({}))] {
         let mut share = Share::new(name, ours.spec.clone());
         (share.spec.targets, share.spec.copy.versioned) = (serde_json::from_value(targets).unwrap(), true);
-        index.insert(name, name, Some(Goal::new(&share)));
+        index.insert(name, name, Some(crate::goal(&share)));
     }
     index.insert_deleted(Goal::deleted(PruneRecord::new("gone", &ours.spec, [])));
     index
@@ -126,7 +126,7 @@ proptest! {
 
     #[test]
     fn serving_converges_and_writes_only_what_is_ours(share in any_share(), existing in btree_map(select(places()), any_existing(), 0..4)) {
-        let (goal, wanted, index, namespace) = (Goal::new(&share), wanted(), &index(&share), &namespace(NAMESPACE));
+        let (goal, wanted, index, namespace) = (crate::goal(&share), wanted(), &index(&share), &namespace(NAMESPACE));
         let mut objects: BTreeMap<_, _> = existing.iter().map(|(name, it)| (name.clone(), it.object(name))).collect();
         let mut written = Vec::new();
         let end = loop {
@@ -177,7 +177,7 @@ proptest! {
         share.spec.targets.included_namespaces = Default::default();
         let wanted_version = wanted_version.map(|plain| rendered(plain.value, plain.secret_type).digest.versioned_name("app"));
         let seen = seen(&existing.iter().map(|(name, it)| (name.clone(), it.object(name))).collect());
-        let unwanted = Goal::new(&share).unwanted(&namespace(NAMESPACE), &seen, &index(&share));
+        let unwanted = crate::goal(&share).unwanted(&namespace(NAMESPACE), &seen, &index(&share));
         let deleted = unwanted.into_iter().filter(|(_, disposal)| *disposal != Disposal::Keep);
         let is_needed = |name: &str| is_target && (name == "app" || (share.spec.copy.versioned && Some(name) == wanted_version.as_deref()));
         let is_kept = |name: &str| json!(share.spec.copy.prune) == "Never" || name == share.spec.source.as_ref().unwrap().name;

@@ -6,7 +6,7 @@ mod properties;
 mod reading;
 
 use podshare_api::{Digest, Timestamp};
-use podshare_plan::restart::{self, Action, Claim, Current, Finding, Mark, Owner, Pod, Tenant, Workload};
+use podshare_plan::restart::{self, Action, Claim, Consumers, Current, Finding, Mark, Owner, Pod, Workload};
 
 const SHARE: &str = "env";
 
@@ -28,8 +28,8 @@ fn copy(content: u8) -> Current<'static> {
     Current { share: SHARE, digest, version: "1", stable, versioned: false, since: at(100), overdue: at(50) }
 }
 
-fn claim<'a>(tenant: &'a Tenant, copy: Current<'a>, limit: usize) -> Claim<'a> {
-    Claim { namespace: "apps", tenant, copy, limit: Some(limit), settled: true }
+fn claim<'a>(consumers: &'a Consumers, copy: Current<'a>, limit: usize) -> Claim<'a> {
+    Claim { namespace: "apps", consumers, copy, limit: Some(limit), settled: true }
 }
 
 fn plan(claims: &[Claim<'_>], now: i64) -> Vec<Action> {
@@ -47,7 +47,7 @@ trait Acts {
     fn report(&mut self);
 }
 
-impl Acts for Tenant {
+impl Acts for Consumers {
     fn deploy(&mut self, owner: &Owner, replicas: usize) {
         let (namespace, name, version) = ("apps".into(), owner.name.clone(), "1".into());
         let (restartable, observed, short, rolled_out) = (true, true, false, true);
@@ -99,7 +99,7 @@ impl Acts for Tenant {
 }
 
 /// The finding about the only workload.
-fn finding<'a>(tenant: &'a Tenant, copy: &Current<'_>) -> Finding<'a> {
-    let [finding] = tenant.survey(copy).try_into().unwrap();
+fn finding<'a>(consumers: &'a Consumers, copy: &Current<'_>) -> Finding<'a> {
+    let [finding] = consumers.survey(copy).try_into().unwrap();
     finding
 }

@@ -36,7 +36,7 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 struct World {
-    tenant: Tenant,
+    consumers: Consumers,
     limit: usize,
     now: i64,
     content: u8,
@@ -52,9 +52,9 @@ fn workload(index: usize) -> Owner {
 
 impl World {
     fn new(limit: usize) -> Self {
-        let mut tenant = Tenant::default();
-        (0..WORKLOADS).for_each(|index| tenant.deploy(&workload(index), REPLICAS));
-        Self { tenant, limit, now: 100, content: 0, edited: 100, written: String::new(), restarts: BTreeMap::new() }
+        let mut consumers = Consumers::default();
+        (0..WORKLOADS).for_each(|index| consumers.deploy(&workload(index), REPLICAS));
+        Self { consumers, limit, now: 100, content: 0, edited: 100, written: String::new(), restarts: BTreeMap::new() }
     }
 
     fn copy(&self) -> Current<'_> {
@@ -70,47 +70,47 @@ impl World {
             }
             Step::Touch => self.written = self.now.to_string(),
             Step::Plan => {
-                let claims = [claim(&self.tenant, self.copy(), self.limit)];
+                let claims = [claim(&self.consumers, self.copy(), self.limit)];
                 let actions = plan(&claims, self.now);
                 assert!(actions.is_empty() || claims[0].is_busy());
                 for action in &actions {
                     match action {
                         Action::Restart { owner, .. } => *self.restarts.entry(owner.clone()).or_default() += 1,
-                        Action::Delete { pod, .. } => assert!(!self.tenant.pods[pod.as_str()].ready),
+                        Action::Delete { pod, .. } => assert!(!self.consumers.pods[pod.as_str()].ready),
                     }
                 }
-                self.tenant.carry_out(&actions);
+                self.consumers.carry_out(&actions);
             }
             Step::Roll(index) => self.roll(&workload(index)),
             Step::Boot(index) => {
-                let pods = self.tenant.pods.values_mut().filter(|pod| pod.owner == workload(index));
+                let pods = self.consumers.pods.values_mut().filter(|pod| pod.owner == workload(index));
                 for pod in pods.filter(|pod| !pod.ready && pod.digest(SHARE) < Some(Some(digest(BAD)))) {
                     (pod.ready, pod.starting, pod.since) = (true, false, at(self.now));
                 }
             }
         }
-        for (owner, workload) in &mut self.tenant.workloads {
-            workload.short = self.tenant.pods.values().filter(|pod| pod.owner == *owner).count() < REPLICAS;
+        for (owner, workload) in &mut self.consumers.workloads {
+            workload.short = self.consumers.pods.values().filter(|pod| pod.owner == *owner).count() < REPLICAS;
         }
-        self.tenant.report();
-        for workload in self.tenant.workloads.values_mut() {
+        self.consumers.report();
+        for workload in self.consumers.workloads.values_mut() {
             workload.rolled_out &= !workload.short;
         }
     }
 
     /// A StatefulSet waits for any unready Pod. A Deployment replaces an old one.
     fn roll(&mut self, owner: &Owner) {
-        let pod = |index: usize| self.tenant.pods.get(&*format!("{}-{index}", owner.name));
-        let is_old = |pod: &Pod| pod.marked_at != self.tenant.workloads[owner].marked_at();
+        let pod = |index: usize| self.consumers.pods.get(&*format!("{}-{index}", owner.name));
+        let is_old = |pod: &Pod| pod.marked_at != self.consumers.workloads[owner].marked_at();
         let all_ready = (0..REPLICAS).filter_map(pod).all(|pod| pod.ready);
         let may_go = |pod: &Pod| is_old(pod) && (all_ready || (!pod.ready && &*owner.kind == "Deployment"));
         if let Some(index) = (0..REPLICAS).find(|index| pod(*index).is_none_or(|pod| may_go(pod))) {
-            self.tenant.start(owner, index, self.content, false, self.now);
+            self.consumers.start(owner, index, self.content, false, self.now);
         }
     }
 
     fn check(&self) {
-        let findings = self.tenant.survey(&self.copy());
+        let findings = self.consumers.survey(&self.copy());
         assert_eq!(findings.len(), WORKLOADS);
         assert!(self.restarts.values().all(|count| *count == 1), "one change, one restart: {:?}", self.restarts);
         for finding in &findings {
@@ -118,9 +118,9 @@ impl World {
             assert!(self.content < BAD || finding.standing != Standing::Done, "{} passed bad content", finding.owner);
         }
         let has_old_pods = |(owner, workload): &(&Owner, &Workload)| {
-            self.tenant.pods.values().any(|pod| pod.owner == **owner && pod.marked_at != workload.marked_at())
+            self.consumers.pods.values().any(|pod| pod.owner == **owner && pod.marked_at != workload.marked_at())
         };
-        assert!(self.tenant.workloads.iter().filter(has_old_pods).count() <= self.limit, "the cap is exceeded");
+        assert!(self.consumers.workloads.iter().filter(has_old_pods).count() <= self.limit, "the cap is exceeded");
     }
 }
 
@@ -140,8 +140,8 @@ proptest! {
             world.take(&step);
             world.check();
         }
-        prop_assert!(world.tenant.pods.values().all(|pod| pod.ready && pod.digest(SHARE) == Some(Some(digest(last)))));
-        prop_assert!(world.tenant.survey(&world.copy()).iter().all(|finding| finding.standing == Standing::Done));
-        prop_assert_eq!(plan(&[claim(&world.tenant, world.copy(), limit)], world.now), []);
+        prop_assert!(world.consumers.pods.values().all(|pod| pod.ready && pod.digest(SHARE) == Some(Some(digest(last)))));
+        prop_assert!(world.consumers.survey(&world.copy()).iter().all(|finding| finding.standing == Standing::Done));
+        prop_assert_eq!(plan(&[claim(&world.consumers, world.copy(), limit)], world.now), []);
     }
 }

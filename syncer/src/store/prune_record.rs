@@ -9,7 +9,7 @@ use podshare_plan::copy::PruneRecord;
 use podshare_runtime::{Address, ApiError, Client, Preconditions, Resource};
 use serde::{Deserialize, Serialize, de::IgnoredAny};
 
-use crate::revisions::Shelf;
+use super::Store;
 
 const KEY: &str = "prune.json";
 
@@ -34,12 +34,12 @@ fn decode(secret: &Object) -> Option<PruneRecord> {
     (stored.own_uid == secret.metadata.uid).then_some(stored.record)
 }
 
-impl Shelf {
-    pub(crate) async fn load_prune_record(&self) -> Result<Option<PruneRecord>, ApiError> {
+impl Store {
+    pub(crate) async fn read_prune_record(&self) -> Result<Option<PruneRecord>, ApiError> {
         Ok(self.client.get(&self.prune_record()).await?.as_ref().and_then(decode))
     }
 
-    pub(crate) async fn store_prune_record(&self, record: &PruneRecord) -> Result<(), ApiError> {
+    pub(crate) async fn write_prune_record(&self, record: &PruneRecord) -> Result<(), ApiError> {
         let address = self.prune_record();
         let mut secret: Object = match self.client.get(&address).await? {
             Some(present) => present,

@@ -1,9 +1,6 @@
 //! Follows the cluster Secrets, and runs one task for each.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeMap, sync::Arc};
 
 use futures::stream::{self, BoxStream, StreamExt};
 use podshare_api::{Content, Kind, Object};
@@ -12,19 +9,11 @@ use podshare_runtime::{Change, Resource};
 use tokio::sync::Notify;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::{Hub, member, state::MemberId};
-
-/// What one cluster Secret says. A member is connected afresh when any of it changes.
-#[derive(Clone, PartialEq)]
-pub struct Registration {
-    pub cluster: Arc<Cluster>,
-    /// The Secret, as a message names it.
-    pub secret: String,
-    pub content: Content,
-    /// The older Secret that gives the same cluster name, if there is one.
-    pub duplicate_of: Option<String>,
-    seniority: Seniority,
-}
+use super::{
+    cache::MemberId,
+    hub::Hub,
+    member::{self, Registration},
+};
 
 struct Running {
     registration: Registration,
@@ -32,32 +21,33 @@ struct Running {
     _task: AbortOnDropHandle<()>,
 }
 
-pub struct Roster {
+pub struct Registry {
     hub: Arc<Hub>,
     changes: BoxStream<'static, (Format, Change<Option<Registration>>)>,
     /// What each watch has seen, by Secret.
     seen: BTreeMap<Format, BTreeMap<String, Registration>>,
     /// By Secret.
     running: BTreeMap<String, Running>,
+    last_id: MemberId,
 }
 
-impl Roster {
+impl Registry {
     /// Returns once every cluster is known.
     pub async fn read(hub: Arc<Hub>) -> Self {
         let changes = stream::select_all(Format::ALL.map(|format| watch(&hub, format))).boxed();
-        let mut roster = Self { hub, changes, seen: BTreeMap::new(), running: BTreeMap::new() };
-        while roster.seen.len() < Format::ALL.len() {
-            roster.listen().await;
+        let mut registry = Self { hub, changes, seen: BTreeMap::new(), running: BTreeMap::new(), last_id: 0 };
+        while registry.seen.len() < Format::ALL.len() {
+            registry.listen().await;
         }
-        roster.muster();
-        roster
+        registry.sync_tasks();
+        registry
     }
 
     /// Never returns.
     pub async fn follow(mut self) {
         loop {
             self.listen().await;
-            self.muster();
+            self.sync_tasks();
         }
     }
 
@@ -71,7 +61,7 @@ impl Roster {
         }
     }
 
-    /// Each Secret once. Of those that give one name, all but the senior are marked as duplicates.
+    /// Each Secret once. Of those that give one name, all but the first by seniority are marked as duplicates.
     fn registrations(&self) -> BTreeMap<String, Registration> {
         let mut all: Vec<_> = self.seen.values().flat_map(BTreeMap::values).cloned().collect();
         all.sort_by(|a, b| a.seniority.cmp(&b.seniority));
@@ -89,19 +79,20 @@ impl Roster {
         all.into_iter().map(|registration| (registration.secret.clone(), registration)).collect()
     }
 
-    /// Brings the tasks in line with the Secrets, in one step, so that no keeper sees a changed member missing.
-    fn muster(&mut self) {
-        let (wanted, mut state) = (self.registrations(), self.hub.state.lock());
+    /// Brings the tasks in line with the Secrets.
+    fn sync_tasks(&mut self) {
+        let mut wanted = self.registrations();
         let is_outdated = |secret: &String, running: &mut Running| wanted.get(secret) != Some(&running.registration);
-        let outdated: BTreeSet<_> = self.running.extract_if(.., is_outdated).map(|(_, running)| running.id).collect();
-        outdated.into_iter().for_each(|id| state.dismiss(id));
-        for (secret, registration) in wanted {
-            self.running.entry(secret).or_insert_with(|| {
-                let wake = Arc::new(Notify::new());
-                let id = state.enrol(registration.cluster.clone(), wake.clone(), &self.hub.context.metrics);
-                let task = tokio::spawn(member::run(self.hub.clone(), id, registration.clone(), wake));
-                Running { registration, id, _task: AbortOnDropHandle::new(task) }
-            });
+        let gone: Vec<_> = self.running.extract_if(.., is_outdated).map(|(_, running)| running.id).collect();
+        wanted.retain(|secret, _| !self.running.contains_key(secret));
+        let new =
+            wanted.values().zip(self.last_id + 1..).map(|(it, id)| (id, it.cluster.clone(), Arc::new(Notify::new())));
+        let new: Vec<_> = new.collect();
+        self.hub.cache.replace_members(&gone, new.clone());
+        for ((secret, registration), (id, _, wake)) in wanted.into_iter().zip(new) {
+            let task = tokio::spawn(member::run(self.hub.clone(), id, registration.clone(), wake));
+            self.running.insert(secret, Running { registration, id, _task: AbortOnDropHandle::new(task) });
+            self.last_id = id;
         }
     }
 }

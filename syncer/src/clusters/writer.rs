@@ -3,22 +3,23 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use podshare_api::{Content, FleetShareSpec, Kind, Object, ObjectRef, Recipe, Revision, ShareSpec, names};
+use podshare_api::{Content, Kind, Object, ObjectRef, Recipe, Revision, ShareSpec, names};
 use podshare_plan::{
+    assignment::Assignment,
     fleet::{Claim, Cluster, Delivery, Health, MemberShare, Writer},
-    status::Problem,
+    problem::Problem,
+    share::Spec,
 };
 use podshare_runtime::{Address, ApiError, Client, Preconditions, Resource};
 
-use super::Hub;
-use crate::controller::Assignment;
+use super::hub::Hub;
 
 /// The `resourceVersion` at which each content object was found intact. It saves reading them again.
-pub type Stock = BTreeMap<ObjectRef, String>;
+pub type Verified = BTreeMap<ObjectRef, String>;
 /// The content objects that a member holds.
-type Shelf = BTreeMap<ObjectRef, ObjectMeta>;
+type Contents = BTreeMap<ObjectRef, ObjectMeta>;
 
-/// What came of an errand.
+/// What came of a job.
 pub struct Done {
     pub health: Health,
     /// The revision that the member's Share is known to point at.
@@ -44,7 +45,7 @@ impl Done {
 }
 
 /// One member, and the name of one FleetShare.
-pub struct Visit<'a> {
+pub struct MemberWriter<'a> {
     pub hub: &'a Hub,
     pub client: &'a Client,
     pub cluster: &'a Cluster,
@@ -52,21 +53,21 @@ pub struct Visit<'a> {
     pub name: &'a str,
 }
 
-impl Visit<'_> {
+impl MemberWriter<'_> {
     /// Writes the content first, so that the Share never points at nothing.
     pub async fn deliver(
         &self,
-        assignment: &Assignment<FleetShareSpec>,
+        assignment: &Assignment,
         revision: Revision,
-        stock: &mut Stock,
+        verified: &mut Verified,
     ) -> Result<Done, ApiError> {
-        let (spec, recipe) = (&assignment.object.spec.share, assignment.recipe(revision));
+        let (spec, recipe) = (assignment.spec.share(), assignment.recipe(revision));
         let mut delivery = match Delivery::new(self.name, spec, recipe, self.cluster, &self.hub.key) {
             Ok(delivery) => delivery,
             Err(problem) => return Ok(Done::new(Health::Failed(problem))),
         };
         if self.is_hub
-            && let Some(source) = self.spare_sources(&assignment.object.spec, recipe, &mut delivery).await?
+            && let Some(source) = self.spare_sources(&assignment.spec, recipe, &mut delivery).await?
         {
             let message =
                 format!("{source} is this FleetShare's own copy on the hub; name another object as the source");
@@ -79,7 +80,7 @@ impl Visit<'_> {
                 return Ok(Done::new(Health::Progressing("its Share is being deleted, and is then made again".into())));
             }
             // Of two names under which one cluster is served, the first to write keeps the Share.
-            Some((_, Claim::Alias(alias))) if self.hub.state.lock().delivers_to(self.name, alias) => Some(alias),
+            Some((_, Claim::Alias(alias))) if self.hub.cache.delivers_to(self.name, alias) => Some(alias),
             _ => None,
         };
         let present = found.as_ref().and_then(|share| share.spec.as_ref());
@@ -88,7 +89,7 @@ impl Visit<'_> {
             return Ok(Done::failed("DuplicateCluster", message).and_again());
         }
 
-        self.stock_up(&delivery, present, stock).await?;
+        self.sync_contents(&delivery, present, verified).await?;
         let mut share = found.clone().unwrap_or_default();
         if alias.is_none()
             && let Some(wanted) = share.replacement(&delivery, self.writer())
@@ -105,7 +106,7 @@ impl Visit<'_> {
                            version, and check its mutating webhooks";
             return Ok(Done::failed("SpecChanged", message).and_again());
         }
-        let source_version = delivery.spec.source.as_ref().and_then(|source| stock.get(source));
+        let source_version = delivery.spec.source.as_ref().and_then(|source| verified.get(source));
         Ok(Done { holds: Some(revision), ..Done::new(share.health(source_version.map(String::as_str))) })
     }
 
@@ -128,20 +129,20 @@ impl Visit<'_> {
             return Ok(Done::new(Health::Progressing("it is being deleted".into())).and_again());
         }
         for kind in Kind::ALL {
-            self.prune(&self.shelf(kind).await?, &BTreeSet::new()).await?;
+            self.prune(&self.list_contents(kind).await?, &BTreeSet::new()).await?;
         }
         Ok(Done { left_nothing: true, ..Done::new(Health::Ready) })
     }
 
-    /// The member's Share follows content objects, so on the hub it would take a real source for an object in its way.
-    /// This leaves out the namespaces of such sources. It returns one that is a copy already, and would be pruned.
+    /// Keeps the hub's own member Share off the FleetShare's sources, by excluding a namespace where one has the copy's name.
+    /// That Share reads content objects, so it does not know them as sources. Returns a source that is its copy already.
     async fn spare_sources(
         &self,
-        spec: &FleetShareSpec,
+        spec: &Spec,
         recipe: &Recipe,
         delivery: &mut Delivery,
     ) -> Result<Option<ObjectRef>, ApiError> {
-        for source in spec.sources().chain(recipe.sources()).collect::<BTreeSet<_>>() {
+        for source in spec.sources().into_iter().chain(recipe.sources()).collect::<BTreeSet<_>>() {
             let metadata = self.hub.context.client.get_metadata(&address(&source)).await?.unwrap_or_default();
             let claim = names::copy_claim(metadata.annotations.as_ref(), &source.namespace, &source.name);
             if claim.is_some_and(|(share, _)| share == self.name) {
@@ -155,23 +156,23 @@ impl Visit<'_> {
     }
 
     /// Makes every content object right, and deletes those that neither the delivery nor the `present` spec needs.
-    async fn stock_up(
+    async fn sync_contents(
         &self,
         delivery: &Delivery,
         present: Option<&ShareSpec>,
-        stock: &mut Stock,
+        verified: &mut Verified,
     ) -> Result<(), ApiError> {
-        let shelf = self.shelf(delivery.spec.kind()).await?;
-        let version = |place: &ObjectRef| shelf.get(place)?.resource_version.as_ref();
-        stock.retain(|place, checked| delivery.contents.contains_key(place) && version(place) == Some(checked));
+        let listed = self.list_contents(delivery.spec.kind()).await?;
+        let version = |place: &ObjectRef| listed.get(place)?.resource_version.as_ref();
+        verified.retain(|place, checked| delivery.contents.contains_key(place) && version(place) == Some(checked));
         for (place, content) in &delivery.contents {
-            if !stock.contains_key(place) {
+            if !verified.contains_key(place) {
                 let intact = self.put(delivery, place, content).await?;
-                stock.insert(place.clone(), intact.metadata.resource_version.unwrap_or_default());
+                verified.insert(place.clone(), intact.metadata.resource_version.unwrap_or_default());
             }
         }
         let needed = delivery.spec.sources().chain(present.into_iter().flat_map(ShareSpec::sources)).collect();
-        self.prune(&shelf, &needed).await
+        self.prune(&listed, &needed).await
     }
 
     async fn put(&self, delivery: &Delivery, place: &ObjectRef, content: &Content) -> Result<Object, ApiError> {
@@ -184,7 +185,7 @@ impl Visit<'_> {
         self.client.create(&address(place), &delivery.object(place, content)).await
     }
 
-    async fn shelf(&self, kind: Kind) -> Result<Shelf, ApiError> {
+    async fn list_contents(&self, kind: Kind) -> Result<Contents, ApiError> {
         let (namespace, selector) = (&self.cluster.namespace, format!("{}={}", names::FLEET_SHARE, self.name));
         let query = Resource::from(kind).within(namespace).labels(selector).metadata_only();
         let entry = |object: Object| {
@@ -194,8 +195,8 @@ impl Visit<'_> {
         Ok(self.client.list(&query, entry).await?.into_iter().flatten().collect())
     }
 
-    async fn prune(&self, shelf: &Shelf, needed: &BTreeSet<ObjectRef>) -> Result<(), ApiError> {
-        for (place, metadata) in shelf.iter().filter(|(place, _)| !needed.contains(place)) {
+    async fn prune(&self, listed: &Contents, needed: &BTreeSet<ObjectRef>) -> Result<(), ApiError> {
+        for (place, metadata) in listed.iter().filter(|(place, _)| !needed.contains(place)) {
             self.client.delete(&address(place), unchanged(metadata)).await?;
         }
         Ok(())

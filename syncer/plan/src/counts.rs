@@ -1,0 +1,154 @@
+//! How the targets of one Share or FleetShare stand, kept up to date one target at a time.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use podshare_api::{ClusterStatus, Revision, RolloutStatus, Timestamp};
+
+use crate::{problem::Problem, rollout::Health};
+
+/// What one namespace or cluster adds to its Share's status, and to the health of the current wave.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct TargetState {
+    pub sums: Sums,
+    /// The revision that it holds under the present spec.
+    pub holds: Option<Revision>,
+    pub failure: Option<Arc<Problem>>,
+    /// Whether it has no copy, while its Share has no assignment that would bring one.
+    pub lacks_copy: bool,
+    /// The first thing here that keeps the wave from being healthy.
+    pub waits_for: Option<String>,
+    /// When a Pod here last became ready on the revision.
+    pub last_ready: Option<Timestamp>,
+    /// Why an unwanted copy here could not be pruned.
+    pub prune_problem: Option<String>,
+    /// Whether time alone can change any of this.
+    pub depends_on_time: bool,
+    /// Its entry in a FleetShare's status.
+    pub cluster: Option<ClusterStatus>,
+}
+
+/// The numbers that add up over targets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Sums {
+    pub desired: u32,
+    /// Targets with work that needs nobody's help.
+    pub busy: u32,
+    /// Unwanted copies that still exist.
+    pub retained: u32,
+    pub restarts_pending: u32,
+    pub restarts_in_progress: u32,
+    pub restarts_left_alone: u32,
+    /// Targets that count in the current wave.
+    pub in_wave: u32,
+    /// Targets in the wave that have not been looked at yet.
+    pub unknown: u32,
+    /// Copies, workloads, Pods or clusters in the wave that are healthy on the revision.
+    pub done: u32,
+    /// Those that are not.
+    pub waiting: u32,
+}
+
+impl Sums {
+    fn combine(&mut self, other: Self, operation: fn(u32, u32) -> u32) {
+        let fields = [
+            (&mut self.desired, other.desired),
+            (&mut self.busy, other.busy),
+            (&mut self.retained, other.retained),
+            (&mut self.restarts_pending, other.restarts_pending),
+            (&mut self.restarts_in_progress, other.restarts_in_progress),
+            (&mut self.restarts_left_alone, other.restarts_left_alone),
+            (&mut self.in_wave, other.in_wave),
+            (&mut self.unknown, other.unknown),
+            (&mut self.done, other.done),
+            (&mut self.waiting, other.waiting),
+        ];
+        fields.into_iter().for_each(|(sum, amount)| *sum = operation(*sum, amount));
+    }
+}
+
+impl TargetState {
+    /// Records something that keeps the wave from being healthy.
+    pub(crate) fn wait_for(&mut self, what: impl FnOnce() -> String) {
+        self.waits_for.get_or_insert_with(what);
+        self.sums.waiting += 1;
+    }
+
+    /// Whether it has anything to say beyond its numbers.
+    fn is_notable(&self) -> bool {
+        *self != Self { sums: self.sums, holds: self.holds, last_ready: self.last_ready, ..Self::default() }
+    }
+}
+
+/// The state of every target, with running totals, so that a change costs the same however many targets there are.
+#[derive(Default)]
+pub struct TargetCounts {
+    /// Healthy targets are alike, so neighbours share one allocation.
+    targets: BTreeMap<Arc<str>, Arc<TargetState>>,
+    sums: Sums,
+    holders: BTreeMap<Revision, u32>,
+    ready_times: BTreeSet<(Timestamp, Arc<str>)>,
+    /// The few that fail, wait or are clusters. Status is made from these and the totals alone.
+    notable: BTreeMap<Arc<str>, Arc<TargetState>>,
+}
+
+impl TargetCounts {
+    /// Replaces what is known of one target. The default state takes it out.
+    pub fn set(&mut self, name: &Arc<str>, state: TargetState) {
+        if let Some(old) = self.targets.remove(name) {
+            self.sums.combine(old.sums, u32::saturating_sub);
+            old.holds.inspect(|revision| *self.holders.entry(*revision).or_default() -= 1);
+            old.last_ready.inspect(|time| _ = self.ready_times.remove(&(*time, name.clone())));
+            self.notable.remove(name);
+        }
+        if state == TargetState::default() {
+            return;
+        }
+        self.sums.combine(state.sums, u32::saturating_add);
+        state.holds.inspect(|revision| *self.holders.entry(*revision).or_default() += 1);
+        self.ready_times.extend(state.last_ready.map(|time| (time, name.clone())));
+        let before = self.targets.range(..name.clone()).next_back();
+        let equal = before.into_iter().chain(self.targets.range(name.clone()..).next()).find(|(_, it)| ***it == state);
+        let state = equal.map_or_else(|| Arc::new(state), |(_, equal)| equal.clone());
+        self.notable.extend(state.is_notable().then(|| (name.clone(), state.clone())));
+        self.targets.insert(name.clone(), state);
+    }
+
+    /// The totals.
+    pub fn sums(&self) -> Sums {
+        self.sums
+    }
+
+    /// How many targets hold this revision.
+    pub fn holders(&self, revision: Revision) -> u32 {
+        self.holders.get(&revision).copied().unwrap_or_default()
+    }
+
+    /// The targets that have more to say than their numbers, by name.
+    pub fn notable(&self) -> impl Iterator<Item = (&Arc<str>, &TargetState)> + Clone {
+        self.notable.iter().map(|(name, state)| (name, &**state))
+    }
+
+    /// The names of the targets that fail.
+    pub fn failed(&self) -> impl Iterator<Item = &str> {
+        self.notable().filter(|(_, state)| state.failure.is_some()).map(|(name, _)| &**name)
+    }
+
+    /// The health of the wave that the rollout has reached.
+    pub(crate) fn wave_health(&self, rollout: &RolloutStatus) -> Health {
+        let Sums { in_wave, unknown, done, waiting, .. } = self.sums;
+        // A Pod that became ready again after the soak began must have crashed between two checks, or two leaders.
+        let last_ready = self.ready_times.last().map(|(time, _)| *time);
+        let has_relapsed = rollout.progress.healthy_since.as_ref().is_some_and(|since| last_ready > Some(since.0));
+        match self.notable().find_map(|(_, state)| state.waits_for.clone()) {
+            _ if unknown > 0 => Health::Unknown,
+            Some(why) if waiting == 1 => Health::Unhealthy { done, why },
+            Some(first) => Health::Unhealthy { done, why: format!("{first}, and {} more", waiting - 1) },
+            None if in_wave == 0 => Health::Empty,
+            None if has_relapsed => Health::Unhealthy { done, why: "a Pod was unready for a while".into() },
+            None => Health::Healthy,
+        }
+    }
+}

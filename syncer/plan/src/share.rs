@@ -1,0 +1,95 @@
+//! A Share or a FleetShare, in the one shape that revisions and rollouts need.
+
+use std::sync::{Arc, LazyLock};
+
+use podshare_api::{
+    Content, ContentError, FleetShareSpec, FleetShareStatus, ObjectRef, Recipe, Rollout, ShareSpec, WavePolicy,
+};
+
+/// Which Share or FleetShare.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Identity {
+    /// `Share` or `FleetShare`.
+    pub kind: &'static str,
+    pub name: Arc<str>,
+    pub uid: String,
+}
+
+/// A Share or FleetShare as its watch last saw it.
+#[derive(Clone, Debug, Default)]
+pub struct AnyShare {
+    pub id: Identity,
+    pub generation: i64,
+    pub resource_version: String,
+    /// The annotation `podshare.dev/approve`.
+    pub approval: Option<String>,
+    pub deleting: bool,
+    pub finalizers: Vec<String>,
+    /// `None` if the stored spec cannot be decoded.
+    pub spec: Option<Arc<Spec>>,
+    /// A Share's status is a FleetShare's without clusters.
+    pub status: FleetShareStatus,
+}
+
+impl AnyShare {
+    /// Whether it has this finalizer.
+    pub fn has_finalizer(&self, name: &str) -> bool {
+        self.finalizers.iter().any(|finalizer| finalizer == name)
+    }
+
+    /// Whether it has the finalizer that `--cascade=orphan` adds, until the garbage collector has done its part.
+    pub fn is_orphaning(&self) -> bool {
+        self.has_finalizer("orphan")
+    }
+}
+
+/// The spec of either kind.
+#[derive(Clone, Debug)]
+#[expect(clippy::large_enum_variant, reason = "both variants are large, and a spec is shared by Arc")]
+pub enum Spec {
+    Share(ShareSpec),
+    Fleet(FleetShareSpec),
+}
+
+impl Spec {
+    /// The Share's spec, or that of the Share which a FleetShare's members get.
+    pub fn share(&self) -> &ShareSpec {
+        let (Self::Share(share) | Self::Fleet(FleetShareSpec { share, .. })) = self;
+        share
+    }
+
+    /// The spec, if it is a FleetShare's.
+    pub fn fleet(&self) -> Option<&FleetShareSpec> {
+        if let Self::Fleet(fleet) = self { Some(fleet) } else { None }
+    }
+
+    /// Every existing object that the content is made from, in the order of [`Recipe::sources`].
+    pub fn sources(&self) -> Vec<ObjectRef> {
+        self.fleet().map_or_else(|| self.share().sources().collect(), |fleet| fleet.sources().collect())
+    }
+
+    /// The content, with `read` giving what each source holds.
+    pub fn recipe(&self, read: impl Fn(&ObjectRef) -> Option<Content>) -> Result<Recipe, ContentError> {
+        match self {
+            Self::Share(share) => Recipe::new(share, read),
+            Self::Fleet(fleet) => Recipe::for_fleet(fleet, read),
+        }
+    }
+
+    /// The waves: over namespaces, or over clusters.
+    pub fn policy(&self) -> &WavePolicy {
+        static DEFAULT: LazyLock<WavePolicy> = LazyLock::new(WavePolicy::default);
+        match self {
+            Self::Share(share) => share.rollout.as_ref().map_or(&DEFAULT, |rollout| &rollout.policy),
+            Self::Fleet(fleet) => fleet.rollout.as_ref().unwrap_or(&DEFAULT),
+        }
+    }
+
+    /// Whether a rollout depends on its targets' health. An empty `rollout` does not: removing a pause or a pin leaves one.
+    pub fn is_gated(&self) -> bool {
+        match self {
+            Self::Share(share) => share.rollout.as_ref().is_some_and(|rollout| *rollout != Rollout::default()),
+            Self::Fleet(_) => *self.policy() != WavePolicy::default(),
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! One Share's or FleetShare's task. It makes no decision: it reads, calls `reconcile`, and does what that says.
+
+use std::{sync::Arc, time::Duration};
+
+use podshare_api::Timestamp;
+use podshare_plan::{
+    assignment::Assignment,
+    copy::ReadBy,
+    counts::TargetCounts,
+    event::Event,
+    reconcile::{Decision, Input, Memory, reconcile},
+    revision::History,
+    share::AnyShare,
+};
+use podshare_runtime::{ApiError, Backoff};
+use tokio::{
+    sync::{Notify, watch},
+    time::sleep,
+};
+
+use super::{Targets, finalize::finalize, sources::SourceCache, status::StatusWriter};
+use crate::{context::Context, prometheus::LastAnswer, store::Error};
+
+/// A fan-out has news for each copy. Waiting this long lets one reconcile take in many.
+const DEBOUNCE: Duration = Duration::from_millis(20);
+/// Status tells of a failure to store only after this many, because Pods then start without the Share.
+const STORE_RETRIES: u32 = 4;
+
+struct Task<T> {
+    context: Arc<Context>,
+    targets: Arc<T>,
+    share: AnyShare,
+    history: History,
+    memory: Memory,
+    assigned: Option<Arc<Assignment>>,
+    counts: TargetCounts,
+    sources: SourceCache,
+    answer: LastAnswer,
+    status: StatusWriter,
+    store_failures: u32,
+}
+
+/// Reconciles the object whenever it, a source or a target changes, until the task is dropped.
+pub async fn run<T: Targets>(
+    context: Arc<Context>,
+    targets: Arc<T>,
+    history: History,
+    mut watch: watch::Receiver<AnyShare>,
+) {
+    let (share, wake, mut backoff) = (watch.borrow().clone(), Arc::new(Notify::new()), Backoff::default());
+    targets.open(&share, wake.clone());
+    let mut task = Task {
+        memory: Memory::recover(&share, &history, context.args.require_shareable, Timestamp::now()),
+        assigned: None,
+        counts: TargetCounts::default(),
+        sources: SourceCache::new(wake.clone()),
+        answer: LastAnswer::default(),
+        status: StatusWriter::new(T::RESOURCE),
+        store_failures: 0,
+        context,
+        targets,
+        share,
+        history,
+    };
+    loop {
+        task.status.catch_up(&mut task.share, &watch.borrow_and_update());
+        let requeue_after = task.step().await.inspect(|_| backoff.reset()).unwrap_or_else(|error| {
+            // A conflict means that the object has changed, and its watch is about to say so.
+            if !matches!(&error, Error::Api(error) if error.is_conflict()) {
+                tracing::warn!(object = T::RESOURCE.kind, name = &*task.share.id.name, "{error}");
+            }
+            Some(backoff.next_pause())
+        });
+        tokio::select! {
+            _ = watch.changed() => {}
+            () = async { sleep(DEBOUNCE).await; wake.notified().await } => {}
+            () = sleep(requeue_after.unwrap_or_default()), if requeue_after.is_some() => {}
+        }
+    }
+}
+
+impl<T: Targets> Task<T> {
+    /// Acts on decisions until one leaves the input as it was. Returns when to start again, if nothing happens before.
+    async fn step(&mut self) -> Result<Option<Duration>, Error> {
+        if !finalize(&self.context, &*self.targets, &self.share, &mut self.counts).await? {
+            return Ok(None);
+        }
+        let (context, id) = (self.context.clone(), self.share.id.clone());
+        let (sources, store) = (self.sources.read(&context, &self.share), context.store(&id));
+        let mut store_error = None::<ApiError>;
+        loop {
+            let needed = self.memory.needed(&self.share, &self.history);
+            store.load(&mut self.history, &needed).await?;
+            self.targets.count(&self.share, &mut self.counts);
+            let mut decision = reconcile(Input {
+                share: &self.share,
+                sources: &sources,
+                history: &self.history,
+                store_error: store_error.as_ref().map(ToString::to_string).as_deref(),
+                assigned: self.assigned.as_deref(),
+                targets: &self.counts,
+                answer: self.answer.get(),
+                memory: &self.memory,
+                now: Timestamp::now(),
+            });
+            context.index.set_sources(&id, ReadBy::Revisions, self.history.sources());
+            context.index.set_sources(&id, ReadBy::AsOriginal, decision.memory.originals.clone());
+            if decision.new_revision.is_none() && decision.prune_record.is_none() {
+                self.store_failures = 0;
+            } else if store_error.is_none() {
+                store_error = self.store(&mut decision).await.err();
+                self.store_failures += u32::from(store_error.is_some());
+                match store_error.take_if(|_| self.store_failures <= STORE_RETRIES) {
+                    Some(error) => return Err(error.into()),
+                    None => continue,
+                }
+            }
+            self.memory = decision.memory;
+            let is_asked = self.answer.refresh(context.prometheus.as_ref(), decision.query).await;
+            if decision.assignment.as_ref() != self.assigned.as_deref() {
+                self.assigned = decision.assignment.map(Arc::new);
+                self.targets.assign(&id, self.assigned.clone());
+                continue;
+            } else if is_asked {
+                continue;
+            }
+            let Some(status) = decision.status else { return Ok(None) };
+            let wait =
+                self.status.write(&context, &mut self.share, status, decision.is_transient, decision.events).await;
+            if matches!(wait, Ok(None)) && self.memory.rollout != self.share.status.summary.rollout {
+                self.memory.rollout = self.share.status.summary.rollout.clone();
+                continue;
+            }
+            for revision in &decision.expired {
+                store.remove(&mut self.history, *revision).await?;
+            }
+            if decision.expired.is_empty() {
+                store_error.map_or(Ok(()), Err)?;
+                return Ok(wait?.into_iter().chain(decision.requeue_after).min());
+            }
+        }
+    }
+
+    /// Stores the new revision, or else the prune record, which the next decision would change for that revision.
+    async fn store(&mut self, decision: &mut Decision) -> Result<(), ApiError> {
+        let (store, mut outcome) = (self.context.store(&self.share.id), Ok(()));
+        if let Some((revision, recipe)) = decision.new_revision.take() {
+            outcome = store.insert(&mut self.history, revision, recipe).await;
+            if outcome.is_ok() {
+                self.context.metrics.revisions.inc();
+                let event = Event::normal("NewRevision", format!("the content is now revision {revision}"));
+                self.context.publish(&self.share.id, &event);
+                return outcome;
+            }
+        }
+        if let Some(record) = decision.prune_record.take() {
+            store.write_prune_record(&record).await?;
+            self.history.prune_record = Some(record);
+        }
+        outcome
+    }
+}

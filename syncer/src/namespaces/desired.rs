@@ -1,0 +1,68 @@
+//! A Share's assignment, with what the workers derive from it once for all namespaces.
+
+use std::{collections::HashMap, sync::Arc, time::Instant};
+
+use parking_lot::Mutex;
+use podshare_api::{ContentError, DigestKey, Namespace, Phase, Revision, ShareSpec};
+use podshare_plan::{
+    assignment::Assignment,
+    copy::{Goal, Rendered},
+    restart,
+};
+
+pub struct Desired {
+    pub assignment: Arc<Assignment>,
+    pub goal: Goal,
+    /// When this leader first served the spec.
+    pub since: Instant,
+    /// When this leader first served the Share with its newest revision.
+    pub revised: Instant,
+    /// Whether an earlier leader had served this spec, so that every target has been tried before.
+    pub inherited: bool,
+    /// Content that several namespaces get is rendered and hashed once.
+    rendered: Mutex<HashMap<(Revision, u64), Arc<Rendered>>>,
+}
+
+impl Desired {
+    pub fn new(assignment: Arc<Assignment>, earlier: Option<&Self>) -> Self {
+        let Assignment { share, generation, spec, rollout, newest, .. } = &*assignment;
+        let mut goal = Goal::new(&share.name, &share.uid, spec.share());
+        goal.injects |= earlier.is_some_and(|earlier| earlier.goal.injects);
+        let mut rendered = earlier.map(|earlier| earlier.rendered.lock().clone()).unwrap_or_default();
+        rendered.retain(|(revision, _), _| [rollout.revision, rollout.stable_revision].contains(revision));
+        let same_spec = earlier.filter(|earlier| earlier.assignment.generation == *generation);
+        Self {
+            goal,
+            since: same_spec.map_or_else(Instant::now, |earlier| earlier.since),
+            revised: earlier.filter(|it| it.assignment.newest == *newest).map_or_else(Instant::now, |it| it.revised),
+            inherited: same_spec.map_or(earlier.is_none() && rollout.phase != Phase::Progressing, |it| it.inherited),
+            rendered: Mutex::new(rendered),
+            assignment,
+        }
+    }
+
+    pub fn spec(&self) -> &ShareSpec {
+        self.assignment.spec.share()
+    }
+
+    /// Whether a change of content restarts workloads.
+    pub fn restarts(&self) -> bool {
+        restart::applies(&self.assignment)
+    }
+
+    pub fn render(
+        &self,
+        revision: Revision,
+        namespace: &Namespace,
+        key: &DigestKey,
+    ) -> Result<Arc<Rendered>, ContentError> {
+        let recipe = self.assignment.recipe(revision);
+        let render = || Rendered::new(recipe, namespace, key).map(Arc::new);
+        let Some(variant) = recipe.variant(&namespace.labels) else { return render() };
+        let mut known = self.rendered.lock();
+        if let Some(rendered) = known.get(&(revision, variant)) {
+            return Ok(rendered.clone());
+        }
+        render().inspect(|rendered| drop(known.insert((revision, variant), rendered.clone())))
+    }
+}

@@ -1,0 +1,101 @@
+//! Namespaces as the controller's targets: an assignment becomes keys in the queue, and their outcomes become counts.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use podshare_plan::{
+    assignment::Assignment,
+    copy::{Goal, PruneRecord, ShareIndex},
+    counts::TargetCounts,
+    share::{AnyShare, Identity},
+};
+use podshare_runtime::Resource;
+use tokio::sync::Notify;
+
+use super::{
+    deletion,
+    desired::Desired,
+    prune,
+    queue::{Key, Need},
+    state::State,
+    watches::concerns,
+};
+use crate::controller::Targets;
+
+impl Targets for State {
+    const RESOURCE: Resource = Resource::SHARE;
+
+    fn applied(&self, AnyShare { id: Identity { name, uid, .. }, spec, .. }: &AnyShare) {
+        let goal = spec.as_ref().map(|spec| Goal::new(name, uid, spec.share()));
+        change_index(self, name, |index| index.insert(name, uid, goal));
+    }
+
+    fn open(&self, share: &AnyShare, wake: Arc<Notify>) {
+        self.shares.insert(&share.id, wake);
+    }
+
+    fn assign(&self, id: &Identity, assignment: Option<Arc<Assignment>>) {
+        let Some(share) = self.shares.get(&id.name) else { return };
+        let earlier = share.desired();
+        let desired = assignment.map(|assignment| Arc::new(Desired::new(assignment, earlier.as_deref())));
+        share.set_desired(desired.clone());
+        self.restarts.notify_one();
+        let Some(desired) = desired else { return };
+        deletion::cancel(self, &id.name);
+
+        let same_spec = earlier.filter(|earlier| earlier.assignment.generation == desired.assignment.generation);
+        let mut names = BTreeSet::from_iter(self.namespaces.names());
+        if same_spec.is_none() {
+            names.extend(desired.spec().targets.named().map(Arc::from).chain(share.namespaces()));
+        }
+        for name in names {
+            let namespace = self.namespaces.get(&name);
+            let revision = |desired: &Desired| namespace.as_ref().map(|it| desired.assignment.revision_for(&it.labels));
+            let is_news = same_spec.as_ref().is_none_or(|earlier| revision(earlier) != revision(&desired));
+            if is_news && concerns(self, &share, &name, namespace.as_ref()) {
+                self.queue.push(&id.name, &name, Need::Bulk);
+                // Unwanted copies are found at once, or a new leader's first status would say that none is retained.
+                prune::refresh(self, &Key { share: id.name.clone(), namespace: name });
+            }
+        }
+    }
+
+    fn count(&self, AnyShare { id, generation, spec, .. }: &AnyShare, counts: &mut TargetCounts) {
+        let Some((share, spec)) = self.shares.get(&id.name).zip(spec.as_ref().map(|spec| spec.share())) else {
+            return *counts = TargetCounts::default();
+        };
+        let mut names = share.take_changed(*generation).unwrap_or_else(|| {
+            *counts = TargetCounts::default();
+            let named = spec.targets.named().map(Arc::from);
+            self.namespaces.names().into_iter().chain(share.namespaces()).chain(named).collect()
+        });
+        names.extend(counts.notable().filter(|(_, state)| state.depends_on_time).map(|(name, _)| name.clone()));
+        for name in names {
+            let mut state = self.snapshot(&share, &name).view().state(spec, *generation, &self.context.scope);
+            let unwanted = self.unwanted.get(&Key { share: id.name.clone(), namespace: name.clone() });
+            (state.sums.retained, state.prune_problem) = (unwanted.copies.len() as u32, unwanted.problem);
+            counts.set(&name, state);
+        }
+    }
+
+    fn close(&self, id: &Identity) {
+        self.shares.remove(id);
+        self.restarts.notify_one();
+        change_index(self, &id.name, |index| index.remove(&id.name, &id.uid));
+        prune::enqueue_everywhere(self, &id.name);
+    }
+
+    async fn prune(&self, record: PruneRecord) {
+        deletion::prune_copies(self, record).await;
+    }
+}
+
+/// Changes one Share's entry in the index, and queues the Shares that may now have the name of its copies.
+fn change_index(state: &State, share: &str, change: impl FnOnce(&mut ShareIndex)) {
+    let copy_name = state.context.index.lock().goal(share).map(|goal| goal.name.clone());
+    change(&mut state.context.index.lock());
+    for other in state.shares.all().iter().filter(|other| *other.id.name != *share) {
+        if other.desired().is_some_and(|desired| Some(&desired.goal.name) == copy_name.as_ref()) {
+            other.namespaces().iter().for_each(|namespace| state.queue.push(&other.id.name, namespace, Need::Bulk));
+        }
+    }
+}
