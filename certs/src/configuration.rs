@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 
 use crate::schedule::Names;
 
+/// The MutatingWebhookConfiguration whose names the certificate is for.
+pub const CONFIGURATION: &str = "podshare";
+
 #[derive(Default, serde::Deserialize)]
 pub struct Configuration(MutatingWebhookConfiguration);
 

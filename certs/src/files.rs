@@ -8,9 +8,9 @@ use std::{
 
 use podshare_runtime::Check;
 
-use crate::{certificate::Certificate, served::Served};
+use crate::{certificate::Certificate, resolver::Resolver};
 
-/// Reading by path again and again survives the symlink swap of a Secret volume, which a file watch does not.
+/// The files are polled: the kubelet updates a Secret volume by swapping a symlink, which a watch on a file would miss.
 const PERIOD: Duration = Duration::from_secs(1);
 
 /// `--tls-cert` and `--tls-key` do not give a certificate with its key.
@@ -42,15 +42,15 @@ impl Files {
     }
 
     /// Keeps the last good certificate while the files are unusable, as they are between two writes.
-    pub async fn follow(self, served: Arc<Served>, check: Check) {
+    pub async fn follow(self, resolver: Arc<Resolver>, check: Check) {
         let mut reported: Option<FileError> = None;
         loop {
-            let problem = self.load().map(|certificate| served.set(&certificate)).err();
+            let problem = self.load().map(|certificate| resolver.set(&certificate)).err();
             if let Some(problem) = problem.as_ref().filter(|_| problem != reported) {
                 tracing::warn!("{problem}; still serving the previous certificate");
             }
             reported = problem;
-            if served.is_expired() {
+            if resolver.is_expired() {
                 check.fail(format!("the certificate in {} has expired: renew it", self.chain.display()));
             } else {
                 check.ok();

@@ -4,10 +4,10 @@
 
 mod certificate;
 mod configuration;
+mod controller;
 mod files;
-mod keeper;
+mod resolver;
 mod schedule;
-mod served;
 mod store;
 
 use std::{path::PathBuf, sync::Arc, time::Duration};
@@ -15,13 +15,8 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use podshare_runtime::Process;
 use rustls::server::ResolvesServerCert;
 
-pub use crate::files::FileError;
-use crate::served::Served;
-
-/// The Secret, in podshare's namespace, through which replicas share the certificate.
-pub const SECRET: &str = "podshare-tls";
-/// The MutatingWebhookConfiguration whose names the certificate is for.
-pub const CONFIGURATION: &str = "podshare";
+pub use crate::{configuration::CONFIGURATION, files::FileError, store::SECRET};
+use crate::{controller::Controller, resolver::Resolver};
 
 /// The webhook's certificate flags.
 #[derive(clap::Args, Clone, Debug)]
@@ -48,16 +43,16 @@ fn parse_lifetime(text: &str) -> Result<Duration, String> {
 
 /// Starts keeping a certificate current, and returns at once. The process is unready until there is one.
 pub fn start(process: &Process, options: &Options) -> Result<Arc<dyn ResolvesServerCert>, FileError> {
-    let served = Arc::new(Served::new(&process.metrics));
+    let resolver = Arc::new(Resolver::new(&process.metrics));
     let check = process.health.check("certificate");
     if let (Some(chain), Some(key)) = (&options.tls_cert, &options.tls_key) {
         let files = files::Files::new(chain, key);
-        served.set(&files.load()?);
-        tokio::spawn(files.follow(served.clone(), check));
+        resolver.set(&files.load()?);
+        tokio::spawn(files.follow(resolver.clone(), check));
     } else {
-        tokio::spawn(keeper::Keeper::new(process, options.cert_lifetime, served.clone(), check).run());
+        tokio::spawn(Controller::new(process, options.cert_lifetime, resolver.clone(), check).run());
     }
-    Ok(served)
+    Ok(resolver)
 }
 
 #[cfg(test)]

@@ -8,12 +8,13 @@ use std::{
     time::{Duration, SystemTime},
 };
 
+/// The longest time that API servers get to read a new bundle before its certificate is served.
 const LONGEST_SETTLING: Duration = Duration::from_secs(600);
 
 /// DNS names and IP addresses.
 pub type Names = BTreeSet<String>;
 
-/// What a certificate is good for.
+/// When, and for which names, a certificate is valid.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Terms {
     pub issued: SystemTime,
@@ -21,7 +22,7 @@ pub struct Terms {
     pub names: Names,
 }
 
-/// What one replica knows.
+/// The state that a reconcile has read, from which the next step follows.
 pub struct Situation<'a> {
     pub serving: Option<&'a Terms>,
     pub staged: Option<&'a Terms>,
@@ -34,7 +35,7 @@ pub struct Situation<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Step {
-    /// Nothing works, so there is nothing to overlap with: issue a certificate and serve it at once.
+    /// No stored certificate is usable: issue one and serve it at once.
     Replace,
     /// Issue the successor.
     Stage,
@@ -55,7 +56,7 @@ impl Situation<'_> {
                 let Some(trusted) = self.staged_trusted_since else {
                     return Step::WaitUntil(serving.expires.min(staged.expires));
                 };
-                // After a long outage, less time is left than we would like to wait.
+                // After a long outage a certificate may be about to expire, so wait at most half of the time left.
                 let left = between(trusted, serving.expires.min(staged.expires));
                 (trusted + (self.life(staged) / 6).min(LONGEST_SETTLING).min(left / 2), Step::Promote)
             }

@@ -5,15 +5,16 @@ use std::time::{Duration, SystemTime};
 use k8s_openapi::{ByteString, api::core::v1::Secret, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 
 use crate::{
-    SECRET,
     certificate::{Certificate, CertificateError, unexpired},
     schedule::Names,
 };
 
+/// The Secret, in podshare's namespace, through which replicas share the certificate.
+pub const SECRET: &str = "podshare-tls";
 const BUNDLE: &str = "ca.crt";
 const SERVING: [&str; 2] = ["tls.crt", "tls.key"];
 const STAGED: [&str; 2] = ["next.crt", "next.key"];
-/// Steady rotation needs three. The limit is for a configuration whose names keep changing.
+/// The most CAs in the bundle. Rotation needs three, but each change of the webhook's names adds another.
 const MOST_AUTHORITIES: usize = 8;
 
 /// The Secret's content. Whatever is unusable in it reads as absent, and so gets replaced.
@@ -49,7 +50,7 @@ impl Store {
         self.serving = self.staged.take();
     }
 
-    /// The Secret to write in place of `previous`, with its `resourceVersion`: of two writers, one wins.
+    /// The Secret to write in place of `previous`, with its `resourceVersion`, so that a racing write conflicts.
     pub fn to_secret(&self, previous: Option<Secret>) -> Secret {
         let mut data = vec![(BUNDLE, self.bundle.as_bytes())];
         for ([chain, key], certificate) in [(SERVING, &self.serving), (STAGED, &self.staged)] {

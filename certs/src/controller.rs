@@ -1,4 +1,4 @@
-//! Keeps the Secret, the `caBundle` and the served certificate in step. Every replica runs it; none leads.
+//! The controller that reconciles the Secret, the `caBundle` and the served certificate. Every replica runs it, unelected.
 
 use std::{
     sync::Arc,
@@ -11,17 +11,16 @@ use podshare_runtime::{Address, ApiError, Backoff, Check, Client, Process, Query
 use serde::de::IgnoredAny;
 
 use crate::{
-    CONFIGURATION, SECRET,
     certificate::{Certificate, CertificateError},
-    configuration::Configuration,
+    configuration::{CONFIGURATION, Configuration},
+    resolver::Resolver,
     schedule::{Situation, Step, Terms, between},
-    served::Served,
-    store::Store,
+    store::{SECRET, Store},
 };
 
-/// A long sleep would miss a jump of the wall clock, by which certificates expire.
+/// Certificates expire by the wall clock, and a sleep does not notice when that clock jumps.
 const LONGEST_SLEEP: Duration = Duration::from_secs(300);
-/// A second writer of `caBundle` must not draw us into a fight at full speed.
+/// If another controller keeps overwriting `caBundle`, this limits how fast we write it back.
 const SHORTEST_SLEEP: Duration = Duration::from_millis(50);
 
 #[derive(Debug, thiserror::Error)]
@@ -34,35 +33,36 @@ enum Error {
     NoNames,
 }
 
-pub struct Keeper {
+pub struct Controller {
     process: Process,
     secret: Address,
     configuration: Address,
     lifetime: Duration,
-    served: Arc<Served>,
+    resolver: Arc<Resolver>,
     check: Check,
     /// Whether `caBundle` covered the served certificate when we last looked.
-    working: bool,
+    serving_trusted: bool,
     /// The staged certificate, and since when we have seen its CA in `caBundle`.
     staged_trusted: Option<(Terms, SystemTime)>,
 }
 
-impl Keeper {
-    pub fn new(process: &Process, lifetime: Duration, served: Arc<Served>, check: Check) -> Self {
+impl Controller {
+    pub fn new(process: &Process, lifetime: Duration, resolver: Arc<Resolver>, check: Check) -> Self {
         Self {
             process: process.clone(),
             secret: Resource::SECRET.named(Some(&process.scope.own_namespace), SECRET),
             configuration: Resource::MUTATING_WEBHOOK_CONFIGURATION.named(None, CONFIGURATION),
             lifetime,
-            served,
+            resolver,
             check,
-            working: false,
+            serving_trusted: false,
             staged_trusted: None,
         }
     }
 
     pub async fn run(mut self) {
-        // The watches only wake us. Each round reads afresh, or a replica that lags would put an old bundle back.
+        // The watches only trigger a reconcile, which reads both objects from the API server. From a cache that lags,
+        // a replica could put an old bundle back.
         let watch = |query: Query| {
             self.client().watch(query.metadata_only(), self.process.health.check("certificate"), |_: IgnoredAny| ())
         };
@@ -73,7 +73,7 @@ impl Keeper {
         .ready_chunks(64);
         let mut backoff = Backoff::default();
         loop {
-            let pause = match self.round().await {
+            let pause = match self.reconcile().await {
                 Ok(pause) => {
                     backoff.reset();
                     pause
@@ -90,9 +90,10 @@ impl Keeper {
         }
     }
 
-    /// Does what is due, and says how long nothing else will be.
-    async fn round(&mut self) -> Result<Duration, Error> {
-        // In this order, a bundle that we write is never older than the one that it replaces.
+    /// Takes the step that is due, and returns the time until the next reconcile.
+    async fn reconcile(&mut self) -> Result<Duration, Error> {
+        // The configuration is read before the Secret, so the Secret's bundle is never older than the `caBundle` that
+        // we replace with it.
         let configuration = self.client().get::<Configuration>(&self.configuration).await?.unwrap_or_default();
         let secret = self.client().get::<Secret>(&self.secret).await?;
         let mut store = secret.as_ref().map(Store::read).unwrap_or_default();
@@ -126,9 +127,9 @@ impl Keeper {
     fn observe(&mut self, store: &Store, configuration: &Configuration, now: SystemTime) {
         let trusted = |certificate: &&Certificate| configuration.bundles().all(|held| certificate.is_trusted_by(held));
         if let Some(serving) = &store.serving {
-            self.served.set(serving);
+            self.resolver.set(serving);
         }
-        self.working = store.serving.as_ref().filter(trusted).is_some();
+        self.serving_trusted = store.serving.as_ref().filter(trusted).is_some();
         self.staged_trusted = store.staged.as_ref().filter(trusted).map(|staged| {
             let earlier = self.staged_trusted.take().filter(|(terms, _)| *terms == staged.terms);
             earlier.unwrap_or_else(|| (staged.terms.clone(), now))
@@ -146,10 +147,10 @@ impl Keeper {
 
     fn report(&self, error: Error) {
         match error {
-            // Another replica was first, and the watch will show its work.
+            // Another replica wrote first, and the watch will trigger a reconcile of what it wrote.
             Error::Api(error) if error.is_conflict() || error.is_already_exists() => {}
-            // Turning unready would stop Pod creation now, for a rotation that has months to spare.
-            error if self.working && !self.served.is_expired() => self.check.warn(error),
+            // The served certificate still works. Turning unready over a failed rotation would stop Pod creation.
+            error if self.serving_trusted && !self.resolver.is_expired() => self.check.warn(error),
             Error::Api(error) => self.check.report(&error),
             error => self.check.fail(error),
         }

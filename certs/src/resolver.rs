@@ -13,13 +13,14 @@ use time::OffsetDateTime;
 
 use crate::certificate::Certificate;
 
+/// Hands rustls the current certificate, and reports its expiry as a metric.
 #[derive(Debug)]
-pub struct Served {
+pub struct Resolver {
     current: ArcSwapOption<CertifiedKey>,
     expiry: Gauge,
 }
 
-impl Served {
+impl Resolver {
     pub fn new(metrics: &Metrics) -> Self {
         let expiry = Gauge::default();
         let help = "When the served certificate expires; 0 until there is one";
@@ -42,7 +43,7 @@ impl Served {
     }
 }
 
-impl ResolvesServerCert for Served {
+impl ResolvesServerCert for Resolver {
     fn resolve(&self, _: ClientHello) -> Option<Arc<CertifiedKey>> {
         self.current.load_full()
     }
