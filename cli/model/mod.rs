@@ -236,9 +236,7 @@ impl World {
         parsed.expects_token = pod["spec"]["automountServiceAccountToken"].as_bool().or(of_account) != Some(false);
         let find = |rule: &Rule, name: &str| self.find(rule, &namespace.name, name);
         let outcome = podshare_inject::inject(&parsed, namespace, &rules, &self.skip_containers, find);
-        if let Some(patch) = &outcome.patch {
-            json_patch::patch(&mut pod, &serde_json::from_slice::<json_patch::Patch>(patch)?)?;
-        }
+        json_patch::patch(&mut pod, &outcome.patch)?;
         let refusal = outcome.refusal();
         let verdicts = outcome.verdicts.into_iter().map(|(rule, it)| (rule.clone(), it)).collect();
         Ok(Admission { pod, verdicts, refusal })

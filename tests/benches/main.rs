@@ -16,12 +16,12 @@ mod urgent;
 use std::{path::Path, time::Instant};
 
 use anyhow::Result;
-use clap::{Parser, Subcommand, ValueEnum};
+use clap::{Parser, ValueEnum};
 
 use crate::support::{Report, Scale};
 
 #[derive(Parser)]
-#[command(bin_name = "cargo bench --", args_conflicts_with_subcommands = true)]
+#[command(bin_name = "cargo bench --")]
 struct Args {
     /// Which to run; default: all
     names: Vec<Benchmark>,
@@ -31,21 +31,13 @@ struct Args {
     /// `cargo bench` passes this, and `cargo test --all-targets` does not.
     #[arg(long, hide = true)]
     bench: bool,
-    #[command(subcommand)]
-    child: Option<Child>,
-}
-
-#[derive(Subcommand)]
-enum Child {
-    #[command(hide = true)]
-    FixedReply(Box<podshare_webhook::Args>),
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 enum Benchmark {
     /// Pod creation without admission, through a MutatingAdmissionPolicy, and through podshare
     Latency,
-    /// The webhook's CPU per review, against a fixed reply and against the size of the cluster
+    /// The webhook's CPU per review, against the size of the cluster
     Review,
     /// A new Share into every namespace, against a bare client
     Fanout,
@@ -65,9 +57,6 @@ enum Benchmark {
 
 fn main() -> Result<()> {
     let args = Args::parse();
-    if let Some(Child::FixedReply(args)) = args.child {
-        return review::serve_fixed_reply(&args);
-    }
     if !args.bench {
         return Ok(());
     }

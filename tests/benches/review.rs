@@ -1,12 +1,9 @@
-//! The webhook's CPU for a review of a 5 KB Pod over TLS: against a fixed reply, and as the cluster grows.
+//! The webhook's CPU for a review of a 5 KB Pod over TLS, as the cluster grows.
 
-use podshare_sandbox::{NAMESPACE, Port, Process, WebhookConnection, review_of};
-use podshare_webhook::server::{Handler, Refusal, Server};
+use podshare_sandbox::{Process, WebhookConnection, review_of};
 
 use crate::support::*;
 
-/// Carries the reply to the child that serves it.
-const REPLY: &str = "PODSHARE_FIXED_REPLY";
 const ROUNDS: usize = 11;
 
 pub fn run(scale: Scale, report: &mut Report) -> Result<()> {
@@ -15,23 +12,9 @@ pub fn run(scale: Scale, report: &mut Report) -> Result<()> {
         stage.namespaces("app", 0..1)?;
         stage.shares(two_shares("app"), 1)?;
     }
-    let mut base = Side::webhook(&small, 1)?;
-    let reply = base.review()?;
-    let port = Port::reserve()?;
-    let child = spawn_fixed_reply(&small, &port, &reply)?;
-    let mut fixed = child.wait_until("serving", || {
-        let mut side = Side::new(&small, &child, port.address(), 1)?;
-        side.review().map(|_| side)
-    })?;
-
-    let [fixed, podshare] = compare(scale, [&mut fixed, &mut base])?;
-    fixed.print("CPU per review, fixed reply", "µs");
-    podshare.print("CPU per review, podshare", "µs");
-    report.target("CPU per review, podshare / fixed reply", podshare.median() / fixed.median(), 1.5, "x");
-
-    let (mut points, mut others, mut ratio) = (vec![(1, podshare.median())], 0, f64::NAN);
+    let (mut points, mut others, mut ratio) = (Vec::<(usize, f64)>::new(), 0, f64::NAN);
     for namespaces in [1_000, 10_000].map(|full| scale.of(full)) {
-        large.namespaces("app", points[points.len() - 1].0..namespaces)?;
+        large.namespaces("app", points.last().map_or(1, |point| point.0)..namespaces)?;
         ["pull", "env"].iter().try_for_each(|share| large.wait_for_copies(share, namespaces))?;
         let unmatched =
             |index| share(&format!("other-{index}"), &format!("other-{index}"), json!({"inject": {"envFrom": {}}}));
@@ -42,6 +25,9 @@ pub fn run(scale: Scale, report: &mut Report) -> Result<()> {
         let [two, many] = compare(scale, [&mut Side::webhook(&small, 1)?, &mut Side::webhook(&large, namespaces)?])?;
         two.print("CPU per review, 2 Shares and 1 namespace", "µs");
         many.print(&format!("CPU per review, {shares} Shares and {namespaces} namespaces"), "µs");
+        if points.is_empty() {
+            points.push((1, two.median()));
+        }
         points.push((namespaces, many.median()));
         ratio = many.median() / two.median();
     }
@@ -54,7 +40,7 @@ pub fn run(scale: Scale, report: &mut Report) -> Result<()> {
     Ok(())
 }
 
-/// A server, and one HTTP/1.1 connection that sends it Pods of each namespace in turn.
+/// A webhook, and one HTTP/1.1 connection that sends it Pods of each namespace in turn.
 struct Side<'a> {
     process: &'a Process,
     connection: WebhookConnection,
@@ -63,24 +49,20 @@ struct Side<'a> {
 
 impl<'a> Side<'a> {
     fn webhook(stage: &'a Stage, namespaces: usize) -> Result<Self> {
-        Self::new(stage, &stage.webhook, stage.webhook.address().context("no address")?, namespaces)
-    }
-
-    fn new(stage: &Stage, process: &'a Process, address: std::net::SocketAddr, namespaces: usize) -> Result<Self> {
         let body = review_of(&pod_of_5_kb()).to_string();
         let bodies: Vec<_> =
             (0..namespaces).map(|index| body.replace("NAMESPACE", &namespace_name("app", index))).collect();
         Ok(Self {
-            process,
-            connection: WebhookConnection::open(&stage.api, address)?,
+            process: &stage.webhook,
+            connection: WebhookConnection::open(&stage.api, stage.webhook.address().context("no address")?)?,
             bodies: bodies.into_iter().cycle(),
         })
     }
 
-    fn review(&mut self) -> Result<String> {
+    fn review(&mut self) -> Result<()> {
         let (status, reply) = self.connection.post(self.bodies.next().unwrap_or_default().as_bytes())?;
         ensure!(status == 200 && reply.contains("JSONPatch") && !reply.contains("warnings"), "{status}: {reply}");
-        Ok(reply)
+        Ok(())
     }
 }
 
@@ -90,7 +72,7 @@ fn compare(scale: Scale, sides: [&mut Side; 2]) -> Result<[Samples; 2]> {
     for round in 0..=ROUNDS {
         for index in in_turn(round, sides.len()) {
             let before = cpu_time(sides[index].process)?;
-            (0..reviews).try_for_each(|_| sides[index].review().map(drop))?;
+            (0..reviews).try_for_each(|_| sides[index].review())?;
             let spent = cpu_time(sides[index].process)?.saturating_sub(before);
             samples[index].0.extend((round > 0).then_some(millis(spent) * 1e3 / reviews as f64));
         }
@@ -120,28 +102,4 @@ fn pod_of_5_kb() -> Value {
         pod["spec"]["containers"][0]["env"] = json!(variables);
     }
     pod
-}
-
-fn spawn_fixed_reply(stage: &Stage, port: &Port, reply: &str) -> Result<Process> {
-    let mut command = stage.api.as_service_account(NAMESPACE, "podshare")?.command(std::env::current_exe()?);
-    command.env(REPLY, reply).args([
-        "fixed-reply",
-        "--admin-listen=127.0.0.1:0",
-        &format!("--listen={}", port.address()),
-    ]);
-    Process::spawn(stage.cluster.workdir(), "fixed-reply", command)
-}
-
-/// podshare's own server, with a handler that gives one reply to whatever it has read.
-#[tokio::main(worker_threads = 2)]
-pub async fn serve_fixed_reply(args: &podshare_webhook::Args) -> Result<()> {
-    struct Fixed(String);
-    impl Handler for Fixed {
-        async fn answer(&self, _: &[u8]) -> Result<Vec<u8>, Refusal> {
-            Ok(self.0.clone().into())
-        }
-    }
-    let process = podshare_runtime::Process::start(&args.runtime, 0).await?;
-    Server::bind(args, &process).await?.run(Fixed(std::env::var(REPLY)?)).await;
-    Ok(())
 }

@@ -1,17 +1,21 @@
-//! The admission webhook: an HTTPS [`server`] around [`podshare_inject`], which decides from an index in memory.
+//! The admission webhook: an HTTPS server around [`podshare_inject`], which decides from a cache of the cluster.
+//!
+//! A review goes from `server` through `routes` to `admission`.
 
 mod admission;
 mod args;
-mod index;
+mod cache;
 mod metrics;
+mod refusal;
 mod review;
-pub mod server;
+mod routes;
+mod server;
 mod wait;
 
 use podshare_runtime::Process;
 
 pub use crate::args::Args;
-use crate::{admission::Admission, index::Index};
+use crate::{admission::Admission, cache::Cache, server::Server};
 
 /// The default port of `--admin-listen`.
 const ADMIN_PORT: u16 = 8080;
@@ -19,8 +23,8 @@ const ADMIN_PORT: u16 = 8080;
 /// Runs `podshare webhook` until a signal has come and the last review is answered.
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let process = Process::start(&args.runtime, ADMIN_PORT).await?;
-    // Bound before any check can pass, so that a ready replica is one that listens.
-    let server = server::Server::bind(&args, &process).await?;
-    server.run(Admission::new(&args, &process, Index::follow(&process))).await;
-    Ok(())
+    // The port is bound before the watches can make the replica ready, so that a ready replica always listens.
+    let server = Server::bind(&args, &process).await?;
+    let admission = Admission::new(&args, &process, Cache::start(&process));
+    server.serve(routes::router(admission, process.shutdown.clone())).await
 }

@@ -1,13 +1,18 @@
 //! The AdmissionReview on the wire: the few fields that we read, and the answer.
+//!
+//! kube's `AdmissionReview` parses the whole object as one type. It fails on a review of another kind, which must be
+//! allowed, and its error can quote a value from the object. Its response writes the patch as a list of numbers, where
+//! the API specifies base64. `tests/e2e/admission/libraries.rs` shows each.
 
 use std::borrow::Cow;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use json_patch::Patch;
 use podshare_inject::Pod;
 use serde::{Deserialize, de::IgnoredAny};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::server::Refusal;
+use crate::refusal::Refusal;
 
 /// A request, borrowed from its body.
 pub struct Review<'a> {
@@ -77,30 +82,26 @@ impl<'a> Review<'a> {
     }
 
     /// The body that refuses this request.
-    pub fn deny(&self, message: &str) -> Vec<u8> {
-        let status = json!({"code": 403, "reason": "Forbidden", "message": message});
-        let response = json!({"allowed": false, "uid": self.uid, "status": status});
-        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}).to_string().into()
+    pub fn deny(&self, message: &str) -> String {
+        self.answer(json!({"allowed": false, "status": {"code": 403, "reason": "Forbidden", "message": message}}))
     }
 
     /// The body that allows this request.
-    pub fn allow(&self, patch: Option<&[u8]>, warnings: &[String]) -> Vec<u8> {
-        let mut body = String::with_capacity(256 + patch.map_or(0, |patch| patch.len() * 4 / 3));
-        body.push_str(
-            r#"{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"allowed":true,"uid":"#,
-        );
-        body.push_str(&serde_json::to_string(&self.uid).unwrap_or_default());
-        if let Some(patch) = patch {
-            body.push_str(r#","patchType":"JSONPatch","patch":""#);
-            BASE64_STANDARD.encode_string(patch, &mut body);
-            body.push('"');
+    pub fn allow(&self, patch: &Patch, warnings: &[String]) -> String {
+        let mut response = json!({"allowed": true});
+        if !patch.is_empty() {
+            response["patchType"] = "JSONPatch".into();
+            response["patch"] = BASE64_STANDARD.encode(patch.to_string()).into();
         }
         if !warnings.is_empty() {
-            body.push_str(r#","warnings":"#);
-            body.push_str(&serde_json::to_string(warnings).unwrap_or_default());
+            response["warnings"] = warnings.into();
         }
-        body.push_str("}}");
-        body.into_bytes()
+        self.answer(response)
+    }
+
+    fn answer(&self, mut response: Value) -> String {
+        response["uid"] = json!(self.uid);
+        json!({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}).to_string()
     }
 }
 

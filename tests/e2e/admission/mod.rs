@@ -1,6 +1,7 @@
 //! Admission: what Pods get, when they wait for it, and how the server treats its clients.
 
 mod injection;
+mod libraries;
 mod served;
 mod server;
 mod versions;

@@ -1,16 +1,22 @@
 //! The HTTPS server, spoken to directly: protocols, odd reviews, bad clients and shutdown.
 
-use std::{io::Read, net::TcpStream, sync::Arc};
+use std::{
+    io::{self, ErrorKind, Read},
+    net::TcpStream,
+    sync::Arc,
+};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use http_body_util::{BodyExt, Full};
 use hyper::client::conn::http2;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use podshare_sandbox::{WebhookConnection, review_of, webhook_tls};
-use podshare_webhook::server::BODY_LIMIT;
 use tokio::task::JoinHandle;
 
 use super::*;
+
+/// As the manual states it.
+const BODY_LIMIT: usize = 10_000_000;
 
 /// The shared cluster, and a namespace whose Pods get ConfigMap `env`.
 fn injecting() -> (Cluster, String) {
@@ -22,6 +28,14 @@ fn injecting() -> (Cluster, String) {
 
 fn connect(c: &Cluster, webhook: &Replica) -> WebhookConnection {
     ok(WebhookConnection::open(&c.api, webhook.address().unwrap()))
+}
+
+/// Asserts that a call failed because the server had closed the connection, and not by a time-out, say.
+#[track_caller]
+fn assert_closed(error: &anyhow::Error) {
+    let closed = [ErrorKind::BrokenPipe, ErrorKind::ConnectionReset, ErrorKind::UnexpectedEof];
+    let is_closed = error.downcast_ref::<io::Error>().is_some_and(|error| closed.contains(&error.kind()));
+    assert!(is_closed || error.to_string() == "the connection was closed", "{error:#}");
 }
 
 /// The object of a review after the answer to it, which must allow it.
@@ -139,6 +153,37 @@ fn a_bad_body_is_refused_with_its_cause() {
 }
 
 #[test]
+fn large_bodies_take_turns_and_every_refusal_is_counted() {
+    let (c, ns) = injecting();
+    let webhook = c.spawn_other_webhook(&[]);
+    ok(webhook.wait_ready());
+    let review = review_of(&bare(&ns));
+    // hyper sends `100 Continue` when the body is first read, which is when its turn has come.
+    let head = WebhookConnection::head(1 << 20).replace("Host:", "Expect: 100-continue\r\nHost:");
+    let announce = || {
+        let mut connection = connect(&c, &webhook);
+        ok(connection.send(head.as_bytes()));
+        connection
+    };
+    let start = std::time::Instant::now();
+    let mut stalled = [(); 4].map(|()| announce());
+    stalled.iter_mut().for_each(|connection| assert_eq!(ok(connection.receive()).0, 100));
+    assert_eq!(env_from(app(&reviewed(&mut connect(&c, &webhook), &review))), ["env"]);
+
+    let mut fifth = announce();
+    let status = ok(fifth.receive()).0;
+    assert!(start.elapsed() >= secs(5), "a fifth large body was read before any of the four had timed out");
+    assert_eq!(if status == 100 { ok(fifth.receive()).0 } else { status }, 408);
+    stalled.iter_mut().for_each(|connection| assert_eq!(ok(connection.receive()).0, 408));
+    for request in ["GET /mutate HTTP/1.1\r\n\r\n", "POST / HTTP/1.1\r\n\r\n"] {
+        let mut connection = connect(&c, &webhook);
+        ok(connection.send(request.as_bytes()));
+        ok(connection.receive());
+    }
+    assert_eq!(ok(webhook.metric("podshare_admission_reviews_total", &["refused"])), 7.0);
+}
+
+#[test]
 fn slow_clients_are_cut_off_while_an_idle_one_and_others_are_served() {
     let (c, ns) = injecting();
     let review = review_of(&bare(&ns));
@@ -151,7 +196,8 @@ fn slow_clients_are_cut_off_while_an_idle_one_and_others_are_served() {
     ok(slow_head.send(b"POST /mutate HTTP/1.1\r\nSlow: "));
     assert_eq!(env_from(app(&c.create(bare(&ns)).object)), ["env"]);
 
-    eventually_within(secs(60), "a trickle to be cut off", || slow_head.send(b"x").is_err(), |cut| *cut);
+    let cut = eventually_within(secs(60), "a trickle to be cut off", || slow_head.send(b"x"), Result::is_err);
+    assert_closed(&cut.unwrap_err());
     assert_eq!(ok(slow_body.receive()), (408, "the body did not arrive whole within 5s\n".into()));
     no_handshake.set_read_timeout(Some(PATIENCE)).unwrap();
     assert_eq!(no_handshake.read(&mut [0]).unwrap(), 0);
@@ -170,7 +216,7 @@ async fn a_stopping_replica_serves_on_and_sends_its_clients_away_in_order() {
     ok(webhook.begin_termination());
     eventually_eq("/readyz", 503, || ok(webhook.fetch("/readyz")).0);
     assert_eq!(reviewed(&mut http1, &review), expected);
-    assert!(http1.post(b"{}").is_err(), "an answer during the drain closes its connection");
+    assert_closed(&http1.post(b"{}").expect_err("an answer during the drain closes its connection"));
     assert_eq!(reviewed(&mut connect(&c, &webhook), &review), expected);
     assert_eq!(http2.reviewed(&review).await, expected);
 

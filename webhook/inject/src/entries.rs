@@ -1,37 +1,26 @@
 //! Writes the chosen Shares into a Pod's spec, without repeating an entry or making one that Kubernetes would refuse.
 
-use podshare_api::{Kind, Use};
-use serde::Serialize;
+use json_patch::Patch;
+use podshare_api::{EnvFrom, Kind, Use, Volume};
+use serde_json::{Value, json};
 
 use crate::{
     Skip,
-    decide::{Choice, Subject},
+    choice::{Choice, Mounted},
     mounts::{Point, is_same_path},
-    patch::Patch,
+    patch,
     pod::{self, Container, Place},
     references::Site,
+    subject::Subject,
 };
 
-/// What became of a Share's `volume`.
-#[derive(Default)]
-pub(crate) struct Mounted {
-    /// Some container has it.
-    pub anywhere: bool,
-    /// Why some container cannot have it.
-    pub blocked: Option<Skip>,
-    /// Its name in this Pod.
-    name: String,
-    /// The Pod lacks it so far.
-    new: bool,
-}
-
-/// Adds what the Pod lacks, and moves its own references to the chosen names.
+/// Adds the entries that the Pod lacks, and points its own references at the chosen version of each copy.
 pub(crate) fn write(subject: &Subject<'_>, chosen: &mut [&mut Choice<'_>], patch: &mut Patch) {
-    // First, while every entry still has the position that it came with.
+    // References are renamed first, because the insertions below shift the positions in their paths.
     for (at, reference) in subject.references.iter().enumerate().filter(|(_, reference)| !reference.is_pull_secret()) {
         let choice = chosen.iter().find(|choice| choice.own.contains(&at));
         if let Some(name) = choice.map(|choice| &choice.used.name).filter(|name| *name != reference.name) {
-            patch.add(reference, name);
+            patch::add(patch, reference, name.as_str());
         }
     }
     pull_secrets(subject, chosen, patch);
@@ -41,8 +30,9 @@ pub(crate) fn write(subject: &Subject<'_>, chosen: &mut [&mut Choice<'_>], patch
         mounts(subject, chosen, place, container, patch);
     }
     let new = chosen.iter().filter(|choice| choice.mounted.anywhere && choice.mounted.new);
-    let volumes: Vec<_> = new.map(|choice| Volume::new(&choice.mounted.name, &choice.used)).collect();
-    patch.append("/spec/volumes", subject.pod.spec.volumes.len(), &volumes);
+    let volumes = new.map(|choice| volume_entry(&choice.mounted.name, &choice.used)).collect();
+    let length = subject.pod.spec.volumes.len();
+    patch::insert(patch, "/spec/volumes", length, length, volumes);
 }
 
 /// The entries that refer to this Share's copy already.
@@ -54,12 +44,12 @@ fn pull_secrets(subject: &Subject<'_>, chosen: &[&mut Choice<'_>], patch: &mut P
     let present = &subject.pod.spec.image_pull_secrets;
     let mut added = Vec::new();
     for choice in chosen.iter().filter(|choice| choice.for_pulls()) {
-        let entry = Named { name: &choice.rule.copy_name, optional: false };
-        if !added.contains(&entry) && !present.iter().any(|secret| *secret.name == *entry.name) {
+        let entry = json!({"name": choice.rule.copy_name});
+        if !added.contains(&entry) && !present.iter().any(|secret| *secret.name == choice.rule.copy_name) {
             added.push(entry);
         }
     }
-    patch.append("/spec/imagePullSecrets", present.len(), &added);
+    patch::insert(patch, "/spec/imagePullSecrets", present.len(), present.len(), added);
 }
 
 fn env_from(
@@ -69,19 +59,20 @@ fn env_from(
     container: &Container<'_>,
     patch: &mut Patch,
 ) {
-    let mut added: Vec<EnvFrom> = Vec::new();
+    let (mut added, mut seen) = (Vec::new(), Vec::new());
     for choice in chosen {
         let covering = choice.for_containers().filter(|inject| subject.covers(inject, container));
         let Some(wanted) = covering.and_then(|inject| inject.env_from.as_ref()) else { continue };
-        let entry = EnvFrom::new(&wanted.prefix, &choice.used, wanted.optional);
-        // Under another prefix the same object gives other variables, so that is no repetition.
+        let key = (&wanted.prefix, choice.used.kind, &choice.used.name);
+        // The same object under another prefix gives other variables, so only the same prefix makes a duplicate.
         let is_same = |site| matches!(site, Site::EnvFrom(of, at) if of == place && *container.env_from[at].prefix == *wanted.prefix);
-        if !own_sites(subject, choice).any(is_same) && !added.contains(&entry) {
-            added.push(entry);
+        if !own_sites(subject, choice).any(is_same) && !seen.contains(&key) {
+            seen.push(key);
+            added.push(env_from_entry(wanted, &choice.used));
         }
     }
-    // The last entry wins, and that must be the container's own.
-    patch.prepend(format_args!("{place}/envFrom"), container.env_from.len(), &added);
+    // The last `envFrom` entry wins a variable, so ours go in front and the container's own override them.
+    patch::insert(patch, format_args!("{place}/envFrom"), container.env_from.len(), 0, added);
 }
 
 /// Gives each Share's volume the first of its names that is free, or that holds its copy already.
@@ -115,14 +106,15 @@ fn mounts<'r>(
     if chosen.iter().all(|choice| wanted(choice).is_none()) {
         return;
     }
-    // Mounts from an earlier pass are placed again in their order, so that each Share meets what it met then.
+    // A Pod can be admitted twice. Mounts that we added the first time do not count as the container's own: they are
+    // placed again below, so that conflicts between Shares end the same way both times.
     let is_for = |choice: &Choice<'r>, mount: &pod::Mount<'_>| {
         *mount.name == choice.mounted.name
             && wanted(choice).is_some_and(|it| is_same_path(&it.mount_path, &mount.mount_path))
     };
     let mut points = Point::of_container(subject.pod, container, |mount| !chosen.iter().any(|it| is_for(it, mount)));
     let mut added = Vec::new();
-    // Backwards, so that the Share that would win a variable also wins a path.
+    // The last Share has the highest priority, so it gets the first pick of the paths.
     for choice in chosen.iter_mut().rev() {
         let Some(wanted) = wanted(choice) else { continue };
         let point = Point::of_share(&choice.rule.share, wanted);
@@ -130,7 +122,7 @@ fn mounts<'r>(
         if !is_present && point.is_overridden(&points) {
             continue;
         }
-        // Kubernetes refuses two mounts at one path, so one that the Pod came with keeps its path from every Share.
+        // Kubernetes refuses two mounts at one path, so no Share gets a path that the container has mounted already.
         let earlier = container.volume_mounts.iter().find(|mount| is_same_path(&mount.mount_path, &wanted.mount_path));
         let obstacle = point.obstacle(&points).or_else(|| Some(format!("volume {}", &*earlier?.name)));
         if let Some(by) = obstacle.filter(|_| !is_present) {
@@ -140,83 +132,40 @@ fn mounts<'r>(
         points.push(point);
         choice.mounted.anywhere = true;
         if !is_present {
-            let (mount_path, sub_path) = (&wanted.mount_path, &wanted.sub_path);
-            added.push(Mount { name: &choice.mounted.name, mount_path, sub_path, read_only: true });
+            added.push(mount_entry(&choice.mounted.name, wanted));
         }
     }
     added.reverse();
-    patch.append(format_args!("{place}/volumeMounts"), container.volume_mounts.len(), &added);
+    let length = container.volume_mounts.len();
+    patch::insert(patch, format_args!("{place}/volumeMounts"), length, length, added);
 }
 
-#[derive(Serialize)]
-struct Named<'a> {
-    name: &'a str,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    optional: bool,
-}
-
-impl PartialEq for Named<'_> {
-    fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
+fn env_from_entry(wanted: &EnvFrom, used: &Use) -> Value {
+    let field = match used.kind {
+        Kind::ConfigMap => "configMapRef",
+        Kind::Secret => "secretRef",
+    };
+    let mut entry = json!({field: {"name": used.name}});
+    if wanted.optional {
+        entry[field]["optional"] = json!(true);
     }
-}
-
-#[derive(PartialEq, Serialize)]
-struct EnvFrom<'a> {
-    #[serde(skip_serializing_if = "str::is_empty")]
-    prefix: &'a str,
-    #[serde(flatten)]
-    source: EnvSource<'a>,
-}
-
-#[derive(PartialEq, Serialize)]
-#[serde(rename_all = "camelCase")]
-enum EnvSource<'a> {
-    ConfigMapRef(Named<'a>),
-    SecretRef(Named<'a>),
-}
-
-impl<'a> EnvFrom<'a> {
-    fn new(prefix: &'a str, used: &'a Use, optional: bool) -> Self {
-        let named = Named { name: &used.name, optional };
-        let source = match used.kind {
-            Kind::ConfigMap => EnvSource::ConfigMapRef(named),
-            Kind::Secret => EnvSource::SecretRef(named),
-        };
-        Self { prefix, source }
+    if !wanted.prefix.is_empty() {
+        entry["prefix"] = json!(wanted.prefix);
     }
+    entry
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Mount<'a> {
-    name: &'a str,
-    mount_path: &'a str,
-    #[serde(skip_serializing_if = "str::is_empty")]
-    sub_path: &'a str,
-    read_only: bool,
+fn mount_entry(name: &str, wanted: &Volume) -> Value {
+    let mut entry = json!({"name": name, "mountPath": wanted.mount_path, "readOnly": true});
+    if !wanted.sub_path.is_empty() {
+        entry["subPath"] = json!(wanted.sub_path);
+    }
+    entry
 }
 
-#[derive(Serialize)]
-struct Volume<'a> {
-    name: &'a str,
-    #[serde(flatten)]
-    source: VolumeSource<'a>,
-}
-
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-enum VolumeSource<'a> {
-    ConfigMap { name: &'a str },
-    Secret { secret_name: &'a str },
-}
-
-impl<'a> Volume<'a> {
-    fn new(name: &'a str, used: &'a Use) -> Self {
-        let source = match used.kind {
-            Kind::ConfigMap => VolumeSource::ConfigMap { name: &used.name },
-            Kind::Secret => VolumeSource::Secret { secret_name: &used.name },
-        };
-        Self { name, source }
+fn volume_entry(name: &str, used: &Use) -> Value {
+    match used.kind {
+        Kind::ConfigMap => json!({"name": name, "configMap": {"name": used.name}}),
+        Kind::Secret => json!({"name": name, "secret": {"secretName": used.name}}),
     }
 }

@@ -3,6 +3,7 @@
 //! Make a [`Rule`] of each Share that targets the Pod's namespace, sort them, and call [`inject`]. Whether injection
 //! is on for that namespace is the caller's question, which [`Scope::injects`](podshare_api::Scope::injects) answers.
 
+mod choice;
 mod decide;
 mod entries;
 mod mounts;
@@ -14,12 +15,14 @@ mod references;
 mod registry;
 mod require;
 mod rule;
+mod skip;
+mod subject;
 
 pub use decide::inject;
-pub use outcome::{Exemption, NotWanted, Outcome, Skip, Verdict};
-pub use pod::Pod;
-pub use require::Lack;
+pub use outcome::{Lack, NotWanted, Outcome, Verdict};
+pub use pod::{Exemption, Pod};
 pub use rule::{Failures, Found, Rule, SourceInPlace};
+pub use skip::Skip;
 
 /// The default of `--skip-containers`: the containers of Istio and Linkerd, whose proxies read their environment.
 pub const MESH_CONTAINERS: [&str; 7] = [

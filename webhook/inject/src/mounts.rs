@@ -64,7 +64,7 @@ impl<'a> Point<'a> {
     pub fn obstacle(&self, present: &[Self]) -> Option<String> {
         let implicit = IMPLICIT.map(|(path, holds)| Self { path, holds, share: None });
         let others = || present.iter().chain(&implicit);
-        // Only the innermost of the mounts around another has to take its mount point.
+        // A mount point is made in the innermost enclosing mount, so only that one can be in the way.
         let parent = |inner: &Self| others().filter(|it| it.encloses(inner)).max_by_key(|it| resolved(it.path).count());
         let is_child = |other: &&Self| self.encloses(other) && parent(other).is_none_or(|outer| !self.encloses(outer));
         let obstacle = (present.iter().find(|other| resolved(other.path).eq(resolved(self.path))))
@@ -81,12 +81,12 @@ impl<'a> Point<'a> {
         is_above(parts(self.path), parts(inner.path)) || is_above(resolved(self.path), resolved(inner.path))
     }
 
-    /// Whether a mount that it encloses can be made.
+    /// Whether the mount point of `inner`, which lies inside this mount, can be made.
     fn takes(&self, inner: &Self) -> bool {
         match self.holds {
             Holds::Writable | Holds::FileOrWritable => true,
             Holds::File | Holds::ReadOnly => false,
-            // The kubelet compares paths as they are written.
+            // The kubelet makes the mount point only if the paths nest as written: it does not follow `/var/run`.
             Holds::Projection => {
                 !matches!(inner.holds, Holds::File | Holds::FileOrWritable)
                     && is_above(parts(self.path), parts(inner.path))

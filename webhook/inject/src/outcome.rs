@@ -2,15 +2,16 @@
 
 use std::{collections::BTreeMap, fmt};
 
-use podshare_api::{MOUNT_PATH_TAKEN, Use, names};
+use json_patch::Patch;
+use podshare_api::{Use, names};
 
-use crate::{Lack, Rule, rule::Standing};
+use crate::{Exemption, Rule, Skip};
 
 /// The decision on one Pod.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome<'r> {
-    /// An RFC 6902 patch as JSON text; `None` if the Pod stays as it is.
-    pub patch: Option<Vec<u8>>,
+    /// Empty if the Pod stays as it is.
+    pub patch: Patch,
     /// For whoever creates the Pod.
     pub warnings: Vec<String>,
     /// One for each rule, in their order.
@@ -54,21 +55,10 @@ impl Verdict {
     }
 }
 
-/// Why a Pod is left alone, whatever the Shares say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exemption {
-    /// It has the label `podshare.dev/inject: disabled`.
-    OptedOut,
-    /// It stands for a kubelet's static Pod.
-    Mirror,
-    /// Its priority class is `system-*`.
-    SystemPriority,
-}
-
 /// Why a Share is not meant for a Pod.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum NotWanted {
-    /// No Share is.
+    /// The Pod is exempt from every Share.
     Exempt(Exemption),
     /// The Pod names it in `podshare.dev/skip-shares`.
     SkipShares,
@@ -84,29 +74,16 @@ pub enum NotWanted {
     OwnMount,
 }
 
-/// Why a Pod lacks what it should have got. Its text starts with the variant's name and a colon.
+/// Why a Pod would run without a Share that it requires.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Skip {
-    /// The Share never had content, and a reference to nothing would keep the Pod from starting.
-    NoRevision,
-    /// The same for one namespace, which cannot get its copy.
-    NoCopy { reason: Option<String> },
-    /// The kubelet could not mount the Share beside this other mount: another Share's, or the container's own.
-    MountPathTaken { by: String },
-    /// Another object has the copy's name: the copy of the Share `by`, or one that is nobody's here.
-    NameTaken { by: Option<String> },
-}
-
-impl Skip {
-    /// Why a Pod must not get what stands under the copy's name, if it must not.
-    pub(crate) fn of(standing: Standing<'_>, rival: Option<&str>) -> Option<Self> {
-        match standing {
-            Standing::Served(_) | Standing::Coming => None,
-            Standing::Taken => Some(Self::NameTaken { by: rival.map(str::to_owned) }),
-            Standing::NoRevision => Some(Self::NoRevision),
-            Standing::Failed(reason) => Some(Self::NoCopy { reason: reason.map(str::to_owned) }),
-        }
-    }
+pub enum Lack {
+    /// No such Share targets the namespace.
+    NoShare,
+    /// Its copy is on its way.
+    NotYet,
+    /// The Pod requires the Share, but its own labels or annotations keep the Share out.
+    NotWanted(NotWanted),
+    Skipped(Skip),
 }
 
 impl fmt::Display for Verdict {
@@ -116,16 +93,6 @@ impl fmt::Display for Verdict {
             Self::OwnReference(used) => write!(f, "the Pod itself refers to {} {}", used.kind, used.name),
             Self::NotWanted(why) => write!(f, "not injected: {why}"),
             Self::Skipped { why, .. } => write!(f, "skipped: {why}"),
-        }
-    }
-}
-
-impl fmt::Display for Exemption {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::OptedOut => write!(f, "the Pod has the label {}={}", names::INJECT, names::DISABLED),
-            Self::Mirror => f.write_str("it is a mirror Pod"),
-            Self::SystemPriority => f.write_str("the Pod has a system priority class"),
         }
     }
 }
@@ -148,23 +115,13 @@ impl fmt::Display for NotWanted {
     }
 }
 
-impl fmt::Display for Skip {
+impl fmt::Display for Lack {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::NoRevision => f.write_str("NoRevision: the Share has no content yet; check its source and status"),
-            Self::NoCopy { reason } => {
-                let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
-                write!(f, "NoCopy: the namespace cannot get its copy{reason}; see the Share's status")
-            }
-            Self::NameTaken { by: Some(by) } => {
-                write!(f, "NameTaken: the object of that name is Share {by}'s copy; change copy.name")
-            }
-            Self::NameTaken { by: None } => {
-                f.write_str("NameTaken: the object of that name is not this Share's copy; change copy.name")
-            }
-            Self::MountPathTaken { by } => {
-                write!(f, "{MOUNT_PATH_TAKEN}: {by} is in the way; change one of the paths")
-            }
+            Self::NoShare => f.write_str("it does not exist, or does not target this namespace"),
+            Self::NotYet => f.write_str("its copy has not been written yet"),
+            Self::NotWanted(why) => why.fmt(f),
+            Self::Skipped(why) => why.fmt(f),
         }
     }
 }

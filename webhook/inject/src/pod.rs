@@ -1,4 +1,7 @@
 //! The few fields of a Pod that injection reads, borrowed from its JSON text. All others are passed over.
+//!
+//! k8s-openapi's `Pod` does not keep the largest reviews within the webhook's memory limit: a Pod of 1.5 MiB can take
+//! 100 MiB in its types. `tests/e2e/admission/libraries.rs` shows that.
 
 use std::{borrow::Cow, fmt, marker::PhantomData, ops::Deref};
 
@@ -8,8 +11,6 @@ use serde::{
     de::{IgnoredAny, MapAccess, Visitor},
 };
 use serde_json::value::RawValue;
-
-use crate::Exemption;
 
 /// A Pod, or a workload's Pod template. Parse it from text, with `serde_json::from_str` or `from_slice`.
 #[derive(Debug, Deserialize)]
@@ -56,6 +57,27 @@ impl<'a> Pod<'a> {
         lists.into_iter().flat_map(|(list, containers)| {
             containers.iter().enumerate().map(move |(index, container)| (Place { list, index }, container))
         })
+    }
+}
+
+/// Why a Pod is left alone, whatever the Shares say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exemption {
+    /// It has the label `podshare.dev/inject: disabled`.
+    OptedOut,
+    /// It stands for a kubelet's static Pod.
+    Mirror,
+    /// Its priority class is `system-*`.
+    SystemPriority,
+}
+
+impl fmt::Display for Exemption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::OptedOut => write!(f, "the Pod has the label {}={}", names::INJECT, names::DISABLED),
+            Self::Mirror => f.write_str("it is a mirror Pod"),
+            Self::SystemPriority => f.write_str("the Pod has a system priority class"),
+        }
     }
 }
 

@@ -1,9 +1,10 @@
-//! Writes on a Pod which Shares it uses and which it had to skip, in place of any record that it came with.
+//! A Pod's record: the annotations that say which Shares it uses and which it skipped. They replace any that it has.
 
+use json_patch::Patch;
 use podshare_api::{Injected, Skipped, names};
 use serde::Serialize;
 
-use crate::{Pod, Rule, Verdict, patch::Patch, pod::Text};
+use crate::{Pod, Rule, Verdict, patch, pod::Text};
 
 /// Kubernetes refuses an object whose annotation keys and values are longer than this, all together.
 const ANNOTATIONS_LIMIT: usize = 256 * 1024;
@@ -28,14 +29,14 @@ pub(crate) fn write(pod: &Pod<'_>, verdicts: &[(&Rule, Verdict)], patch: &mut Pa
     let changes: Vec<_> = wanted.filter(|(key, value)| pod.annotation(key).as_deref() != *value).collect();
 
     if labelled && pod.metadata.is_none() {
-        patch.add("/metadata", serde_json::Map::new());
+        patch::add(patch, "/metadata", serde_json::Map::new());
     }
-    // A label that came without a record is the user's, and a ReplicaSet may select by it.
+    // If the Pod has our label but no record, its user set the label. It stays, since a ReplicaSet may select by it.
     let label = labelled.then_some("true");
     if (labelled || !changes.is_empty()) && pod.label(names::INJECTED) != label {
-        patch.set("/metadata/labels", pod.labels().len(), &[(names::INJECTED, label)]);
+        patch::set(patch, "/metadata/labels", pod.labels().len(), &[(names::INJECTED, label)]);
     }
-    patch.set("/metadata/annotations", pod.annotations().len(), &changes);
+    patch::set(patch, "/metadata/annotations", pod.annotations().len(), &changes);
 }
 
 fn encode(record: &impl Serialize, empty: bool) -> Option<String> {
@@ -46,7 +47,7 @@ fn fits(pod: &Pod<'_>, records: &[Option<String>; 2]) -> bool {
     let ours: usize =
         RECORDS.iter().zip(records).filter_map(|(key, value)| Some(key.len() + value.as_ref()?.len())).sum();
     let others = || pod.annotations().iter().filter(|(key, _)| !RECORDS.contains(&&**key));
-    // Encoded text is never shorter, so only a Pod near the limit has its annotations decoded.
+    // A value's JSON text is never shorter than the value, so only a Pod near the limit needs its annotations decoded.
     ours + others().map(|(key, value)| key.len() + value.get().len()).sum::<usize>() <= ANNOTATIONS_LIMIT
         || ours + others().map(|(key, value)| key.len() + Text::decode(value).len()).sum::<usize>() <= ANNOTATIONS_LIMIT
 }

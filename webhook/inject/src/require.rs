@@ -1,33 +1,10 @@
 //! The annotation `podshare.dev/require`: Shares that a Pod must not run without.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
 use podshare_api::names;
 
-use crate::{Found, NotWanted, Rule, Skip, Verdict, decide::Subject, rule::Standing};
-
-/// Why a Pod would run without a Share that it requires.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Lack {
-    /// No such Share targets the namespace.
-    NoShare,
-    /// Its copy is on its way.
-    NotYet,
-    /// The Pod asks for it, and also keeps it out.
-    NotWanted(NotWanted),
-    Skipped(Skip),
-}
-
-impl fmt::Display for Lack {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoShare => f.write_str("it does not exist, or does not target this namespace"),
-            Self::NotYet => f.write_str("its copy has not been written yet"),
-            Self::NotWanted(why) => why.fmt(f),
-            Self::Skipped(why) => why.fmt(f),
-        }
-    }
-}
+use crate::{Found, Lack, NotWanted, Rule, Verdict, rule::Standing, subject::Subject};
 
 /// What the Pod lacks of the Shares that it or its namespace requires, by Share.
 pub(crate) fn lacks<'r>(
@@ -47,7 +24,7 @@ pub(crate) fn lacks<'r>(
         (_, Some((_, Verdict::NotWanted(NotWanted::Registries)))) => None,
         (_, Some((rule, _))) => match rule.standing(subject.namespace, find(rule, &rule.copy_name)) {
             Standing::Coming => Some(Lack::NotYet),
-            standing => Skip::of(standing, None).map(Lack::Skipped),
+            standing => standing.skip(None).map(Lack::Skipped),
         },
     };
     let of_pod = subject.pod.annotation(names::REQUIRE).unwrap_or_default();

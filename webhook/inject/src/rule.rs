@@ -27,7 +27,7 @@ pub struct Rule {
     pub failures: Failures,
 }
 
-/// A source that stands where a copy would.
+/// A source that has the copy's name, so that Pods in its namespace get the source itself or nothing.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SourceInPlace {
     namespace: String,
@@ -38,7 +38,8 @@ pub struct SourceInPlace {
 impl SourceInPlace {
     fn all(spec: &ShareSpec) -> Vec<Self> {
         let overlays = || spec.overlays.iter().map(|overlay| overlay.selector.clone().unwrap_or_default()).collect();
-        // `copy.keys` counts even if it lists every key: one that is added later would reach the Pods that run by then.
+        // With `copy.keys` the source never stands in for a copy, even if it has no other keys today: a key added to
+        // the source later would reach the Pods that have mounted it.
         let is_whole = |at: usize| at == 0 && spec.source.is_some() && spec.copy.keys.is_empty();
         let in_place = spec.sources().enumerate().filter(|(_, source)| source.name == spec.copy_name());
         let changes = |at| if is_whole(at) { overlays() } else { vec![Selector::default()] };
@@ -59,7 +60,7 @@ pub struct Failures {
 
 impl Failures {
     fn new(status: &ShareStatus, are_current: bool) -> Self {
-        // A namespace that takes a Pod is missing no longer.
+        // A Pod is being created in the namespace, so a report that the namespace is missing is out of date.
         let listed = status.failures.iter().filter(|failure| failure.reason != Failure::NAMESPACE_MISSING);
         let last = status.failures.last().filter(|_| status.failed as usize > status.failures.len());
         Self {
@@ -79,7 +80,7 @@ impl Failures {
 pub(crate) enum Standing<'r> {
     /// It holds what the Share serves: it is the copy, or a source that equals one.
     Served(Option<Digest>),
-    /// It is something else.
+    /// It is another Share's copy, the namespace's own object, or a source that differs from a copy.
     Taken,
     /// There is none, and the copy is on its way.
     Coming,
@@ -87,6 +88,18 @@ pub(crate) enum Standing<'r> {
     NoRevision,
     /// There is none, and the target has failed, for this reason if status tells it.
     Failed(Option<&'r str>),
+}
+
+impl Standing<'_> {
+    /// Why a Pod must skip the Share, if it must. `rival` is the Share whose copy has taken the name.
+    pub(crate) fn skip(self, rival: Option<&str>) -> Option<Skip> {
+        match self {
+            Self::Served(_) | Self::Coming => None,
+            Self::Taken => Some(Skip::NameTaken { by: rival.map(str::to_owned) }),
+            Self::NoRevision => Some(Skip::NoRevision),
+            Self::Failed(reason) => Some(Skip::NoCopy { reason: reason.map(str::to_owned) }),
+        }
+    }
 }
 
 impl Rule {
@@ -116,7 +129,7 @@ impl Rule {
 
     /// Why the Pods of a namespace must not get what stands there under the copy's name, if they must not.
     pub fn skip(&self, namespace: &Namespace, found: Found) -> Option<Skip> {
-        Skip::of(self.standing(namespace, found), None)
+        self.standing(namespace, found).skip(None)
     }
 
     pub(crate) fn standing(&self, namespace: &Namespace, found: Found) -> Standing<'_> {
@@ -132,7 +145,7 @@ impl Rule {
                 Standing::Failed(reason)
             }
             Found::Nothing => Standing::Coming,
-            // With no revision, the source is one that the syncer refuses to share.
+            // If the source exists but the Share has no revision, the syncer has refused to share that source.
             _ if is_source && (is_changed || self.has_no_revision) => Standing::Taken,
             _ if is_source => Standing::Served(None),
             Found::Copy(digest) => Standing::Served(digest),

@@ -69,11 +69,9 @@ fn admit_in(namespace: &Namespace, pod: &Value, rules: &[Rule], find: impl Fn(&R
     let text = pod.to_string();
     let outcome = inject(&serde_json::from_str(&text).unwrap(), namespace, rules, &["istio-proxy".into()], find);
     let mut pod = pod.clone();
-    if let Some(patch) = &outcome.patch {
-        json_patch::patch(&mut pod, &serde_json::from_slice::<json_patch::Patch>(patch).unwrap()).unwrap();
-    }
+    json_patch::patch(&mut pod, &outcome.patch).unwrap();
     let verdicts = outcome.verdicts.into_iter().map(|(_, verdict)| verdict).collect();
     let (awaited, lacks) =
         (outcome.awaited.iter().map(|rule| rule.share.clone()).collect(), Vec::from_iter(outcome.lacks));
-    Admitted { pod, patched: outcome.patch.is_some(), warnings: outcome.warnings, verdicts, awaited, lacks }
+    Admitted { pod, patched: !outcome.patch.is_empty(), warnings: outcome.warnings, verdicts, awaited, lacks }
 }

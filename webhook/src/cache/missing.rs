@@ -1,4 +1,4 @@
-//! What reviews have learnt about copies that are not there.
+//! What reviews have found out about missing copies: which other objects have their names, and which are awaited.
 
 use std::{collections::HashMap, time::Duration};
 
@@ -9,10 +9,10 @@ use tokio::time::Instant;
 /// How long we believe, without a watch, that a namespace still has its own object.
 const REMEMBER: Duration = Duration::from_secs(10);
 
-/// Spares later Pods the read and the wait that an earlier one has been through.
+/// Saves later Pods from repeating an earlier Pod's API read, or its wait.
 #[derive(Default)]
-pub struct Absent {
-    /// Namespaces' own objects, and until when we believe in each.
+pub struct Missing {
+    /// Objects that are no copies, and when each entry expires.
     others: HashMap<ObjectRef, Instant>,
     /// By namespace: the Shares whose copy is awaited, and until when. A past deadline stays until the copy comes.
     waits: HashMap<String, Vec<(Rule, Instant)>>,
@@ -20,23 +20,24 @@ pub struct Absent {
     pub stalled: bool,
 }
 
-impl Absent {
+impl Missing {
     /// Whether a recent read found the namespace's own object here.
     pub fn has_other(&self, object: &ObjectRef) -> bool {
         self.others.get(object).is_some_and(|until| *until > Instant::now())
     }
 
     /// Notes that a read found the namespace's own object here.
-    pub fn saw_other(&mut self, object: ObjectRef) {
+    pub fn remember_other(&mut self, object: ObjectRef) {
         let now = Instant::now();
+        // Expired entries are dropped just before the map would grow.
         if self.others.len() == self.others.capacity() {
             self.others.retain(|_, until| *until > now);
         }
         self.others.insert(object, now + REMEMBER);
     }
 
-    /// Forgets those objects, so that the next Pod reads each again.
-    pub(super) fn forget_others(&mut self) {
+    /// Forgets the namespaces' own objects, so that the next Pod reads each again.
+    pub fn forget_others(&mut self) {
         self.others.clear();
     }
 
@@ -51,8 +52,8 @@ impl Absent {
         })
     }
 
-    /// Forgets the waits that `awaited` no longer wants, in one namespace or in all, so that there can be new ones.
-    pub(super) fn retain_waits(&mut self, within: Option<&str>, awaited: impl Fn(&str, &Rule) -> bool) {
+    /// Keeps the waits that pass `awaited`, in one namespace or in all. A copy whose wait is dropped can be awaited again.
+    pub fn retain_waits(&mut self, within: Option<&str>, awaited: impl Fn(&str, &Rule) -> bool) {
         let keep = |namespace: &str, waits: &mut Vec<(Rule, Instant)>| {
             waits.retain(|(rule, _)| awaited(namespace, rule));
             !waits.is_empty()

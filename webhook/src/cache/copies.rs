@@ -26,36 +26,36 @@ struct WireMetadata {
 /// One labelled object in a namespace.
 struct Labelled {
     name: Arc<str>,
-    /// Empty if it only carries the label, as a user's duplicate of a copy does.
+    /// The Share whose copy it is. Empty if it has the label but is no copy, such as a user's duplicate of one.
     share: Arc<str>,
     kind: Kind,
     digest: Option<Digest>,
 }
 
 /// A labelled object and its namespace.
-pub struct Placed(Arc<str>, Labelled);
+pub struct Namespaced(Arc<str>, Labelled);
 
-impl Placed {
-    pub(super) fn new(kind: Kind, Wire { metadata }: Wire, names: &mut Names) -> Self {
+impl Namespaced {
+    pub fn new(kind: Kind, Wire { metadata }: Wire, interner: &mut Interner) -> Self {
         let (share, digest) =
             names::copy_claim(metadata.annotations.as_ref(), &metadata.namespace, &metadata.name).unwrap_or_default();
-        let object = Labelled { name: names.intern(&metadata.name), share: names.intern(share), kind, digest };
-        Self(names.intern(&metadata.namespace), object)
+        let object = Labelled { name: interner.intern(&metadata.name), share: interner.intern(share), kind, digest };
+        Self(interner.intern(&metadata.namespace), object)
     }
 
-    pub(super) fn namespace(&self) -> Arc<str> {
+    pub fn namespace(&self) -> Arc<str> {
         self.0.clone()
     }
 }
 
 /// Keeps one allocation for each name, since thousands of copies have the same.
 #[derive(Default)]
-pub(super) struct Names {
+pub struct Interner {
     names: HashSet<Arc<str>>,
     sweep_at: usize,
 }
 
-impl Names {
+impl Interner {
     fn intern(&mut self, name: &str) -> Arc<str> {
         if let Some(known) = self.names.get(name) {
             return known.clone();
@@ -86,7 +86,7 @@ impl Copies {
     }
 
     /// Whether a Share has no plain copy in this namespace.
-    pub(super) fn lacks(&self, namespace: &str, rule: &Rule) -> bool {
+    pub fn lacks(&self, namespace: &str, rule: &Rule) -> bool {
         !matches!(self.find(namespace, rule, &rule.copy_name), Some(Found::Copy(_)))
     }
 
@@ -95,21 +95,21 @@ impl Copies {
         Some(&objects[position(objects, kind, name).ok()?])
     }
 
-    /// Takes in news from the watch of one kind, in one namespace or in all.
-    pub(super) fn change(&mut self, kind: Kind, covered: Option<&str>, change: Change<Placed>) {
+    /// Applies a change from the watch of one kind, which covers one namespace or, with `None`, all.
+    pub fn change(&mut self, kind: Kind, covered: Option<&str>, change: Change<Namespaced>) {
         match change {
-            Change::Applied(Placed(namespace, object)) => {
+            Change::Applied(Namespaced(namespace, object)) => {
                 let objects = self.0.entry(namespace).or_default();
                 match position(objects, kind, &object.name) {
                     Ok(at) => objects[at] = object,
                     Err(at) => {
-                        // Doubling would leave a third of the memory unused.
+                        // A Vec grows by doubling, which over thousands of namespaces would leave a third of the memory unused.
                         objects.reserve_exact(1);
                         objects.insert(at, object);
                     }
                 }
             }
-            Change::Deleted(Placed(namespace, object)) => {
+            Change::Deleted(Namespaced(namespace, object)) => {
                 let Some(objects) = self.0.get_mut(&namespace) else { return };
                 objects.retain(|other| (other.kind, &other.name) != (kind, &object.name));
                 if objects.is_empty() {
@@ -139,10 +139,10 @@ mod tests {
     use super::*;
 
     /// A ConfigMap or Secret at `namespace/name`, marked as Share `env`'s copy at `marked`.
-    fn object(kind: Kind, namespace: &str, name: &str, marked: &str) -> Placed {
+    fn object(kind: Kind, namespace: &str, name: &str, marked: &str) -> Namespaced {
         let annotations = json!({names::COPY: format!("env/{marked}"), names::DIGEST: "2222222222"});
         let wire = json!({"metadata": {"namespace": namespace, "name": name, "annotations": annotations}});
-        Placed::new(kind, serde_json::from_value(wire).unwrap(), &mut Names::default())
+        Namespaced::new(kind, serde_json::from_value(wire).unwrap(), &mut Interner::default())
     }
 
     fn find(copies: &Copies, share: &str, kind: Kind, namespace: &str) -> Option<Found> {
@@ -179,7 +179,7 @@ mod tests {
 
     #[test]
     fn names_that_nothing_uses_do_not_pile_up() {
-        let mut names = Names::default();
+        let mut names = Interner::default();
         let kept = names.intern("kept");
         (0..1000).for_each(|index| drop(names.intern(&index.to_string())));
         assert!(names.names.len() < 100 && Arc::ptr_eq(&kept, &names.intern("kept")));

@@ -11,13 +11,13 @@ use podshare_runtime::Change;
 
 /// What is kept of a Share: no inline data, and of its status only what bears on Pods.
 #[derive(PartialEq)]
-pub struct Entry {
+pub struct CachedShare {
     rule: Arc<Rule>,
     targets: Targets,
     deleting: bool,
 }
 
-impl From<Share> for Entry {
+impl From<Share> for CachedShare {
     fn from(share: Share) -> Self {
         let deleting = share.metadata.deletion_timestamp.is_some();
         Self { rule: Arc::new(Rule::new(&share)), targets: share.spec.targets, deleting }
@@ -30,23 +30,23 @@ pub type Rules = Arc<[Arc<Rule>]>;
 /// Answers which Shares apply where, at a cost that does not grow with the cluster.
 pub struct Shares {
     scope: Scope,
-    shares: BTreeMap<String, Entry>,
+    shares: BTreeMap<String, CachedShare>,
     /// Only those where injection is on. Their rules are worked out for the first Pod after a change.
     namespaces: HashMap<Arc<str>, (Namespace, OnceLock<Rules>)>,
 }
 
 impl Shares {
-    pub(super) fn new(scope: Scope) -> Self {
+    pub fn new(scope: Scope) -> Self {
         Self { scope, shares: BTreeMap::new(), namespaces: HashMap::new() }
     }
 
     /// A namespace and its rules, if it is known to have injection on.
-    pub fn rules(&self, namespace: &str) -> Option<(&Namespace, &Rules)> {
+    pub fn rules(&self, namespace: &str) -> Option<(&Namespace, Rules)> {
         let (namespace, rules) = self.namespaces.get(namespace)?;
-        Some((namespace, rules.get_or_init(|| self.select(namespace))))
+        Some((namespace, rules.get_or_init(|| self.select(namespace)).clone()))
     }
 
-    /// The rules of a namespace that has injection on, but that the watch has not delivered as such.
+    /// Works out a namespace's rules by going through every Share.
     pub fn select(&self, namespace: &Namespace) -> Rules {
         let targeting = self.shares.values().filter(|share| share.targets.selects(namespace, &self.scope));
         let mut rules: Vec<_> = targeting.map(|share| share.rule.clone()).collect();
@@ -55,20 +55,20 @@ impl Shares {
     }
 
     /// Whether this rule's Share still exists, names its copies so, and may yet write one in this namespace.
-    pub(super) fn promises(&self, namespace: &str, rule: &Rule) -> bool {
+    pub fn may_write(&self, namespace: &str, rule: &Rule) -> bool {
         let current = self.shares.get(&rule.share).map(|share| &share.rule);
         current.is_some_and(|current| current.may_come(namespace) && current.copy_name == rule.copy_name)
     }
 
     /// Whether there is such a namespace, with injection on.
-    pub(super) fn injects(&self, namespace: &str) -> bool {
+    pub fn injects(&self, namespace: &str) -> bool {
         self.namespaces.contains_key(namespace)
     }
 
-    /// Says whether anything changed that bears on Pods.
-    pub(super) fn change_share(&mut self, change: Change<Entry>) -> bool {
+    /// Applies a change, and returns whether it matters to Pods.
+    pub fn change_share(&mut self, change: Change<CachedShare>) -> bool {
         match change {
-            // Most events are changes of counts in status.
+            // Most events only change counts in a Share's status, which are not cached.
             Change::Applied(share) if self.shares.get(&share.rule.share) == Some(&share) => return false,
             Change::Applied(share) if !share.deleting => drop(self.shares.insert(share.rule.share.clone(), share)),
             Change::Applied(share) | Change::Deleted(share) => drop(self.shares.remove(&share.rule.share)),
@@ -81,7 +81,7 @@ impl Shares {
         true
     }
 
-    pub(super) fn change_namespace(&mut self, change: Change<Namespace>) {
+    pub fn change_namespace(&mut self, change: Change<Namespace>) {
         match change {
             Change::Applied(namespace) if self.scope.injects(&namespace) => {
                 self.namespaces.insert(namespace.name.clone(), (namespace, OnceLock::new()));

@@ -1,0 +1,132 @@
+//! Whether a Pod uses one Share, and under which name.
+
+use podshare_api::{Inject, Use};
+
+use crate::{
+    Found, NotWanted, Rule, Skip, Verdict,
+    references::Reference,
+    rule::Standing,
+    subject::{Subject, Wanted},
+};
+
+/// A Share that a Pod uses, or should.
+pub(crate) struct Choice<'r> {
+    pub rule: &'r Rule,
+    /// What to add, or why nothing.
+    wanted: Result<Wanted<'r>, NotWanted>,
+    /// The name and digest that the Pod gets.
+    pub used: Use,
+    /// The positions of the references to this Share that the Pod came with.
+    pub own: Vec<usize>,
+    pub mounted: Mounted,
+    standing: Standing<'r>,
+    /// Another Share that targets the namespace, and whose copy stands under this one's name.
+    rival: Option<&'r str>,
+    /// The copy is missing but may come soon, so the Pod should wait for it.
+    pub is_awaited: bool,
+}
+
+/// What became of a Share's `volume`.
+#[derive(Default)]
+pub(crate) struct Mounted {
+    /// Some container has it.
+    pub anywhere: bool,
+    /// Why some container cannot have it.
+    pub blocked: Option<Skip>,
+    /// The volume's name in this Pod.
+    pub name: String,
+    /// The Pod does not have the volume yet.
+    pub new: bool,
+}
+
+impl<'r> Choice<'r> {
+    /// Decides whether the Pod uses `rule`, one of `all` that target its namespace, and under which name.
+    pub fn new(
+        subject: &Subject<'_>,
+        rule: &'r Rule,
+        all: &[&'r Rule],
+        find: &mut impl FnMut(&'r Rule, &str) -> Found,
+    ) -> Result<Self, NotWanted> {
+        if subject.skips(&rule.share) {
+            return Err(NotWanted::SkipShares);
+        }
+        let wanted = subject.wanted(rule);
+        // Another Share may add a pull secret of the same name. When the Pod is admitted a second time, that entry
+        // must not be taken for the Pod's own reference to this Share.
+        let is_namesake = |other: &&'r Rule| {
+            other.share != rule.share && (other.kind, &other.copy_name) == (rule.kind, &rule.copy_name)
+        };
+        let adds_pull_secret =
+            |other: &'r Rule| !subject.skips(&other.share) && subject.wanted(other).is_ok_and(|it| it.pull_secret);
+        let is_added =
+            |it: &Reference<'_>| it.is_pull_secret() && all.iter().copied().filter(is_namesake).any(adds_pull_secret);
+        let mut is_own = |it: &Reference<'_>| subject.refers_to_copy(it, rule, find) && !is_added(it);
+        let own: Vec<_> = (0..subject.references.len()).filter(|&at| is_own(&subject.references[at])).collect();
+        if own.is_empty() {
+            wanted?;
+        }
+        let found = find(rule, &rule.copy_name);
+        let standing = rule.standing(subject.namespace, found);
+        let is_others = found == Found::OtherCopy && standing == Standing::Taken;
+        let mut rivals = all.iter().copied().filter(|other| is_others && is_namesake(other));
+        let rival = rivals.find(|it| matches!(find(it, &rule.copy_name), Found::Copy(_))).map(|it| &*it.share);
+        let own = if is_others { Vec::new() } else { own };
+        if own.is_empty() {
+            wanted?;
+        }
+        // A copy whose Share no longer targets the namespace is about to be handed to this Share, so it is worth a wait.
+        let is_awaited =
+            (found == Found::Nothing || (is_others && rival.is_none())) && rule.may_come(&subject.namespace.name);
+        let digest = if let Standing::Served(digest) = standing { digest } else { None };
+        // Pull secrets keep the plain name, so that running Pods get a new password.
+        let only_pulls = !wanted.is_ok_and(|wanted| wanted.containers)
+            && own.iter().all(|&at| subject.references[at].is_pull_secret());
+        let version =
+            digest.filter(|_| rule.versioned && !only_pulls).map(|digest| digest.versioned_name(&rule.copy_name));
+        let name = version.filter(|name| matches!(find(rule, name), Found::Copy(_)));
+        let used = Use { kind: rule.kind, name: name.unwrap_or_else(|| rule.copy_name.clone()), digest };
+        Ok(Self { rule, wanted, used, own, mounted: Mounted::default(), standing, rival, is_awaited })
+    }
+
+    /// The Share's `inject`, if its `envFrom` and `volume` are to be added.
+    pub fn for_containers(&self) -> Option<&'r Inject> {
+        let wanted = self.wanted.ok().filter(|wanted| wanted.containers)?;
+        matches!(self.standing, Standing::Served(_) | Standing::Coming).then_some(wanted.inject)
+    }
+
+    /// Whether the copy is to be named as a pull secret. That holds even if it is missing or its name is taken: a wrong
+    /// pull secret shows the Pod no values, and none can be added to a Pod later.
+    pub fn for_pulls(&self) -> bool {
+        self.wanted.is_ok_and(|wanted| wanted.pull_secret)
+    }
+
+    fn skip(&self) -> Option<Skip> {
+        // A missing pull secret is no skip: the Pod names it, and the kubelet uses it once it exists.
+        let is_lost = |wanted: Wanted<'_>| wanted.containers || self.standing == Standing::Taken;
+        let unserved = self.standing.skip(self.rival).filter(|_| self.wanted.is_ok_and(is_lost));
+        unserved.or_else(|| self.mounted.blocked.clone())
+    }
+
+    pub fn verdict(self, warnings: &mut Vec<String>) -> Verdict {
+        let injected = self.for_pulls()
+            || self.for_containers().is_some_and(|inject| inject.env_from.is_some())
+            || self.mounted.anywhere;
+        let uses = match self.standing {
+            Standing::Taken => !self.for_pulls() && !self.own.is_empty(),
+            _ => injected || !self.own.is_empty(),
+        };
+        let (share, Use { kind, name, .. }) = (&self.rule.share, &self.used);
+        if uses && !matches!(self.standing, Standing::Served(_) | Standing::Taken) {
+            warnings.push(format!("podshare: {kind} {name} does not exist yet; see: podshare status {share}"));
+        }
+        match self.skip() {
+            Some(why) => {
+                warnings.push(format!("podshare: skipped Share {share}: {why}"));
+                Verdict::Skipped { why, used: uses.then_some(self.used) }
+            }
+            None if injected => Verdict::Injected(self.used),
+            None if uses => Verdict::OwnReference(self.used),
+            None => Verdict::NotWanted(NotWanted::OwnMount),
+        }
+    }
+}
