@@ -59,6 +59,25 @@ fn a_source_is_injected_in_its_own_namespace_only_while_a_copy_would_equal_it() 
 }
 
 #[test]
+fn a_deleted_source_is_no_longer_injected_once_its_share_reports_it_missing() {
+    let c = Cluster::shared();
+    let (ns, other) = (c.namespace("gone", &[INJECT]), c.namespace("gone-other", &[INJECT]));
+    c.create(config_map(&ns, "env", &[("A", "1")]));
+    let source = json!({"kind": "ConfigMap", "namespace": ns, "name": "env"});
+    ready(&c, &ns, &ns, json!({"source": source, "targets": only(&[&ns]), "inject": {"envFrom": {}}}));
+    // This Pod makes the webhook remember the source, which it does not watch, for ten seconds.
+    assert_eq!(env_from(app(&c.dry_run(bare(&ns)).object)), ["env"]);
+
+    c.delete("ConfigMap", &ns, "env");
+    c.wait_unready(&ns, "SourceMissing");
+    // Shares come by one watch, so a webhook that knows of a later Share has also seen that status.
+    ready(&c, &other, &other, inline("ConfigMap", &other, "later", "envFrom: {}"));
+    let pod = c.dry_run(bare(&ns)).object;
+    assert_eq!(env_from(app(&pod)), [""; 0]);
+    assert_has(text(&skipped(&pod)[&ns]), &["NoCopy", "SourceMissing"]);
+}
+
+#[test]
 fn a_share_that_cannot_be_copied_stops_no_pod_also_past_the_failures_that_status_lists() {
     let (c, id) = (Cluster::shared(), unique("typo"));
     let namespaces: Vec<_> = (0..52).map(|_| c.namespace(&id, &[INJECT])).collect();
@@ -74,7 +93,8 @@ fn a_share_that_cannot_be_copied_stops_no_pod_also_past_the_failures_that_status
     let full = &namespaces[1];
     let quota = json!({"metadata": {"namespace": full, "name": "none"}, "spec": {"hard": {"configmaps": "0"}}});
     c.create(merged(quota, "{apiVersion: v1, kind: ResourceQuota}"));
-    eventually("the quota", || c.api.dry_run(&config_map(full, "probe", &[])), Result::is_err).unwrap_err();
+    let probe = || c.api.dry_run(&config_map(full, "probe", &[])).err().map(|error| format!("{error:#}"));
+    eventually("the quota", probe, |error| error.as_ref().is_some_and(|error| error.contains("exceeded quota")));
     c.patch("Share", "", &id, "spec: {overlays: null}");
     c.wait_share(&id, |it| it["status"]["succeeded"] == 51 && it["status"]["failed"] == 1);
     wait_skipped(&c, &bare(full), &id, "NoCopy: the namespace cannot get its copy (Refused)");
@@ -117,7 +137,8 @@ fn a_pod_that_requires_a_share_is_refused_until_it_gets_it() {
         .for_each(|text| assert_has(text, &["podshare.dev/require does not let this Pod run"]));
 
     c.patch("Namespace", "", &ns, &required);
-    eventually("the namespace's demand", || refusal(&bare(&ns)), Option::is_some);
+    let demanded = eventually("the namespace's demand", || refusal(&bare(&ns)), Option::is_some).unwrap();
+    assert_has(&demanded, &["HTTP 403", &format!("Share {ns} (it does not exist")]);
     c.create(merged(bare(&ns), json!({"metadata": {"annotations": {"podshare.dev/skip-shares": ns}}})));
     c.create(config_map(&ns, "env", &[]));
     c.apply(share(&ns, inline("ConfigMap", &ns, "env", "{envFrom: {}, podSelector: {matchLabels: {app: web}}}")));

@@ -5,6 +5,8 @@ use std::thread;
 use super::*;
 
 fn count(c: &Cluster, metric: &str, labels: &[&str]) -> u64 {
+    // A series that does not exist would also count as zero.
+    assert_has(&ok(c.webhook().metrics()), &[&[&*format!("\n{metric}")], labels].concat());
     ok(c.webhook().metric(metric, labels)) as u64
 }
 
