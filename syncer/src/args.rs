@@ -47,21 +47,10 @@ pub struct Args {
     pub runtime: podshare_runtime::Options,
 }
 
-/// Reads a size as Kubernetes writes one, with or without a closing `B`.
+/// Reads a size such as `256Mi`. It must be whole: to Kubernetes `5m` is five thousandths, not five megabytes.
 fn bytes(text: &str) -> Result<usize, &'static str> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()));
-    let unit = match unit.trim_start().trim_end_matches('B') {
-        "" => Some(1),
-        "k" | "K" => Some(1_000),
-        "M" => Some(1_000_000),
-        "G" => Some(1_000_000_000),
-        "Ki" => Some(1 << 10),
-        "Mi" => Some(1 << 20),
-        "Gi" => Some(1 << 30),
-        _ => None,
-    };
-    let size = unit.zip(number.parse::<usize>().ok()).and_then(|(unit, number)| number.checked_mul(unit));
-    size.filter(|size| *size > 0).ok_or("give a whole number of bytes above zero, such as 256Mi or 1G")
+    let size = parse_size::parse_size(text).ok().filter(|size| *size > 0 && !text.contains(['.', 'm']));
+    size.and_then(|size| size.try_into().ok()).ok_or("give a whole number of bytes above zero, such as 256Mi or 1G")
 }
 
 #[cfg(test)]
@@ -72,6 +61,9 @@ mod tests {
     fn sizes_read_as_kubernetes_writes_them() {
         for (text, size) in [("1", 1), ("256Mi", 256 << 20), ("256MiB", 256 << 20), ("3 KiB", 3072), ("2M", 2_000_000)]
         {
+            assert_eq!(bytes(text), Ok(size), "{text}");
+        }
+        for (text, size) in [("64Ki", 64 << 10), ("1Gi", 1 << 30), ("1G", 1_000_000_000), ("5k", 5000), ("5KB", 5000)] {
             assert_eq!(bytes(text), Ok(size), "{text}");
         }
         for text in ["", "0", "-1", "1.5Gi", "Mi", "5m", "99999999999999999Gi"] {

@@ -43,7 +43,7 @@ impl ContentError {
     }
 }
 
-/// One value, kept as it travels so that writing a thousand copies encodes nothing.
+/// One value, kept in the encoding that the API uses, so that it is not encoded again for each copy.
 #[derive(Clone, PartialEq, Eq)]
 pub enum Entry {
     /// In a ConfigMap's `data`.

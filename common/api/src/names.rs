@@ -5,9 +5,10 @@ use crate::{Digest, StringMap};
 /// The `apiVersion` of Share and FleetShare.
 pub const API_VERSION: &str = "podshare.dev/v1alpha1";
 
-/// Label on a copy: its Share. It serves watches; ownership is decided by [`COPY`].
+/// Label on a copy: its Share. Watches select by it; ownership is decided by [`COPY`].
 pub const SHARE: &str = "podshare.dev/share";
-/// Annotation on a copy: `SHARE/NAMESPACE/NAME`. An object is ours only if this matches where it stands.
+/// Annotation on a copy: `SHARE/NAMESPACE/NAME`. It counts only if it names the object that carries it, so a
+/// duplicate that somebody made of a copy is left alone.
 pub const COPY: &str = "podshare.dev/copy";
 /// Annotation on a copy: the [`Digest`] of its content.
 pub const DIGEST: &str = "podshare.dev/digest";
@@ -54,7 +55,8 @@ pub const REST_WAVE: &str = "rest";
 /// In an approval, stands for every wave at once.
 pub const ALL_WAVES: &str = "all";
 
-/// Label on a member's Share and its content objects: their FleetShare. The Share is a hub's only if this is its name.
+/// Label on a member's Share and its content objects: their FleetShare. A hub manages a Share only if this
+/// label equals the Share's name.
 pub const FLEET_SHARE: &str = "podshare.dev/fleet-share";
 /// Annotation on a member's Share: `HUB/CLUSTER`, the hub that wrote it and that hub's name for the member.
 pub const HUB: &str = "podshare.dev/hub";
@@ -82,7 +84,7 @@ pub fn listed(annotation: &str) -> impl Iterator<Item = &str> {
     annotation.split(',').map(str::trim).filter(|entry| !entry.is_empty())
 }
 
-/// The Share that an object belongs to, given its [`COPY`] annotation and where it stands.
+/// The Share that an object belongs to, given its [`COPY`] annotation, namespace and name.
 pub fn copy_owner<'a>(marker: &'a str, namespace: &str, name: &str) -> Option<&'a str> {
     let (share, place) = marker.split_once('/')?;
     (place.split_once('/') == Some((namespace, name))).then_some(share)

@@ -1,4 +1,4 @@
-//! Secrets and ConfigMaps as they travel, in one shape, and how to point at one.
+//! One type for a Secret or ConfigMap as the API sends it, and a reference to such an object.
 
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
@@ -7,9 +7,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{is_default, schema};
-
-/// Labels or annotations, as Kubernetes writes them.
-pub type StringMap = BTreeMap<String, String>;
 
 /// The two kinds that can be shared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -66,7 +63,7 @@ impl fmt::Display for ObjectRef {
 
 /// A Secret or ConfigMap in its wire form. It has no `Debug`, so that no value can be logged.
 ///
-/// The items of a list carry no `kind`, so whoever asked for one says what it is.
+/// The API server leaves `kind` empty in the items of a list, so callers pass the [`Kind`] beside the object.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

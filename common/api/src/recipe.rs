@@ -1,65 +1,14 @@
-//! Overlays, and the [`Recipe`] that turns an object and its overlays into the content for one target.
+//! The [`Recipe`] that turns an object and its overlays into the content for one target.
 
-use std::{collections::BTreeSet, fmt};
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 use crate::{
-    Content, ContentError, Entry, FleetShareSpec, KeyMapping, Kind, Labels, ObjectRef, Selector, ShareSpec, StringMap,
-    Subject, Template, is_default, names, schema,
+    Content, ContentError, Entry, FleetShareSpec, KeyMapping, Kind, Labels, ObjectRef, Overlay, ShareSpec, StringMap,
+    Subject, Template, names,
 };
 
-/// Copying one of these would hand out the identity that it proves.
+/// Secrets of these types log in to the cluster, so a copy would give that login to every target namespace.
 const REFUSED_TYPES: [&str; 2] = ["kubernetes.io/service-account-token", "bootstrap.kubernetes.io/token"];
-
-/// A change for some targets, applied as from, data, template, remove.
-#[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Overlay {
-    /// The targets that it applies to, by label. Absent: all. It may not be empty.
-    #[schemars(transform = schema::not_empty_selector)]
-    pub selector: Option<Selector>,
-    /// An object of the same kind, whose keys are merged in.
-    pub from: Option<OverlaySource>,
-    /// Keys to set. The values are plain text, for a Secret too, and are never interpreted.
-    #[schemars(transform = schema::data::<1024>)]
-    pub data: StringMap,
-    /// Keys to set, in which {{namespace.name}} and {{namespace.labels.KEY}} are filled in; over clusters, {{cluster.name}} and {{cluster.labels.KEY}}.
-    #[schemars(transform = schema::data::<1024>)]
-    pub template: StringMap,
-    /// Keys to take out.
-    pub remove: Vec<String>,
-}
-
-/// An existing object of the Share's kind.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct OverlaySource {
-    /// Its namespace.
-    #[schemars(transform = schema::dns_label)]
-    pub namespace: String,
-    /// Its name.
-    #[schemars(transform = schema::object_name)]
-    pub name: String,
-}
-
-impl Overlay {
-    /// The object that `from` names in a Share of this kind.
-    pub fn source(&self, kind: Kind) -> Option<ObjectRef> {
-        self.from.as_ref().map(|from| ObjectRef::new(kind, &from.namespace, &from.name))
-    }
-
-    /// Whether it applies to a target with these labels.
-    pub fn applies_to(&self, labels: &Labels) -> bool {
-        self.selector.as_ref().is_none_or(|selector| selector.matches(labels))
-    }
-}
-
-impl fmt::Debug for Overlay {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Overlay").field("selector", &self.selector).field("from", &self.from).finish_non_exhaustive()
-    }
-}
 
 /// An overlay, with what its `from` held.
 #[derive(Clone, Debug, PartialEq)]
@@ -115,7 +64,8 @@ impl Recipe {
         self.source.iter().cloned().chain(layers.filter_map(|layer| layer.overlay.source(self.base.kind)))
     }
 
-    /// Whether it may be pinned by a spec with these sources. The read check covers only those that a spec names now.
+    /// Whether it was made from exactly these sources. A spec may pin only such a revision, because admission checks
+    /// its author's right to read the sources that the spec names now, and no earlier ones.
     pub fn is_made_from(&self, sources: impl IntoIterator<Item = ObjectRef>) -> bool {
         self.sources().eq(sources)
     }
@@ -125,7 +75,8 @@ impl Recipe {
         Layer::apply(&self.layers, Template::NAMESPACE, self.base.clone(), subject)
     }
 
-    /// A number that two targets share only if they get the same content, or `None` if a template makes it their own.
+    /// One bit for each overlay that selects these labels, so targets with the same number get the same content.
+    /// `None` if one of those overlays has a template, whose result differs from target to target.
     pub fn variant(&self, labels: &Labels) -> Option<u64> {
         self.layers.iter().try_fold(0u64, |variant, Layer { overlay, .. }| match overlay.applies_to(labels) {
             true if !overlay.template.is_empty() => None,
@@ -143,7 +94,7 @@ impl Layer {
         read: impl Fn(&ObjectRef) -> Option<Content>,
     ) -> Result<Vec<Self>, ContentError> {
         let resolve = |(index, overlay): (usize, &Overlay)| {
-            // `keys` filters here too, or an overlay would bring back the private key that it keeps out.
+            // `copy.keys` also filters an overlay's source, which could otherwise bring back a key that was left out.
             let from = overlay.source(spec.kind()).map(|from| select_keys(input(&from, &read)?, &spec.copy.keys));
             let layer = Self { overlay: overlay.clone(), from: from.transpose()? }.with_sent_templates();
             for (key, text) in &layer.overlay.template {
@@ -154,7 +105,8 @@ impl Layer {
         overlays.iter().enumerate().map(resolve).collect()
     }
 
-    /// Takes up the templates that a hub sent inside `from`, since those of a Secret may hold a password.
+    /// Moves templates out of `from` and into the overlay. A hub sends a Secret's templates to a member that way,
+    /// because they may hold a password, which must not stand in the member's Share.
     fn with_sent_templates(mut self) -> Self {
         let sent = self.from.as_mut().filter(|from| from.secret_type.as_deref() == Some(names::OVERLAY_TYPE));
         if let Some(json) = sent.and_then(|from| from.entries.remove(names::OVERLAY_TEMPLATES)) {

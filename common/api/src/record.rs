@@ -12,7 +12,7 @@ pub type Injected = BTreeMap<String, Use>;
 /// The annotation `podshare.dev/skipped`: why the Pod lacks what it should have got, by Share.
 pub type Skipped = BTreeMap<String, String>;
 
-/// How the reason in [`Skipped`] starts where another mount is in the way of the Share's.
+/// The start of a reason in [`Skipped`], when one of the Pod's own mounts overlaps the Share's mount path.
 pub const MOUNT_PATH_TAKEN: &str = "MountPathTaken";
 
 /// The object through which a Pod uses one Share.

@@ -118,7 +118,8 @@ pub fn not_empty_selector(schema: &mut Schema) {
     );
 }
 
-/// Unknown fields may be dropped silently, and dropping this misspelling would leak a Secret, so it has to be known.
+/// Declares a likely misspelling only to refuse it. The API server may drop an unknown field silently, and a dropped
+/// exclusion would send a Secret to the namespaces that it names.
 pub fn targets(schema: &mut Schema) {
     let misspelling = json!({
         "description": "Refused: a misspelling of excludedNamespaces.",

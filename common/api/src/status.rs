@@ -84,9 +84,9 @@ pub struct Failure {
 }
 
 impl Failure {
-    /// The reason where an object that podshare may not write has the copy's name.
+    /// The reason when the copy's name is taken by an object that podshare may not overwrite.
     pub const CONFLICT: &str = "Conflict";
-    /// The reason of a namespace that is named, and does not exist.
+    /// The reason when a namespace that the targets name does not exist.
     pub const NAMESPACE_MISSING: &str = "NamespaceMissing";
 }
 

@@ -11,8 +11,9 @@ use prometheus_client::{
     registry::{Metric, Registry},
 };
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 
-use crate::Process;
+use crate::Health;
 
 /// The metrics behind `/metrics`.
 #[derive(Clone, Debug)]
@@ -33,19 +34,18 @@ impl Metrics {
     }
 }
 
-pub(crate) async fn serve(listener: TcpListener, process: Process) {
+pub(crate) async fn serve(listener: TcpListener, health: Health, metrics: Metrics, shutdown: CancellationToken) {
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(readiness))
-        .route("/metrics", get(metrics));
-    if let Err(error) = axum::serve(listener, routes.with_state(process)).await {
+        .route("/readyz", get(readiness).with_state((health, shutdown)))
+        .route("/metrics", get(exposition).with_state(metrics));
+    if let Err(error) = axum::serve(listener, routes).await {
         tracing::error!("the admin port stopped: {error}");
     }
 }
 
-async fn readiness(State(process): State<Process>) -> (StatusCode, String) {
-    let problems =
-        if process.shutdown.is_cancelled() { vec!["shutting down".to_owned()] } else { process.health.problems() };
+async fn readiness(State((health, shutdown)): State<(Health, CancellationToken)>) -> (StatusCode, String) {
+    let problems = if shutdown.is_cancelled() { vec!["shutting down".to_owned()] } else { health.problems() };
     if problems.is_empty() {
         (StatusCode::OK, "ok\n".to_owned())
     } else {
@@ -53,8 +53,8 @@ async fn readiness(State(process): State<Process>) -> (StatusCode, String) {
     }
 }
 
-async fn metrics(State(process): State<Process>) -> Result<impl IntoResponse, StatusCode> {
+async fn exposition(State(metrics): State<Metrics>) -> Result<impl IntoResponse, StatusCode> {
     let mut body = String::new();
-    text::encode(&mut body, &process.metrics.0.lock()).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
+    text::encode(&mut body, &metrics.0.lock()).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], body))
 }

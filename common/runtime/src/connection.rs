@@ -2,7 +2,9 @@
 
 use std::{env, ffi::OsStr, path::PathBuf};
 
-use kube::config::{Config, KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{Config, Kubeconfig, KubeconfigError};
+
+use crate::{ConnectError, kubeconfig};
 
 /// kubectl's flags for choosing a cluster.
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -16,49 +18,21 @@ pub struct Connection {
     pub context: Option<String>,
 }
 
-/// Why there is no client. It never quotes a kubeconfig, which holds credentials.
-#[derive(Debug, thiserror::Error)]
-pub enum ConnectError {
-    /// Neither a kubeconfig nor a Pod's ServiceAccount.
-    #[error("found no cluster ({0}): pass --kubeconfig, set KUBECONFIG, or run in a Pod with a ServiceAccount")]
-    NoCluster(String),
-    /// A kubeconfig that cannot be used.
-    #[error("cannot use the kubeconfig: {0}")]
-    Kubeconfig(String),
-    /// A certificate, credential or proxy that cannot be used.
-    #[error("cannot set up a client for the cluster: {0}")]
-    Client(String),
-}
-
-impl From<KubeconfigError> for ConnectError {
-    fn from(error: KubeconfigError) -> Self {
-        Self::Kubeconfig(match error {
-            KubeconfigError::Parse(error) => match error.location() {
-                Some(location) => format!("it is malformed at line {}", location.line()),
-                None => "it is malformed".to_owned(),
-            },
-            KubeconfigError::LoadContext(name) => format!("it has no context {name:?}"),
-            KubeconfigError::CurrentContextNotSet => "it has no current context: pass --context".to_owned(),
-            other => other.to_string(),
-        })
-    }
-}
-
 impl Connection {
     /// The configuration from `--kubeconfig`, `KUBECONFIG`, `~/.kube/config` or the Pod, in that order.
     pub async fn config(&self) -> Result<Config, ConnectError> {
-        let kubeconfig = match &self.kubeconfig {
-            Some(path) => Kubeconfig::read_from(path)?,
+        let context = self.context.as_deref().filter(|name| !name.is_empty());
+        let found = match &self.kubeconfig {
+            Some(path) => kubeconfig::tidy(Kubeconfig::read_from(path)?),
             None => match merged(&env::var_os("KUBECONFIG").unwrap_or_default()) {
                 Err(absent @ (KubeconfigError::ReadConfig(..) | KubeconfigError::FindPath)) => {
-                    let in_pod = Config::incluster().ok().filter(|_| self.context.is_none());
+                    let in_pod = Config::incluster().ok().filter(|_| context.is_none());
                     return in_pod.ok_or_else(|| ConnectError::NoCluster(absent.to_string()));
                 }
                 read => read?,
             },
         };
-        let choice = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        Ok(Config::from_custom_kubeconfig(kubeconfig, &choice).await?)
+        kubeconfig::resolve(&found, context)
     }
 }
 
@@ -66,17 +40,5 @@ impl Connection {
 fn merged(list: &OsStr) -> Result<Kubeconfig, KubeconfigError> {
     let mut present = env::split_paths(list).filter(|path| path.exists()).map(Kubeconfig::read_from);
     let first = present.next().unwrap_or_else(Kubeconfig::read)?;
-    present.try_fold(first, |all, next| all.merge(next?))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_malformed_kubeconfig_is_located_but_not_quoted() {
-        let error = Kubeconfig::from_yaml("kind: Config\nusers: [{token: hunter2\nclusters: ]").unwrap_err();
-        let message = ConnectError::from(error).to_string();
-        assert!(message.contains("malformed at line") && !message.contains("hunter2"), "{message}");
-    }
+    present.try_fold(kubeconfig::tidy(first), |all, next| all.merge(kubeconfig::tidy(next?)))
 }

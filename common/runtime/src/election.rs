@@ -1,9 +1,13 @@
 //! Leader election by the Lease `podshare`.
 //!
+//! Written by hand because kube has no election, and kube-lease-manager goes on leading while it cannot reach the API
+//! server. The end-to-end test `a_thawed_leader_writes_no_more_and_a_dead_one_is_replaced` shows the need: a leader
+//! must stop writing by its own clock.
+//!
 //! No clock is compared with another machine's. A standby takes over once it has seen the Lease unchanged for its
 //! duration; the leader stops writing a little sooner, counted from before it sent its last renewal.
-//! A Lease that somebody deletes or edits says nothing of its holder, so the leader watches it, and a standby that
-//! knew a holder waits for the full duration.
+//! When somebody deletes or edits the Lease, its holder may still be writing. So the leader watches the Lease to learn
+//! of that at once, and a standby that saw the Lease deleted waits for the full duration.
 
 use std::{sync::Arc, time::Duration};
 
@@ -13,12 +17,11 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
     jiff::Timestamp,
 };
-use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Address, ApiError, Change, Check, Client, Process, Resource, replicas};
+use crate::{Address, ApiError, Change, Check, Client, Process, Resource, claim::Claim, replicas};
 
 /// The Lease's name, in podshare's namespace.
 pub const LEASE: &str = "podshare";
@@ -59,26 +62,6 @@ pub struct Term {
     pub ended: CancellationToken,
 }
 
-/// The time until which this replica may act as leader. Once past, it never moves again.
-pub(crate) struct Claim(Mutex<Instant>);
-
-impl Claim {
-    pub fn holds(&self) -> bool {
-        Instant::now() < self.end()
-    }
-
-    fn end(&self) -> Instant {
-        *self.0.lock()
-    }
-
-    fn move_to(&self, end: Instant) {
-        let mut current = self.0.lock();
-        if Instant::now() < *current {
-            *current = end;
-        }
-    }
-}
-
 /// Another replica's Lease, as we last saw it.
 struct Sighting {
     holder: String,
@@ -94,7 +77,7 @@ impl Election {
     pub fn new(process: &Process, options: &ElectionOptions) -> Self {
         let leader = Gauge::default();
         process.metrics.register("leader", "1 while this syncer holds the Lease", leader.clone());
-        // A restarted container keeps its host name, but is another candidate.
+        // The identity gets a random suffix: a restarted container keeps its host name, but must win the Lease anew.
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| LEASE.to_owned());
         Self {
             process: process.clone(),
@@ -111,7 +94,7 @@ impl Election {
     /// Waits until this replica leads. On shutdown it returns a term that has already ended.
     pub async fn lead(&self) -> Term {
         let won = self.process.shutdown.run_until_cancelled(self.campaign()).await;
-        let claim = Arc::new(Claim(Mutex::new(won.unwrap_or_else(Instant::now))));
+        let claim = Arc::new(Claim::until(won.unwrap_or_else(Instant::now)));
         let term = Term { client: self.process.client.while_holding(claim.clone()), ended: CancellationToken::new() };
         if won.is_some() {
             tokio::spawn(self.clone().hold(claim, term.ended.clone()));
@@ -229,7 +212,8 @@ impl Election {
         };
     }
 
-    /// Whether this replica can risk the fate of the silent holder. If that cannot be found out, it must.
+    /// Whether to take over from a holder that stopped renewing; [`replicas`] says when not to. If the Pods cannot be
+    /// listed, the answer is yes.
     async fn may_succeed(&self, holder: &str) -> bool {
         let replicas = replicas::list(&self.client, &self.process.scope.own_namespace).await.unwrap_or_default();
         let must_wait = replicas::must_stand_by(&replicas, pod_of(&self.identity), pod_of(holder));
@@ -280,16 +264,6 @@ fn pod_of(identity: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_claim_that_ran_out_is_not_revived_by_a_late_renewal() {
-        let later = Instant::now() + Duration::from_secs(3600);
-        let claim = Claim(Mutex::new(later));
-        assert!(claim.holds());
-        claim.move_to(Instant::now());
-        claim.move_to(later);
-        assert!(!claim.holds());
-    }
 
     #[test]
     fn a_lease_duration_must_fit_the_lease_object() {

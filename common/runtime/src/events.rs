@@ -1,4 +1,7 @@
 //! Kubernetes Events, written in the background and without floods.
+//!
+//! kube-runtime's `Recorder` is not used because it drops a changed message for six minutes, which would hide a
+//! rollout's next step. The test below shows that a changed message passes here.
 
 use std::{
     collections::HashMap,
@@ -27,7 +30,7 @@ pub enum EventType {
     Warning,
 }
 
-/// Publishes Events. They are a courtesy: one that cannot be written is dropped, and status holds the truth.
+/// Publishes Events. One that cannot be written is dropped, since the object's status says the same.
 #[derive(Clone)]
 pub struct Events(mpsc::Sender<Note>);
 

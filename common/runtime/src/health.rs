@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 
 use crate::ApiError;
 
-/// How long a passing check outlasts API errors. An API server restart must not empty the webhook's Service.
+/// How long a check keeps passing while API calls fail. Otherwise a restart of the API server would make every webhook
+/// replica unready at once.
 const PATIENCE: Duration = Duration::from_secs(30);
 
 /// The checks behind `/readyz`.
@@ -19,7 +20,7 @@ pub struct Health {
     checks: Arc<Mutex<Vec<Weak<Mutex<State>>>>>,
 }
 
-/// One condition of readiness. It counts until its last clone is dropped.
+/// One condition of readiness. It is removed from `/readyz` when its last clone is dropped.
 #[derive(Clone, Debug)]
 pub struct Check {
     state: Arc<Mutex<State>>,

@@ -2,23 +2,27 @@
 
 mod admin;
 mod backoff;
+mod claim;
 mod client;
 mod connection;
 mod election;
 mod events;
 mod health;
+pub mod kubeconfig;
 mod logging;
 mod options;
 mod process;
+mod proxy;
 mod replicas;
 
 pub use admin::Metrics;
 pub use backoff::Backoff;
 pub use client::{Address, ApiError, Change, Client, FirstLists, Preconditions, Query, Resource};
-pub use connection::{ConnectError, Connection};
+pub use connection::Connection;
 pub use election::{Election, ElectionOptions, LEASE, Term};
 pub use events::{EventType, Events};
 pub use health::{Check, Health};
+pub use kubeconfig::ConnectError;
 pub use logging::LogFormat;
 pub use options::Options;
 pub use process::{Process, StartError};

@@ -1,4 +1,4 @@
-//! Starts what a long-running process stands on, and ends it on a signal.
+//! Sets up what the webhook and the syncer both need, and shuts them down on a signal.
 
 use std::{
     io,
@@ -66,7 +66,7 @@ impl Process {
         if let Ok(admin) = listener.local_addr() {
             tracing::info!(version = env!("CARGO_PKG_VERSION"), %admin, "started");
         }
-        tokio::spawn(admin::serve(listener, process.clone()));
+        tokio::spawn(admin::serve(listener, process.health.clone(), process.metrics.clone(), process.shutdown.clone()));
         Ok(process)
     }
 }

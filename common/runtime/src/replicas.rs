@@ -33,7 +33,8 @@ impl Replica {
     }
 }
 
-/// Whether the replica `own` must not take over from `holder`. After the loss of a node it must, even if it is the last.
+/// Whether the replica `own` must not take over from `holder`: the holder's syncer has crashed, and no other replica is
+/// ready. A holder whose node was lost has not crashed, so even the last replica takes over from it.
 pub fn must_stand_by(replicas: &[Replica], own: &str, holder: &str) -> bool {
     let others = || replicas.iter().filter(|replica| replica.name != own);
     others().any(|replica| replica.name == holder && replica.is_syncer_down)

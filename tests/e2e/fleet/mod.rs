@@ -3,7 +3,7 @@
 mod credentials;
 mod delivery;
 mod outages;
-mod proxy;
+pub mod proxy;
 mod safety;
 mod waves;
 

@@ -23,7 +23,7 @@ fn a_rolling_restart_fails_no_pod_and_an_outage_spares_exempt_ones() {
         replicas.push(start());
         let old = replicas.remove(0);
         ok(old.begin_termination());
-        // As in a cluster, the Service learns of it only after the signal.
+        // As in a cluster, the Service stops sending to a replica only after the replica got its signal.
         wait_unready(&old, &["shutting down"]);
         route(&replicas);
         assert!(eventually("an exit", || old.exit_status(), Option::is_some).unwrap().success());
@@ -59,7 +59,7 @@ fn a_thawed_leader_writes_no_more_and_a_dead_one_is_replaced() {
     eventually_eq("the standby to lead", true, || leads(&second));
     c.apply_ready(env_share("2"));
 
-    // The second now holds the Lease for 15 s but does nothing, so any write would be the first one's.
+    // The killed syncer's Lease lasts 15 s more, so any write in that time would come from the thawed one.
     second.kill();
     c.apply(env_share("3"));
     c.delete("ConfigMap", &ns, "env");
@@ -88,7 +88,12 @@ fn a_lease_that_is_deleted_or_emptied_makes_no_second_leader_and_no_copy_goes_ba
     let (mut newest, mut was_shared) = (0, false);
     for edit in 1..=80 {
         match edit % 20 {
-            0 => drop(c.try_patch("Lease", NAMESPACE, "podshare", "spec: {holderIdentity: null}")),
+            0 => {
+                // The Lease that was deleted ten edits ago may not be back yet.
+                if let Err(error) = c.try_patch("Lease", NAMESPACE, "podshare", "spec: {holderIdentity: null}") {
+                    assert_has(&error, &["not found"]);
+                }
+            }
             10 => c.delete("Lease", NAMESPACE, "podshare"),
             _ => {}
         }
@@ -115,7 +120,8 @@ fn readiness_names_a_missing_permission_or_crd_and_returns_with_it() {
     role["rules"].as_array_mut().unwrap().retain(|rule| !items(&rule["resources"]).contains(&json!("namespaces")));
     c.replace(role);
     let account = c.service_account(NAMESPACE, "podshare");
-    eventually_eq("the right to be gone", true, || account.api.list("Namespace", "", "").is_err());
+    let refusal = || account.api.list("Namespace", "", "").err().map(|error| format!("{error:#}")).unwrap_or_default();
+    eventually("the right to be gone", refusal, |refusal| refusal.contains("namespaces is forbidden"));
     both.iter().for_each(|replica| ok(replica.respawn()));
     let pids = both.map(|replica| replica.pid());
     both.iter().for_each(|replica| wait_unready(replica, &["cannot list namespaces", "forbidden"]));

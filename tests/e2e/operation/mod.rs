@@ -3,6 +3,7 @@
 mod availability;
 mod certificates;
 mod connection;
+mod kubeconfig;
 mod load;
 mod manual;
 mod relay;

@@ -65,8 +65,12 @@ fn no_secret_value_reaches_logs_events_status_or_metrics() {
         spec("unclosed", &source, json!({"overlays": [{"template": {"a": value("{{")}}]})),
         spec("unknown", &source, json!({"overlays": [{"template": {"a": format!("{{{{{MARK}}}}}")}}]})),
     ];
-    // Some are refused at apply, which tells their author and nobody else.
-    for share in broken.iter().filter(|share| c.try_apply(share).is_ok()) {
+    for share in &broken {
+        // Some are refused at apply, which tells their author and nobody else.
+        if let Err(refusal) = c.try_apply(share) {
+            assert_has(&refusal, &[name(share), "is invalid"]);
+            continue;
+        }
         c.wait_share(name(share), |share| {
             condition(share, "Stalled")["status"] == "True" || share["status"]["failed"] == 1
         });
@@ -76,7 +80,8 @@ fn no_secret_value_reaches_logs_events_status_or_metrics() {
     c.apply_ready(spec("outgrown", &source, json!({"targets": only(&[&later])})));
     c.label_namespace(&later, "strict", Some("true"));
     let update = || c.try_patch("Secret", &later, "outgrown", json!({"metadata": {"labels": {"probe": unique("a")}}}));
-    eventually("the policy", update, Result::is_err).unwrap_err();
+    eventually("the policy", update, |reply| reply.as_ref().is_err_and(|error| error.contains("too weak")))
+        .unwrap_err();
     c.apply(password("default", "source", "\"third\""));
     c.wait_unready("outgrown", "Refused");
     let events = || c.list("Event", "", "").into_iter().filter(|event| event["involvedObject"]["kind"] == "Share");

@@ -25,7 +25,8 @@ impl Port {
     fn claim(number: u16) -> Option<Self> {
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, number));
         let claim = UdpSocket::bind(address).ok()?;
-        // A trial `listen` could outlive this call in a child that another thread is just starting.
+        // Probes by connecting. A socket opened to try `listen` could be inherited by a child process that another
+        // thread is just starting, and would keep the port busy.
         TcpStream::connect(address).is_err().then_some(Self { address, _claim: claim })
     }
 

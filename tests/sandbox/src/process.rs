@@ -106,7 +106,7 @@ impl Process {
 
     fn signal(&self, signal: Signal) -> Result<()> {
         let child = &mut self.running().1;
-        // Once it has been waited for, its id may be somebody else's.
+        // The id of a process that has ended may be reused, and the signal would then hit another process.
         ensure!(child.try_wait()?.is_none(), "{} has ended already", self.name);
         kill_process(Pid::from_child(child), signal).with_context(|| format!("cannot signal {}", self.name))
     }

@@ -10,11 +10,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::{Context, Result};
 
-/// Leads the group, and kills it when its input closes, which the kernel does however the owner ends. An orphaned
-/// group with a frozen member is sent SIGHUP first.
+/// A script that leads the sandbox's process group, and kills the group when its own input closes. The kernel closes
+/// that input however the sandbox's owner ends. The script ignores SIGHUP, which the kernel sends to an orphaned group
+/// that has a frozen member.
 const GUARD: &str = "trap '' HUP INT TERM; read -r _; kill -s KILL 0";
 
-/// Stands outside the group, and reads from the guard, so it runs once the group is killed.
+/// A script that deletes the sandbox's folder. It runs outside the group and waits for the end of [`GUARD`]'s output,
+/// so it deletes only once the programs are dead.
 const SWEEPER: &str = r#"trap '' HUP INT TERM; read -r _; rm -rf "$0" || { sleep 1; rm -rf "$0"; }"#;
 
 /// Where a sandbox keeps its files and runs its programs. Dropping it kills the programs and deletes the files.

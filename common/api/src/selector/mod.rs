@@ -1,46 +1,15 @@
-//! Labels, and Kubernetes' label selectors over them.
+//! Kubernetes' label selectors.
+//!
+//! Written by hand because k8s-openapi's `LabelSelector` takes any word as an operator, so a CRD made from it would
+//! store a misspelt one; the test below shows that. kube's `Selector` cannot read the text of `--namespace-selector`,
+//! nor match the packed [`Labels`].
 
 mod text;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
-use crate::{StringMap, is_default, schema};
-
-/// A label set, packed into one allocation: both processes hold one for every namespace.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Labels(Box<str>);
-
-/// Follows each key and each value. No valid label holds it.
-const END: char = '\0';
-
-impl Labels {
-    /// The value of one label.
-    pub fn get(&self, key: &str) -> Option<&str> {
-        let mut parts = self.0.split(END);
-        std::iter::from_fn(|| parts.next().zip(parts.next())).find_map(|(found, value)| (found == key).then_some(value))
-    }
-}
-
-impl From<StringMap> for Labels {
-    fn from(map: StringMap) -> Self {
-        let parts = map.iter().flat_map(|(key, value)| [key, value]);
-        let packed: String = parts.flat_map(|part| part.chars().filter(|c| *c != END).chain([END])).collect();
-        Self(packed.as_str().into())
-    }
-}
-
-impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Labels {
-    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect::<StringMap>().into()
-    }
-}
-
-impl<'de> Deserialize<'de> for Labels {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Option::<StringMap>::deserialize(deserializer)?.unwrap_or_default().into())
-    }
-}
+use crate::{Labels, StringMap, is_default, schema};
 
 /// A label selector. Every term must hold.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -106,5 +75,20 @@ impl Requirement {
             Operator::Exists => value.is_some(),
             Operator::DoesNotExist => value.is_none(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+    use serde_json::{from_value, json};
+
+    use super::*;
+
+    #[test]
+    fn a_misspelt_operator_is_refused_where_the_librarys_type_takes_it() {
+        let misspelt = json!({"matchExpressions": [{"key": "tier", "operator": "Notin", "values": ["prod"]}]});
+        from_value::<LabelSelector>(misspelt.clone()).unwrap();
+        assert!(from_value::<Selector>(misspelt).unwrap_err().to_string().contains("unknown variant `Notin`"));
     }
 }

@@ -1,8 +1,15 @@
-//! Names for kinds, objects and sets of objects, and their URLs.
+//! Names for kinds, objects and sets of objects.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
 
+use kube::core::{
+    ApiResource, DynamicObject, GroupVersionKind, Request, Resource as _,
+    params::{ListParams, PatchParams, PostParams, WatchParams},
+};
 use podshare_api::{Kind, names::API_VERSION};
+
+/// What kube's request builder gives: the request, or why there is none, such as a name with a slash.
+pub(super) type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
 
 /// A kind of object that the API serves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,6 +22,7 @@ pub struct Resource {
     pub plural: &'static str,
 }
 
+const FIELD_MANAGER: &str = "podshare";
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 
 impl Resource {
@@ -67,13 +75,11 @@ impl Resource {
         (self.api_version == API_VERSION).then(|| format!("{}.podshare.dev", self.plural))
     }
 
-    fn path(self, namespace: Option<&str>) -> String {
-        let root = if self.api_version.contains('/') { "apis" } else { "api" };
-        let Self { api_version, plural, .. } = self;
-        match namespace {
-            Some(namespace) => format!("/{root}/{api_version}/namespaces/{}/{plural}", Escaped(namespace)),
-            None => format!("/{root}/{api_version}/{plural}"),
-        }
+    /// kube's builder of requests for this kind.
+    fn collection(self, namespace: Option<&str>) -> Request {
+        let (group, version) = self.api_version.split_once('/').unwrap_or(("", self.api_version));
+        let kind = ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, self.kind), self.plural);
+        Request::new(DynamicObject::url_path(&kind, namespace))
     }
 }
 
@@ -101,12 +107,16 @@ impl Address {
         Self { dry_run: true, ..self }
     }
 
-    pub(super) fn collection_path(&self) -> String {
-        self.resource.path(self.namespace.as_deref())
+    pub(super) fn collection(&self) -> Request {
+        self.resource.collection(self.namespace.as_deref())
     }
 
-    pub(super) fn path(&self) -> String {
-        format!("{}/{}", self.collection_path(), Escaped(&self.name))
+    pub(super) fn post_params(&self) -> PostParams {
+        PostParams { dry_run: self.dry_run, field_manager: Some(FIELD_MANAGER.into()) }
+    }
+
+    pub(super) fn patch_params(&self) -> PatchParams {
+        PatchParams { dry_run: self.dry_run, field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() }
     }
 }
 
@@ -126,7 +136,7 @@ pub struct Query {
     namespace: Option<String>,
     labels: Option<String>,
     fields: Option<String>,
-    pub(super) metadata_only: bool,
+    metadata_only: bool,
 }
 
 impl Query {
@@ -155,12 +165,20 @@ impl Query {
         Self { metadata_only: true, ..self }
     }
 
-    pub(super) fn url(&self, parameters: &[(&str, &str)]) -> String {
-        let selectors = [("labelSelector", &self.labels), ("fieldSelector", &self.fields)];
-        let selectors = selectors.into_iter().filter_map(|(key, value)| Some((key, value.as_deref()?)));
-        let pairs = selectors.chain(parameters.iter().copied()).filter(|(_, value)| !value.is_empty());
-        let pairs: Vec<_> = pairs.map(|(key, value)| format!("{key}={}", Escaped(value))).collect();
-        format!("{}?{}", self.resource.path(self.namespace.as_deref()), pairs.join("&"))
+    /// The request for one page of the list.
+    pub(super) fn list(&self, limit: u32, continue_token: Option<String>) -> Built {
+        let (label_selector, field_selector) = (self.labels.clone(), self.fields.clone());
+        let params = ListParams { label_selector, field_selector, continue_token, ..ListParams::default() };
+        let list = if self.metadata_only { Request::list_metadata } else { Request::list };
+        list(&self.resource.collection(self.namespace.as_deref()), &params.limit(limit))
+    }
+
+    /// The request for the changes after `version`, which the server ends after `seconds`.
+    pub(super) fn watch(&self, version: &str, seconds: u32) -> Built {
+        let (label_selector, field_selector) = (self.labels.clone(), self.fields.clone());
+        let params = WatchParams { label_selector, field_selector, ..WatchParams::default() };
+        let watch = if self.metadata_only { Request::watch_metadata } else { Request::watch };
+        watch(&self.resource.collection(self.namespace.as_deref()), &params.timeout(seconds), version)
     }
 }
 
@@ -171,28 +189,21 @@ impl Display for Query {
     }
 }
 
-/// Percent-encoded text, which cannot leave its place in a URL.
-struct Escaped<'a>(&'a str);
-
-impl Display for Escaped<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.bytes().try_for_each(|byte| match byte {
-            b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'-' | b'.' | b'_' => f.write_char(byte.into()),
-            _ => write!(f, "%{byte:02X}"),
-        })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     #[test]
     fn names_and_selectors_stay_in_their_place_in_a_url() {
-        assert_eq!(Resource::SECRET.named(Some("a"), "../b?c").path(), "/api/v1/namespaces/a/secrets/..%2Fb%3Fc");
+        let url = |request: Built| request.map(|request| request.uri().to_string()).map_err(|error| error.to_string());
+        let get = |namespace, name| url(Resource::SECRET.collection(Some(namespace)).get(name, &Default::default()));
+        assert_eq!(get("../a?", "b?c#d").unwrap(), "/api/v1/namespaces/..%2Fa%3F/secrets/b%3Fc%23d");
+        for (name, why) in [("../b?c", "contain '/'"), ("..", "be '..'"), ("%2F", "contain '%'"), ("", "non-empty")] {
+            assert!(get("a", name).unwrap_err().contains(why), "{name}");
+        }
         assert_eq!(
-            Resource::SHARE.all().labels("x/y=z").url(&[("limit", "5"), ("continue", "")]),
-            "/apis/podshare.dev/v1alpha1/shares?labelSelector=x%2Fy%3Dz&limit=5"
+            url(Resource::SHARE.all().labels("x/y=z&a").list(5, None)).unwrap(),
+            "/apis/podshare.dev/v1alpha1/shares?&labelSelector=x%2Fy%3Dz%26a&limit=5"
         );
     }
 }

@@ -1,8 +1,11 @@
 //! Errors of API calls, worded so that they may go into logs, Events and status.
+//!
+//! kube's errors repeat whatever the API server said, and an admission policy can quote a Secret's value there. So
+//! the messages are redacted by hand; the first test shows both.
 
 use std::time::Duration;
 
-use serde::Deserialize;
+use kube::core::{Status, request, response::StatusCause};
 
 use super::Resource;
 
@@ -41,8 +44,8 @@ pub(super) enum Cause {
     Json(usize),
     #[error("the answer was cut short")]
     Truncated,
-    #[error("the name is empty")]
-    Unnamed,
+    #[error("{0}")]
+    BadRequest(String),
     #[error("this replica no longer leads")]
     NotLeading,
 }
@@ -82,7 +85,7 @@ impl ApiError {
         self.code() == Some(403)
     }
 
-    /// The API server itself says that the object is absent. A proxy's 404 proves nothing.
+    /// The API server itself says that the object is absent. A bare 404 does not count, since a proxy may have sent it.
     pub(super) fn is_absent(&self) -> bool {
         self.has_reason("NotFound")
     }
@@ -92,39 +95,16 @@ impl ApiError {
     }
 }
 
-/// The parts of a `metav1.Status` that we use.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub(super) struct Status {
-    pub code: u16,
-    reason: String,
-    message: String,
-    details: Details,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Details {
-    name: String,
-    causes: Vec<FieldError>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct FieldError {
-    field: String,
-    reason: String,
-}
-
 impl Cause {
-    /// The cause of a refusal. Only a write passes admission, whose messages anybody may have worded.
+    /// The cause of a refusal. Only writes are redacted: a read meets no policy or webhook that could quote a value.
     pub(super) fn refused(status: Status, resource: Resource, is_write: bool) -> Self {
-        let Status { code, reason, mut message, details } = status;
-        if let Some(crd) = resource.crd().filter(|_| code == 404 && details.name.is_empty()) {
+        let Status { code, reason, mut message, details, .. } = status;
+        let (name, causes) = details.map(|details| (details.name, details.causes)).unwrap_or_default();
+        if let Some(crd) = resource.crd().filter(|_| code == 404 && name.is_empty()) {
             return Self::MissingCrd(crd);
         }
         if resource == Resource::SECRET && is_write {
-            message = without_values(&message, code, &details);
+            message = without_values(&message, code, &name, &causes);
         }
         let message = match without_objects(&message) {
             "" => format!("HTTP status {code}"),
@@ -147,12 +127,21 @@ impl From<serde_json::Error> for Cause {
     }
 }
 
+impl From<request::Error> for Cause {
+    fn from(error: request::Error) -> Self {
+        match error {
+            request::Error::SerializeBody(error) => error.into(),
+            other => Self::BadRequest(other.to_string()),
+        }
+    }
+}
+
 /// The innermost cause, which is the one that says something: "connection refused", not "ServiceError".
 pub(super) fn describe(error: &kube::Error) -> String {
     let causes = || std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     if causes().any(|cause| cause.is::<kube::client::AuthError>()) {
         // Such an error may quote what a credential plugin printed.
-        return "cannot load the credentials: check the token file or the credential plugin".to_owned();
+        return "cannot load the credentials: check the token, its file or the credential plugin".to_owned();
     }
     causes().last().map(ToString::to_string).unwrap_or_default()
 }
@@ -166,8 +155,8 @@ fn without_objects(message: &str) -> &str {
 /// What may be told of a refused write of a Secret.
 ///
 /// A policy can quote the new value or the old, in any encoding, so no search would find them all. Its words are dropped.
-fn without_values(message: &str, code: u16, details: &Details) -> String {
-    let rest = message.strip_prefix(&format!("secrets \"{}\" is forbidden: ", details.name)).unwrap_or(message);
+fn without_values(message: &str, code: u16, name: &str, causes: &[StatusCause]) -> String {
+    let rest = message.strip_prefix(&format!("secrets \"{name}\" is forbidden: ")).unwrap_or(message);
     let denier = DENIALS.iter().filter_map(|denial| rest.find(denial)).min().map(|end| &rest[..end]);
     if let Some(denier) =
         denier.filter(|it| it.starts_with("admission webhook \"") || it.starts_with("ValidatingAdmissionPolicy '"))
@@ -179,8 +168,8 @@ fn without_values(message: &str, code: u16, details: &Details) -> String {
         message.to_owned()
     } else if let Some(webhook) = rest.strip_prefix("Internal error occurred: failed calling webhook ") {
         format!("failed calling webhook {}", webhook.split(':').next().unwrap_or_default())
-    } else if rest.starts_with(&format!("Secret \"{}\" is invalid: ", details.name)) {
-        let fields: Vec<_> = details.causes.iter().map(|cause| format!("{} ({})", cause.field, cause.reason)).collect();
+    } else if rest.starts_with(&format!("Secret \"{name}\" is invalid: ")) {
+        let fields: Vec<_> = causes.iter().map(|cause| format!("{} ({})", cause.field, cause.reason)).collect();
         format!("it is invalid: {}", fields.join(", "))
     } else {
         let words = http::StatusCode::from_u16(code).ok().and_then(|code| code.canonical_reason());
@@ -194,11 +183,14 @@ mod tests {
 
     use super::*;
 
-    fn refusal(resource: Resource, code: u16, message: &str) -> String {
+    fn status(resource: Resource, code: u16, message: &str) -> Status {
         let causes = json!([{"field": "data[key]", "reason": "FieldValueInvalid", "message": message}]);
         let details = json!({"name": if resource == Resource::SECRET { "db" } else { "" }, "causes": causes});
-        let status = serde_json::from_value(json!({"code": code, "message": message, "details": details})).unwrap();
-        Cause::refused(status, resource, true).to_string()
+        serde_json::from_value(json!({"code": code, "message": message, "details": details})).unwrap()
+    }
+
+    fn refusal(resource: Resource, code: u16, message: &str) -> String {
+        Cause::refused(status(resource, code, message), resource, true).to_string()
     }
 
     #[test]
@@ -215,6 +207,8 @@ mod tests {
             (422, r#"Secret "db" is invalid: data[key]: Invalid value: hunter2"#, "data[key] (FieldValueInvalid)"),
             (403, r#"secrets "db" is forbidden: policy 'p' failed on hunter2"#, "403 Forbidden"),
         ] {
+            let by_kube = kube::Error::Api(status(Resource::SECRET, code, message).boxed());
+            assert!(by_kube.to_string().contains("hunter2"));
             let told = refusal(Resource::SECRET, code, message);
             assert!(told.contains(shown) && !told.contains("hunter2"), "{told}");
         }

@@ -1,16 +1,13 @@
 //! Lists in pages, decoding each object as it arrives.
+//!
+//! Written by hand because kube holds a whole page in memory, twice, before it decodes any of it, and a page of large
+//! Secrets is many times our memory request. `cargo bench -- unrelated` shows the need, with 500 copies of 300 KB.
 
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{
-    ApiError, Client, Query,
-    error::Cause,
-    split::Splitter,
-    transport::{Call, JSON},
-};
+use super::{ApiError, Client, Query, error::Cause, split::Splitter, transport::Call};
 
-const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1";
-/// The API server holds a page in memory, so its length follows the size of the objects met so far.
+/// The size that a page aims at, since the API server holds it in memory. The objects so far tell how many that is.
 const PAGE_BYTES: usize = 8 << 20;
 const FIRST_PAGE: usize = 32;
 const LONGEST_PAGE: usize = 2000;
@@ -48,19 +45,19 @@ impl Client {
         query: &Query,
         each: &mut (dyn FnMut(&[u8]) + Send),
     ) -> Result<String, ApiError> {
-        let (mut limit, mut token) = (FIRST_PAGE, String::new());
+        let (mut limit, mut token) = (FIRST_PAGE, None);
         loop {
             let (mut count, mut bytes) = (0, 1);
             let mut measure = |item: &[u8]| {
                 (count, bytes) = (count + 1, bytes + item.len());
                 each(item);
             };
-            let page = self.page(query, limit, &token, &mut measure).await?;
+            let page = self.page(query, limit, token, &mut measure).await?;
             if page.r#continue.is_empty() {
                 return Ok(page.resource_version);
             }
             limit = (PAGE_BYTES * count / bytes).clamp(FIRST_PAGE / 4, LONGEST_PAGE);
-            token = page.r#continue;
+            token = Some(page.r#continue);
         }
     }
 
@@ -68,12 +65,11 @@ impl Client {
         &self,
         query: &Query,
         limit: usize,
-        token: &str,
+        token: Option<String>,
         each: &mut (dyn FnMut(&[u8]) + Send),
     ) -> Result<Metadata, ApiError> {
-        let url = query.url(&[("limit", &limit.to_string()), ("continue", token)]);
-        let accept = if query.metadata_only { METADATA_LIST } else { JSON };
-        let mut answer = self.open(Call::get(format!("list {query}"), query.resource, url, accept)).await?;
+        let call = Call { action: format!("list {query}"), resource: query.resource };
+        let mut answer = self.open(call, query.list(limit as u32, token)).await?;
         let mut splitter = Splitter::default();
         while let Some(chunk) = answer.chunk(self.deadline).await? {
             splitter.push(&chunk, each);

@@ -1,4 +1,6 @@
 //! Cuts a JSON list into its items as it arrives, so that only one is in memory at a time.
+//!
+//! serde_json cannot do this: it has no way to stop at the end of a piece and go on when the next one arrives.
 
 /// Nesting inside `{"items": [`. The only array at the top of a list is its items.
 const ITEMS: usize = 2;

@@ -1,34 +1,45 @@
 //! Sends requests: with a deadline, over living connections, and only while the leader's claim holds.
+//!
+//! kube's own calls have no deadline, and log an answer that they cannot decode, which may be a Secret.
 
 use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
 
 use bytes::Bytes;
 use http::{
     Method,
-    header::{ACCEPT, CONTENT_TYPE, HeaderValue, USER_AGENT},
+    header::{HeaderValue, USER_AGENT},
 };
 use http_body_util::BodyExt;
-use kube::client::Body;
+use kube::{client::Body, core::Status};
 use parking_lot::Mutex;
 
 use super::{
-    ApiError, Client, Resource,
-    error::{Cause, Status, describe},
+    ApiError, Resource,
+    address::Built,
+    error::{Cause, describe},
     tls,
 };
-use crate::ConnectError;
+use crate::{ConnectError, claim::Claim};
 
-pub(super) const JSON: &str = "application/json";
+const DEFAULT_DEADLINE: Duration = Duration::from_secs(15);
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
 
+/// A client whose every call has a deadline and is tried once. Clones share their connections.
+#[derive(Clone)]
+pub struct Client {
+    pool: Arc<Pool>,
+    pub(super) deadline: Duration,
+    claim: Option<Arc<Claim>>,
+}
+
 /// A pool of connections that can be swapped for an empty one.
-pub(super) struct Pool {
+struct Pool {
     config: kube::Config,
     current: Mutex<Arc<kube::Client>>,
 }
 
 impl Pool {
-    pub fn new(mut config: kube::Config) -> Result<Self, ConnectError> {
+    fn new(mut config: kube::Config) -> Result<Self, ConnectError> {
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_DEADLINE);
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("podshare/", env!("CARGO_PKG_VERSION")))));
@@ -36,16 +47,17 @@ impl Pool {
         Ok(Self { config, current: Mutex::new(Arc::new(client)) })
     }
 
-    pub fn current(&self) -> Arc<kube::Client> {
+    fn current(&self) -> Arc<kube::Client> {
         self.current.lock().clone()
     }
 
-    /// Forgets the idle connections. When one has gone silent, so have they, and each would cost a whole deadline.
+    /// Drops the idle connections after a time-out. Whatever silenced one connection has probably silenced them all,
+    /// and trying each would cost a whole deadline.
     fn abandon(self: &Arc<Self>, stale: &Arc<kube::Client>) {
         if self.config.auth_info.exec.is_none() && self.config.auth_info.auth_provider.is_none() {
             return self.renew(stale);
         }
-        // A new client runs the credential plugin, and waits for it.
+        // Making a client blocks while the credential plugin runs, so it is done off the async threads.
         let (pool, stale) = (self.clone(), stale.clone());
         tokio::task::spawn_blocking(move || pool.renew(&stale));
     }
@@ -59,48 +71,29 @@ impl Pool {
     }
 }
 
-/// One request, and the words for it in an error.
+/// What a request is for, in the words that its errors use.
 pub(super) struct Call {
     pub action: String,
     pub resource: Resource,
-    pub method: Method,
-    pub url: String,
-    pub accept: &'static str,
-    pub content_type: &'static str,
-    pub body: Bytes,
 }
 
 impl Call {
-    pub fn get(action: String, resource: Resource, url: String, accept: &'static str) -> Self {
-        Self { action, resource, method: Method::GET, url, accept, content_type: JSON, body: Bytes::new() }
-    }
-
     pub fn error(&self, cause: impl Into<Cause>) -> ApiError {
         ApiError { action: self.action.clone(), cause: cause.into() }
     }
 
-    pub fn refusal(&self, status: Status) -> ApiError {
-        self.error(Cause::refused(status, self.resource, self.method != Method::GET))
-    }
-
     /// Sends the request, and gives the body of a successful answer.
-    async fn send(&self, connections: &kube::Client) -> Result<Body, ApiError> {
-        let request = http::Request::builder()
-            .method(&self.method)
-            .uri(&self.url)
-            .header(ACCEPT, self.accept)
-            .header(CONTENT_TYPE, self.content_type)
-            .body(Body::from(self.body.clone()))
-            .map_err(|error| self.error(Cause::Transport(error.to_string())))?;
+    async fn send(&self, request: Built, connections: &kube::Client) -> Result<Body, ApiError> {
+        let request = request.map_err(|error| self.error(error))?.map(Body::from);
+        let is_write = request.method() != Method::GET;
         let response = connections.send(request).await.map_err(|error| self.error(Cause::transport(error)))?;
         let code = response.status();
         tracing::trace!(code = code.as_u16(), "{}", self.action);
         if code.is_success() {
             return Ok(response.into_body());
         }
-        let mut status: Status = serde_json::from_slice(&self.collect(response.into_body()).await?).unwrap_or_default();
-        status.code = code.as_u16();
-        Err(self.refusal(status))
+        let status: Status = serde_json::from_slice(&self.collect(response.into_body()).await?).unwrap_or_default();
+        Err(self.error(Cause::refused(status.with_code(code.as_u16()), self.resource, is_write)))
     }
 
     async fn collect(&self, body: Body) -> Result<Bytes, ApiError> {
@@ -127,20 +120,45 @@ impl Answer {
 }
 
 impl Client {
+    /// A client for this cluster. It connects at the first call.
+    pub fn new(config: kube::Config) -> Result<Self, ConnectError> {
+        Ok(Self { pool: Arc::new(Pool::new(config)?), deadline: DEFAULT_DEADLINE, claim: None })
+    }
+
+    /// A client for another cluster, bound to the same Lease as this one. It blocks while a credential plugin runs.
+    pub fn for_cluster(&self, config: kube::Config) -> Result<Self, ConnectError> {
+        Ok(Self { pool: Arc::new(Pool::new(config)?), ..self.clone() })
+    }
+
+    /// The same client, with another deadline than 15 seconds for each call.
+    pub fn with_deadline(&self, deadline: Duration) -> Self {
+        Self { deadline, ..self.clone() }
+    }
+
+    pub(crate) fn while_holding(&self, claim: Arc<Claim>) -> Self {
+        Self { claim: Some(claim), ..self.clone() }
+    }
+
+    /// The client underneath, which has no deadlines and ignores the Lease.
+    pub fn kube(&self) -> kube::Client {
+        kube::Client::clone(&self.pool.current())
+    }
+
     /// The whole answer, within the deadline.
-    pub(super) async fn fetch(&self, call: &Call) -> Result<Bytes, ApiError> {
+    pub(super) async fn fetch(&self, call: &Call, request: Built) -> Result<Bytes, ApiError> {
         let connections = self.pool.current();
-        let exchange = async { call.collect(call.send(&connections).await?).await };
+        let exchange = async { call.collect(call.send(request, &connections).await?).await };
         self.guard(call, &connections, self.deadline, Box::pin(exchange)).await
     }
 
     /// The start of an answer, within the deadline.
-    pub(super) async fn open(&self, call: Call) -> Result<Answer, ApiError> {
+    pub(super) async fn open(&self, call: Call, request: Built) -> Result<Answer, ApiError> {
         let connections = self.pool.current();
-        let body = self.guard(&call, &connections, self.deadline, Box::pin(call.send(&connections))).await?;
+        let body = self.guard(&call, &connections, self.deadline, Box::pin(call.send(request, &connections))).await?;
         Ok(Answer { call, body, client: self.clone(), connections })
     }
 
+    /// Runs `work` until the time limit, or until the claim on the Lease runs out.
     async fn guard<T>(
         &self,
         call: &Call,
@@ -149,7 +167,8 @@ impl Client {
         work: impl Future<Output = Result<T, ApiError>>,
     ) -> Result<T, ApiError> {
         let mut work = pin!(work);
-        // Asked at every step, since the process may have been frozen while the request waited for a connection.
+        // The claim is checked at every poll: the process may have been frozen, and lost the Lease, while the request
+        // waited for a connection.
         let fenced = poll_fn(|context| match &self.claim {
             Some(claim) if !claim.holds() => Poll::Ready(Err(call.error(Cause::NotLeading))),
             _ => work.as_mut().poll(context),

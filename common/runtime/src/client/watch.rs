@@ -1,4 +1,8 @@
 //! Watches that never end: list, follow, resume, and list again only when the server demands it.
+//!
+//! Written by hand because kube-runtime's watcher lists through kube, a whole page at a time, and by default takes
+//! five minutes to notice a dead connection. The end-to-end tests in `operation/connection.rs` show the need: silent
+//! connections are replaced within a minute, and a list that is cut short deletes nothing.
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -13,23 +17,23 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 use super::{
-    ApiError, Client, METADATA, Query, Resource,
+    ApiError, Client, Query, Resource,
     error::Cause,
     list::{Head, decode},
-    transport::{Answer, Call, JSON},
+    transport::{Answer, Call},
 };
 use crate::{Backoff, Check};
 
 /// The server is asked to end each watch after about this many seconds, so a longer silence means a dead connection.
-const LIFETIME: std::ops::RangeInclusive<u64> = 24..=30;
-const LONGEST_SILENCE: Duration = Duration::from_secs(*LIFETIME.end() + 5);
+const LIFETIME: std::ops::RangeInclusive<u32> = 24..=30;
+const LONGEST_SILENCE: Duration = Duration::from_secs(*LIFETIME.end() as u64 + 5);
 /// A watch that ends sooner than this is not opened again without a pause.
 const SHORTEST_LIFE: Duration = Duration::from_secs(1);
 
-/// News from a watch.
+/// What a watch reports.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Change<U> {
-    /// Every object that there is. It replaces all earlier news.
+    /// Every object that there is. It replaces all that was reported before.
     Listed(Vec<U>),
     /// An object was created or changed.
     Applied(U),
@@ -38,7 +42,7 @@ pub enum Change<U> {
 }
 
 impl<U> Default for Change<U> {
-    /// That there is no object.
+    /// An empty list.
     fn default() -> Self {
         Self::Listed(Vec::new())
     }
@@ -61,8 +65,9 @@ impl Client {
     ///
     /// Each change comes with the namespace that its watch covers: `None` for the whole cluster.
     ///
-    /// A Role goes with its namespace, and that must not stop the others. So a watch that is forbidden outside
-    /// podshare's own namespace only warns. It gives `None` in place of a change, and a list once it may.
+    /// Deleting a namespace deletes podshare's Role in it, which must not stop the work in the other namespaces. So a
+    /// watch that is forbidden outside podshare's own namespace only warns. It gives `None` in place of a change, and
+    /// a new list once it is allowed again.
     pub fn watch_scoped<T: DeserializeOwned, U: Send + 'static>(
         &self,
         scope: &Scope,
@@ -79,7 +84,7 @@ impl Client {
             watcher.into_stream().map(move |change| (namespace.clone(), change))
         });
         let watches = stream::select_all(watches).boxed();
-        // The siblings speak for it, should the caller have kept a clone.
+        // Each watch now has a check of its own. The original must pass, in case the caller kept a clone of it.
         check.ok();
         watches
     }
@@ -97,7 +102,7 @@ impl FirstLists {
         Self { watches: plain + scoped * watched(scope).len(), listed: HashSet::new() }
     }
 
-    /// Takes note of news from the watch of `resource` that covers this namespace, or the whole cluster.
+    /// Records a change from the watch of `resource` that covers this namespace, or the whole cluster.
     pub fn note<U>(&mut self, resource: Resource, within: Option<&str>, change: &Change<U>) {
         if matches!(change, Change::Listed(_)) {
             self.listed.insert((resource, within.map(str::to_owned)));
@@ -128,7 +133,7 @@ struct Watcher<U> {
     version: Option<String>,
     lines: Option<Lines>,
     backoff: Backoff,
-    /// Whether the process goes on without it while it is forbidden.
+    /// Whether the process stays ready while this watch is forbidden.
     dispensable: bool,
     is_forbidden: bool,
 }
@@ -175,7 +180,7 @@ impl<U: Send + 'static> Watcher<U> {
                 Err(error) if self.dispensable && error.is_forbidden() => {
                     self.check.warn(&error);
                     self.version = None;
-                    // Also before the news, since a list may be allowed where the watch is not.
+                    // Pause before reporting too: where lists are allowed and watches are not, this would spin.
                     self.backoff.wait().await;
                     if !std::mem::replace(&mut self.is_forbidden, true) {
                         return None;
@@ -201,7 +206,7 @@ impl<U: Send + 'static> Watcher<U> {
             }
             return Ok(None);
         };
-        let change = self.digest(&lines.answer.call, &line)?;
+        let change = self.read_event(&lines.answer.call, &line)?;
         self.lines = self.version.is_some().then_some(lines);
         self.backoff.reset();
         Ok(change)
@@ -214,11 +219,12 @@ impl<U: Send + 'static> Watcher<U> {
         Ok(Change::Listed(kept))
     }
 
-    fn digest(&mut self, call: &Call, line: &[u8]) -> Result<Option<Change<U>>, ApiError> {
+    fn read_event(&mut self, call: &Call, line: &[u8]) -> Result<Option<Change<U>>, ApiError> {
         let event: Event = serde_json::from_slice(line).map_err(|error| call.error(error))?;
         let object = event.object.get().as_bytes();
         if event.r#type == "ERROR" {
-            return Err(call.refusal(serde_json::from_slice(object).map_err(|error| call.error(error))?));
+            let status = serde_json::from_slice(object).map_err(|error| call.error(error))?;
+            return Err(call.error(Cause::refused(status, call.resource, false)));
         }
         let head: Head = serde_json::from_slice(object).map_err(|error| call.error(error))?;
         self.version = Some(head.metadata.resource_version);
@@ -227,7 +233,7 @@ impl<U: Send + 'static> Watcher<U> {
             "DELETED" => {
                 let last = (self.keep)(&self.query, object);
                 if last.is_none() {
-                    // The caller may hold an earlier state of it, which only a list can now take away.
+                    // The deleted object cannot be decoded, so only a new list can remove it from the caller's cache.
                     self.version = None;
                 }
                 last.map(Change::Deleted)
@@ -262,14 +268,8 @@ struct Lines {
 
 impl Lines {
     async fn open(client: &Client, query: &Query, version: &str) -> Result<Self, ApiError> {
-        let url = query.url(&[
-            ("watch", "true"),
-            ("allowWatchBookmarks", "true"),
-            ("resourceVersion", version),
-            ("timeoutSeconds", &fastrand::u64(LIFETIME).to_string()),
-        ]);
-        let accept = if query.metadata_only { METADATA } else { JSON };
-        let answer = client.open(Call::get(format!("watch {query}"), query.resource, url, accept)).await?;
+        let call = Call { action: format!("watch {query}"), resource: query.resource };
+        let answer = client.open(call, query.watch(version, fastrand::u32(LIFETIME))).await?;
         Ok(Self { answer, unread: Bytes::new(), opened: Instant::now() })
     }
 

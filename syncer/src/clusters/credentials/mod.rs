@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use http::Uri;
-use kube::config::{AuthInfo, Config, ExecInteractiveMode, KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::config::{AuthInfo, Config, ExecInteractiveMode, Kubeconfig, KubeconfigError};
 use podshare_api::Content;
 use podshare_plan::fleet::Format;
+use podshare_runtime::{ConnectError, kubeconfig};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -52,13 +53,13 @@ impl Error {
 
 /// Unless `allow_exec` is set, this reads no file, and what it gives runs no command.
 pub async fn read(format: Format, content: &Content, allow_exec: bool) -> Result<Access, Error> {
-    let mut kubeconfig = current_only(match format {
+    let mut kubeconfig = current_only(kubeconfig::tidy(match format {
         Format::ArgoCd => from_argo_cd(content)?,
         Format::Kubeconfig => from_kubeconfig(content)?,
-    })?;
+    }))?;
     let cluster = kubeconfig.clusters.first().and_then(|named| named.cluster.clone()).ok_or(BAD_CONTEXT)?;
     let server = url(cluster.server.as_deref().unwrap_or_default(), &["http", "https"]).ok_or(BAD_SERVER)?;
-    let proxy = cluster.proxy_url.as_deref().filter(|proxy| !proxy.is_empty());
+    let proxy = cluster.proxy_url.as_deref();
     let proxy = proxy.map(|it| url(it, &["http", "https", "socks5", "socks5h"]).ok_or(BAD_PROXY)).transpose()?;
     // Through a proxy, that name means the cluster in which the proxy runs.
     if proxy.is_none() && server.host().is_some_and(|host| IN_CLUSTER.contains(&host)) {
@@ -81,15 +82,10 @@ pub async fn read(format: Format, content: &Content, allow_exec: bool) -> Result
         // Otherwise the plugin would share our log, and could print a token there.
         exec.interactive_mode = Some(ExecInteractiveMode::Never);
     }
-    let config = Config::from_custom_kubeconfig(kubeconfig, &KubeConfigOptions::default()).await;
-    let mut config = config.map_err(|error| match error {
-        KubeconfigError::ParseProxyUrl(_) | KubeconfigError::ParseNoProxy(_) => {
-            Error::Invalid("the hub's HTTPS_PROXY or NO_PROXY cannot be read; correct it")
-        }
+    let config = kubeconfig::resolve(&kubeconfig, None).map_err(|error| match error {
+        ConnectError::Proxy => Error::Invalid("the hub's HTTPS_PROXY or HTTP_PROXY cannot be read; correct it"),
         _ => Error::Invalid("its CA cannot be read; give base64 of PEM certificates"),
     })?;
-    // As in kubectl, NO_PROXY is only for the proxy that the environment gives.
-    config.proxy_url = proxy.or(config.proxy_url);
     Ok(Access::Remote(Box::new(config)))
 }
 
@@ -111,7 +107,7 @@ fn reaches_outside(user: &AuthInfo) -> Option<&'static str> {
 
 /// Drops all but the current context's cluster and user, so that what is checked is all that can be used.
 fn current_only(mut kubeconfig: Kubeconfig) -> Result<Kubeconfig, Error> {
-    let current = kubeconfig.current_context.take().filter(|name| !name.is_empty());
+    let current = kubeconfig.current_context.take();
     kubeconfig.contexts.retain(|named| current.as_ref().is_none_or(|current| named.name == *current));
     let [named] = kubeconfig.contexts.as_slice() else { return Err(BAD_CONTEXT) };
     let context = named.context.clone().ok_or(BAD_CONTEXT)?;

@@ -82,6 +82,12 @@ fn a_kubeconfig_as_an_editor_saves_it_reads_like_a_clean_one() {
 }
 
 #[test]
+fn a_kubeconfigs_empty_fields_and_line_breaks_do_no_harm() {
+    let templated = kubeconfig("certificate-authority: '', proxy-url: ''", r#"token: "t\n", client-key: ''"#);
+    assert_eq!(user(&remote(access(Format::Kubeconfig, &[("kubeconfig", &templated)], false))), json!({"token": "t"}));
+}
+
+#[test]
 fn the_in_cluster_address_is_the_hub_itself_unless_a_proxy_stands_between() {
     for server in ["https://kubernetes.default.svc", "https://kubernetes.default.svc.cluster.local:443/\n"] {
         assert!(matches!(access(Format::ArgoCd, &[("server", server)], false), Ok(Access::Own)));

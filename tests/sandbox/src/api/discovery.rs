@@ -6,7 +6,6 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::Api;
 use crate::wait_within;
 
 /// A CRD is served a moment after it is stored.
@@ -25,14 +24,19 @@ struct Resource {
 }
 
 impl Discovery {
-    /// The path of the objects of `kind` in `namespace`, or in all if that is empty.
-    pub(super) fn collection(&self, api: &Api, kind: &str, namespace: &str) -> Result<String> {
+    /// The path of the objects of `kind` in `namespace`, or in all if that is empty. `read` GETs a path.
+    pub(super) fn collection(
+        &self,
+        kind: &str,
+        namespace: &str,
+        read: impl Fn(&str) -> Result<Value>,
+    ) -> Result<String> {
         let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let find = |all: &[Resource]| all.iter().find(|resource| resource.kind.eq_ignore_ascii_case(kind)).cloned();
         let Resource { root, plural, namespaced, .. } = match find(&known) {
             Some(resource) => resource,
             None => wait_within(NEW_KIND_DELAY, &format!("the kind {kind}"), || {
-                *known = resources(api)?;
+                *known = resources(&read)?;
                 find(&known).context("the API server does not serve it")
             })?,
         };
@@ -43,13 +47,13 @@ impl Discovery {
 }
 
 /// Everything served: the core group first, and each other's preferred version before its others.
-fn resources(api: &Api) -> Result<Vec<Resource>> {
-    let groups = api.read("/apis")?;
+fn resources(read: impl Fn(&str) -> Result<Value>) -> Result<Vec<Resource>> {
+    let groups = read("/apis")?;
     let versions = items(&groups["groups"]).flat_map(|group| items(&group["versions"]));
     let roots = versions.map(|version| format!("/apis/{}", text(&version["groupVersion"])));
     let mut all = Vec::new();
     for root in std::iter::once("/api/v1".to_owned()).chain(roots) {
-        let served = api.read(&root)?;
+        let served = read(&root)?;
         all.extend(items(&served["resources"]).filter(|one| !text(&one["name"]).contains('/')).map(|one| Resource {
             root: root.clone(),
             kind: text(&one["kind"]).to_owned(),

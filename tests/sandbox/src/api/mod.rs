@@ -173,7 +173,7 @@ impl Api {
 
     /// The path of an object, or of its collection if `name` is empty. `name` may end in a subresource: `web/status`.
     pub fn path(&self, kind: &str, namespace: &str, name: &str) -> Result<String> {
-        let collection = self.discovery.collection(self, kind, namespace)?;
+        let collection = self.discovery.collection(kind, namespace, |path| self.read(path))?;
         Ok(if name.is_empty() { collection } else { format!("{collection}/{name}") })
     }
 

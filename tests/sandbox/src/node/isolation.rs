@@ -22,7 +22,7 @@ impl Isolation {
     /// with it. Needs root.
     pub fn rerun(arguments: &[&str]) -> Result<ExitStatus> {
         ensure!(rustix::process::geteuid().is_root(), "a node needs root");
-        // Nothing can be installed from inside.
+        // The new namespaces have no network, so the programs must be installed before entering them.
         Tools::find()?;
         let workdir = Workdir::new()?;
         let mut command = workdir.command("unshare");

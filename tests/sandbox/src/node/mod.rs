@@ -118,7 +118,7 @@ fn options() -> Options {
         "--enable-aggregator-routing=true",
         "--service-cluster-ip-range=10.96.0.0/16",
         "--kubelet-preferred-address-types=InternalIP",
-        // No controller would lift the taint of a new node.
+        // A new node is tainted as not ready, and the controller that lifts that taint does not run here.
         "--disable-admission-plugins=TaintNodesByCondition",
     ];
     Options {
@@ -169,7 +169,7 @@ fn kubelet(cluster: &Cluster) -> Result<Command> {
         "authentication": {"anonymous": {"enabled": true}, "webhook": {"enabled": false}},
         "authorization": {"mode": "AlwaysAllow"},
         "resolvConf": "", "volumePluginDir": "/run/volume-plugins", "registryPullQPS": 0,
-        // The host is not this kubelet's to manage.
+        // The kubelet runs on a developer's machine, whose resources it must not manage.
         "cgroupsPerQOS": false, "enforceNodeAllocatable": [], "failSwapOn": false, "makeIPTablesUtilChains": false,
         "localStorageCapacityIsolation": false, "imageGCHighThresholdPercent": 100, "oomScoreAdj": 0,
         "evictionHard": {"memory.available": "1Mi"},

@@ -1,17 +1,10 @@
 //! Installs conda-forge's packages.
 
 use std::io::stderr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
-
-use super::Tools;
-
-/// The fastest installer on `PATH`.
-pub(super) fn installer() -> Option<PathBuf> {
-    ["micromamba", "mamba", "conda"].iter().find_map(|name| Tools::on_path().path(name).ok())
-}
 
 /// Creates the environment `prefix`. The installer shows its own progress.
 pub(super) fn install(installer: &Path, prefix: &Path, packages: &[String]) -> Result<()> {

@@ -9,7 +9,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use sha2::{Digest, Sha256};
 
-use super::{ETCD, HELM, KUSTOMIZE};
+use super::versions::{ETCD, HELM, KUSTOMIZE};
 
 /// One program, as its makers publish it: bare, or inside a `.tar.gz`.
 struct Release {

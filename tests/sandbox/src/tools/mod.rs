@@ -3,6 +3,7 @@
 mod cache;
 mod conda;
 mod download;
+mod versions;
 
 use std::env;
 use std::io::{Write, stderr};
@@ -12,16 +13,10 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 
 pub(crate) use self::download::sha256;
+use self::versions::{ETCD, HELM, KUBERNETES, KUSTOMIZE, PROMETHEUS};
 use crate::output;
 
 const PROGRAMS: [&str; 6] = ["etcd", "kube-apiserver", "kube-controller-manager", "kubectl", "helm", "kustomize"];
-
-/// The tested releases of Kubernetes, the default first.
-const KUBERNETES: [&str; 2] = ["1.34.3", "1.33.4"];
-const ETCD: &str = "3.4.16";
-const HELM: &str = "4.2.0";
-const KUSTOMIZE: &str = "5.8.1";
-const PROMETHEUS: &str = "2.34.0";
 
 /// The folders that hold etcd, Kubernetes, helm and kustomize.
 #[derive(Debug, Clone)]
@@ -73,7 +68,12 @@ impl Tools {
     }
 }
 
-/// conda-forge comes first, but it lacks many versions of Kubernetes.
+/// The fastest installer of conda packages on `PATH`.
+fn conda_installer() -> Option<PathBuf> {
+    ["micromamba", "mamba", "conda"].iter().find_map(|name| Tools::on_path().path(name).ok())
+}
+
+/// Installs from conda-forge, or else from the official releases: conda-forge lacks many versions of Kubernetes.
 fn install(prefix: &Path, kubernetes: &str) -> Result<()> {
     let packages = [
         format!("kubernetes-server={kubernetes}"),
@@ -82,7 +82,7 @@ fn install(prefix: &Path, kubernetes: &str) -> Result<()> {
         format!("kubernetes-helm={HELM}"),
         format!("kustomize={KUSTOMIZE}"),
     ];
-    match conda::installer().map(|installer| conda::install(&installer, prefix, &packages)) {
+    match conda_installer().map(|installer| conda::install(&installer, prefix, &packages)) {
         Some(Ok(())) => return Ok(()),
         Some(Err(error)) => writeln!(stderr(), "{error:#}. Trying the official releases.")?,
         None => {}
@@ -97,7 +97,7 @@ pub fn prometheus() -> Result<Tools> {
         return Ok(local);
     }
     Tools::cached(&format!("prometheus-{PROMETHEUS}"), |prefix| {
-        let installer = conda::installer().context("put prometheus and promtool on PATH, or install micromamba")?;
+        let installer = conda_installer().context("put prometheus and promtool on PATH, or install micromamba")?;
         conda::install(&installer, prefix, &[format!("prometheus={PROMETHEUS}")])
     })
 }
