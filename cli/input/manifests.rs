@@ -130,7 +130,8 @@ enum Role {
 fn role(document: &Document) -> Result<Option<Role>> {
     let (api_version, kind) = document.type_meta();
     let group = api_version.split_once('/').map_or("", |(group, _)| group);
-    // Other projects have a kind Share too. These groups have none, so there it is a half-converted manifest.
+    // Another project's kind Share is skipped. Kubernetes' own groups and OpenKruise have no such kind, so there the
+    // user has converted a manifest and forgotten its apiVersion.
     let is_misplaced = kind.ends_with("Share") && (!group.contains('.') || group == "apps.kruise.io");
     Ok(Some(match (api_version, kind) {
         (names::API_VERSION, "Share") => Role::Share,
@@ -162,7 +163,8 @@ fn settle_namespace(document: &mut Document, role: Role, default: &str) -> Resul
     Ok(namespace)
 }
 
-/// Whether the same object came before. Two that differ are an error, since their order is an accident of file names.
+/// Whether the same object was read before. Two versions that differ are an error: which one won would depend on the
+/// files' names.
 fn is_repeated(document: &Document, namespace: &str, seen: &mut BTreeMap<String, (String, Value)>) -> Result<bool> {
     let key = format!("{}/{namespace}/{}", document.type_meta().1, document.name());
     match seen.insert(key, (document.place(""), document.value.clone())) {

@@ -4,7 +4,7 @@ pub mod manifests;
 mod scalar;
 pub mod schema;
 pub mod text;
-mod yaml;
+pub mod yaml;
 
 use std::{
     fmt::Display,
@@ -13,12 +13,11 @@ use std::{
     rc::Rc,
 };
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use self::yaml::Node;
-pub use self::{scalar::plain_scalar, yaml::parse};
+use self::yaml::Lines;
 use crate::output;
 
 /// The flags that name manifests.
@@ -37,7 +36,7 @@ pub struct Files {
 pub struct Document {
     pub value: Value,
     file: Rc<str>,
-    node: Node,
+    lines: Lines,
 }
 
 impl Files {
@@ -48,17 +47,17 @@ impl Files {
         let mut documents = Vec::new();
         for path in files {
             let file: Rc<str> = text::name(&path).into();
-            let nodes =
-                parse(&text::text(&path)?).map_err(|error| anyhow!("{file}:{}: {}", error.line, error.cause))?;
-            if nodes.is_empty() {
+            let parsed = yaml::parse(&text::text(&path)?);
+            let parsed = parsed.map_err(|error| anyhow!("{file}:{}: {}", error.line, error.cause))?;
+            if parsed.is_empty() {
                 output::warn(format!("{file} is empty"));
             }
-            for node in nodes {
+            for (value, lines) in parsed {
                 // A folder may hold other YAML, such as a chart's values.
-                if !self.paths.contains(&path) && node.get("kind").is_none() && node.get("apiVersion").is_none() {
-                    output::warn(format!("{file}:{}: skipped, since it has no apiVersion or kind", node.line_of("")));
+                if !self.paths.contains(&path) && value.get("kind").is_none() && value.get("apiVersion").is_none() {
+                    output::warn(format!("{file}:{}: skipped, since it has no apiVersion or kind", lines.first));
                 } else {
-                    collect(&file, &node, None, &mut documents)?;
+                    Document { value, file: file.clone(), lines }.flatten(None, &mut documents)?;
                 }
             }
         }
@@ -97,23 +96,26 @@ pub fn folder(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(entries)
 }
 
-/// `implied` is the `apiVersion` and `kind` that a list such as `PodList` gives its items.
-fn collect(file: &Rc<str>, node: &Node, implied: Option<(&str, &str)>, documents: &mut Vec<Document>) -> Result<()> {
-    let stated = node.text("apiVersion").zip(node.text("kind"));
-    let Some((api_version, kind)) = stated.or(implied.filter(|_| node.get("metadata").is_some())) else {
-        return Err(anyhow!("{file}:{}: this is no Kubernetes object: it needs apiVersion and kind", node.line_of("")));
-    };
-    if let Some((kind, items)) = kind.strip_suffix("List").zip(node.get("items")) {
-        let implied = (!kind.is_empty()).then_some((api_version, kind));
-        return items.items().iter().try_for_each(|item| collect(file, item, implied, documents));
-    }
-    let mut value = node.to_value();
-    (value["apiVersion"], value["kind"]) = (api_version.into(), kind.into());
-    documents.push(Document { value, file: file.clone(), node: node.clone() });
-    Ok(())
-}
-
 impl Document {
+    /// Adds the object to `documents`, or its items if it is a List. `implied` is the `apiVersion` and `kind` that a
+    /// list such as `PodList` gives its items.
+    fn flatten(mut self, implied: Option<(&str, &str)>, documents: &mut Vec<Self>) -> Result<()> {
+        let stated = self.value["apiVersion"].as_str().zip(self.value["kind"].as_str());
+        let Some((api_version, kind)) = stated.or(implied.filter(|_| self.value.get("metadata").is_some())) else {
+            bail!("{}: this is no Kubernetes object: it needs apiVersion and kind", self.place(""));
+        };
+        if let Some(kind) = kind.strip_suffix("List").filter(|_| self.value.get("items").is_some()) {
+            let implied = (!kind.is_empty()).then_some((api_version, kind));
+            return items_at(&self.value, "/items").iter().enumerate().try_for_each(|(index, item)| {
+                let lines = self.lines.of(&format!("items[{index}]")).clone();
+                Self { value: item.clone(), file: self.file.clone(), lines }.flatten(implied, documents)
+            });
+        }
+        (self.value["apiVersion"], self.value["kind"]) = (api_version.into(), kind.into());
+        documents.push(self);
+        Ok(())
+    }
+
     /// Its `apiVersion` and `kind`.
     pub fn type_meta(&self) -> (&str, &str) {
         (text_at(&self.value, "/apiVersion"), text_at(&self.value, "/kind"))
@@ -126,7 +128,7 @@ impl Document {
 
     /// `FILE:LINE` of a field, or of the object for `""`.
     pub fn place(&self, field: &str) -> String {
-        format!("{}:{}", self.file, self.node.line_of(field))
+        format!("{}:{}", self.file, self.lines.of(field).first)
     }
 
     /// An error about a field, or about the object for `""`.

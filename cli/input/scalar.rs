@@ -1,47 +1,41 @@
-//! Types an unquoted YAML scalar as kubectl does, which is nearly YAML 1.1: `no` is false, and `010` is 8.
+//! Corrects the few unquoted scalars that serde-saphyr types otherwise than kubectl, whose types the manual promises.
 
 use serde_json::Value;
 
-/// The value of an unquoted scalar, or `None` for infinity and NaN, which JSON lacks.
-pub fn plain_scalar(text: &str) -> Option<Value> {
-    Some(match text {
-        "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
-        ".nan" | ".NaN" | ".NAN" => return None,
-        _ if matches!(unsigned(text), ".inf" | ".Inf" | ".INF") => return None,
-        _ => number(text).unwrap_or_else(|| text.into()),
+/// What kubectl makes of `spelling`, given what the library made of it: `None` for infinity and NaN.
+pub fn as_in_kubectl(read: Option<Value>, spelling: &str, tag: Option<&str>) -> Result<Value, &'static str> {
+    Ok(match read {
+        // `1e999` is too large for a number, so it is text.
+        None if spelling.contains(|c: char| c.is_ascii_digit()) => spelling.into(),
+        None => return Err("Kubernetes has no infinite or undefined numbers; quote the value"),
+        // A tag of the user's own, as in `!port 80`, makes text.
+        Some(value) if !value.is_string() && tag.is_some_and(|tag| !tag.starts_with("tag:yaml.org,")) => {
+            spelling.into()
+        }
+        // `yes`, `Yes` and `YES` are true, but `yEs` is text.
+        Some(Value::Bool(_))
+            if spelling.contains(char::is_lowercase) && spelling.chars().skip(1).any(char::is_uppercase) =>
+        {
+            spelling.into()
+        }
+        // Numbers may have underscores anywhere and a capital in their prefix, as in `1__0` and `0X1F`.
+        Some(Value::String(text)) if text == spelling && tag.is_none() => number(&text).map_or(text.into(), whole),
+        Some(value) => whole(value),
     })
 }
 
-fn unsigned(text: &str) -> &str {
-    text.strip_prefix(['+', '-']).unwrap_or(text)
-}
-
 fn number(text: &str) -> Option<Value> {
-    let digits = match text.chars().next()? {
-        '0'..='9' | '+' | '-' => text.replace('_', ""),
-        '.' => text.to_owned(),
-        _ => return None,
-    };
-    integer(&digits).or_else(|| float(&digits))
+    let is_numeric = text.starts_with(|c: char| c.is_ascii_digit() || c == '+' || c == '-')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "+-._".contains(c));
+    let digits = is_numeric.then(|| text.replace('_', "").to_lowercase())?;
+    let options = serde_saphyr::options! { legacy_octal_numbers: true, with_snippet: false };
+    serde_saphyr::from_str_with_options(&digits, options).ok().filter(Value::is_number)
 }
 
-fn integer(text: &str) -> Option<Value> {
-    let digits = unsigned(text);
-    let (radix, digits) = match digits.as_bytes() {
-        [b'0', b'x' | b'X', ..] => (16, &digits[2..]),
-        [b'0', b'o' | b'O', ..] => (8, &digits[2..]),
-        [b'0', b'b' | b'B', ..] => (2, &digits[2..]),
-        [b'0', ..] => (8, digits),
-        _ => (10, digits),
-    };
-    let size = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?;
-    if text.starts_with('-') { 0i64.checked_sub_unsigned(size).map(Value::from) } else { Some(size.into()) }
-}
-
-fn float(text: &str) -> Option<Value> {
-    let number = text.parse::<f64>().ok().filter(|number| number.is_finite())?;
-    // On its way through JSON, 1.0 becomes 1.
-    Some(if number.fract() == 0.0 && number.abs() < 9e18 { (number as i64).into() } else { number.into() })
+/// kubectl sends JSON, in which it writes `1.0` and `1e3` as whole numbers.
+fn whole(value: Value) -> Value {
+    match value.as_f64() {
+        Some(number) if value.is_f64() && number.fract() == 0.0 && number.abs() < 9e18 => (number as i64).into(),
+        _ => value,
+    }
 }

@@ -42,11 +42,11 @@ impl Schema {
         object.as_object_mut().map(|fields| fields.remove("status"));
         let mut walk = Walk::default();
         walk.value(&self.structure, object, "");
-        // As in the API server, rules run only on a sound structure, which also bounds their cost.
+        // As in the API server, the CEL rules run only once types and sizes are right, which bounds their cost.
         if walk.0.is_empty() {
             let errors = Validator::new().validate_compiled(&self.rules, object, None).err().into_iter().flatten();
             for error in errors {
-                // Any other message may quote the value.
+                // Only a rule's own message is safe to show. An evaluation error may quote a Secret's value.
                 let is_plain = error.kind == ErrorKind::ValidationFailure;
                 let cause = if is_plain { error.message } else { format!("cannot evaluate the rule {}", error.rule) };
                 walk.refuse(&error.field_path, cause);
@@ -56,9 +56,9 @@ impl Schema {
     }
 }
 
-/// A CRD says nothing of `metadata`, which the API server checks by itself.
+/// A schema for `metadata`. The CRD has none, because the API server has those checks built in.
 fn metadata(spec: &Value) -> Value {
-    // The CRD has the same rules for the labels and annotations of an inline object.
+    // The rules for labels and annotations are borrowed from `spec.resource.metadata`, where the CRD spells them out.
     let share = spec["properties"].get("share").unwrap_or(spec);
     let inline = &share["properties"]["resource"]["properties"]["metadata"]["properties"];
     let others = [

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 /// The most that is read of one file, in MiB.
 const MAX_MIB: u64 = 32;
@@ -26,37 +26,19 @@ pub fn bytes(path: &Path) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The text of a file in UTF-8 or UTF-16, with `\n` for each line ending and no byte order mark.
+/// The text of a file in UTF-8, or in UTF-16 with a byte order mark. Each line ends in `\n`.
 pub fn text(path: &Path) -> Result<String> {
-    let text = decode(bytes(path)?).map_err(|readable| {
-        let line = readable.matches('\n').count() + 1;
-        anyhow!("{}:{line}: this is not UTF-8 or UTF-16 text; save the file as UTF-8", name(path))
-    })?;
-    // Files that were joined by `cat` have a mark at the start of each.
+    let bytes = bytes(path)?;
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    // No text holds a NUL, but UTF-16 with no mark is full of them, and may be well-formed UTF-8.
+    if let Some(at) = text.find(|c| c == '\0' || (is_malformed && c == char::REPLACEMENT_CHARACTER)) {
+        let line = text[..at].matches('\n').count() + 1;
+        bail!(
+            "{}:{line}: this is not UTF-8 text, or UTF-16 with a byte order mark; save the file as UTF-8",
+            name(path)
+        );
+    }
+    // Files that were joined by `cat` have a byte order mark at the start of each.
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace("\n\u{feff}", "\n");
     Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
-}
-
-/// The text, or as much of it as could be read.
-fn decode(bytes: Vec<u8>) -> Result<String, String> {
-    let unit: Option<fn([u8; 2]) -> u16> = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..=127, 0, ..] => Some(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=127, ..] => Some(u16::from_be_bytes),
-        _ => None,
-    };
-    let (text, is_whole) = match (unit, bytes.as_chunks()) {
-        (Some(unit), (pairs, odd)) => {
-            let units = || char::decode_utf16(pairs.iter().copied().map(unit));
-            (units().map_while(Result::ok).collect(), odd.is_empty() && units().all(|c| c.is_ok()))
-        }
-        (None, _) => {
-            let valid = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-            (valid.to_owned(), valid.len() == bytes.len())
-        }
-    };
-    match text.split_once('\0') {
-        Some((before, _)) => Err(before.to_owned()),
-        None if is_whole => Ok(text),
-        None => Err(text),
-    }
 }

@@ -1,23 +1,24 @@
-//! Reads YAML and JSON into a tree that knows its lines, within limits. No error quotes a value.
+//! Reads YAML and JSON with serde-saphyr, into values and the lines of their fields. No error quotes a value.
+//!
+//! A mapping's entries are put together here, because files must read as in kubectl: there `<<` replaces the keys
+//! before it and may stand twice, and the library allows neither.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    rc::Rc,
+use std::{collections::BTreeMap, fmt};
+
+use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::{Map, Value};
+use serde_saphyr::{
+    DuplicateKeyPolicy, Error, ExternalMessageSource, MergeKeyPolicy, MessageFormatter, NonFiniteFloatPolicy, Options,
+    Spanned, Tagged, UserMessageFormatter, budget::BudgetBreach, granit_parser::ErrorKind,
 };
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::de::IgnoredAny;
-use serde_json::Value;
-use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag, options};
-
-use super::plain_scalar;
+use super::scalar;
 
 /// How deep lists and mappings may nest.
 const MAX_DEPTH: usize = 100;
-/// How much the aliases of one file may stand for, in MiB.
+/// How much the aliases of one file may add to it.
 const MAX_ALIASED_MIB: usize = 8;
-/// What a value counts for, beside its text.
-const NODE_BYTES: usize = 32;
+const MAX_ALIASED_VALUES: usize = 1 << 18;
 
 /// Why text is not YAML that kubectl would read in one way only.
 #[derive(Debug)]
@@ -26,86 +27,37 @@ pub struct SyntaxError {
     pub cause: String,
 }
 
-/// A value, and the line that it starts on; in a mapping, that of its key.
+/// Where a value and its parts were written.
 #[derive(Clone)]
-pub struct Node {
-    line: usize,
-    shape: Rc<Shape>,
-    bytes: usize,
-    height: usize,
+pub struct Lines {
+    /// The line that the value starts on; in a mapping, that of its key.
+    pub first: usize,
+    /// By key, or by an index such as `[0]`.
+    parts: BTreeMap<String, Lines>,
 }
 
-enum Shape {
-    Scalar(Value),
-    List(Vec<Node>),
-    Map(BTreeMap<String, Node>),
-}
-
-impl Node {
-    fn new(line: usize, shape: Shape) -> Self {
-        let add = |(bytes, height): (usize, usize), (key, node): (&str, &Node)| {
-            (bytes + key.len() + node.bytes, height.max(node.height + 1))
-        };
-        let (bytes, height) = match &shape {
-            Shape::Scalar(value) => (value.as_str().map_or(0, str::len), 0),
-            Shape::List(items) => items.iter().map(|node| ("", node)).fold((0, 1), add),
-            Shape::Map(entries) => entries.iter().map(|(key, node)| (key.as_str(), node)).fold((0, 1), add),
-        };
-        Self { line, shape: Rc::new(shape), bytes: bytes + NODE_BYTES, height }
-    }
-
-    /// The value, with aliases written out.
-    pub fn to_value(&self) -> Value {
-        match &*self.shape {
-            Shape::Scalar(value) => value.clone(),
-            Shape::List(items) => items.iter().map(Self::to_value).collect(),
-            Shape::Map(entries) => entries.iter().map(|(key, node)| (key.clone(), node.to_value())).collect(),
-        }
-    }
-
-    /// A mapping's value.
-    pub fn get(&self, key: &str) -> Option<&Self> {
-        if let Shape::Map(entries) = &*self.shape { entries.get(key) } else { None }
-    }
-
-    /// A mapping's value, if that is text.
-    pub fn text(&self, key: &str) -> Option<&str> {
-        if let Shape::Scalar(value) = &*self.get(key)?.shape { value.as_str() } else { None }
-    }
-
-    /// A list's items.
-    pub fn items(&self) -> &[Self] {
-        if let Shape::List(items) = &*self.shape { items } else { &[] }
-    }
-
-    /// The line of a field such as `spec.overlays[0].data.app.conf`, or of as much of it as there is.
-    pub fn line_of(&self, field: &str) -> usize {
+impl Lines {
+    /// Those of a field such as `spec.overlays[0].data.app.conf`, or of as much of it as there is.
+    pub fn of(&self, field: &str) -> &Self {
         let field = field.strip_prefix('.').unwrap_or(field);
-        let step = match field.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            Some((index, rest)) => index.parse().ok().and_then(|at: usize| self.items().get(at)).zip(Some(rest)),
-            None => {
-                let mut ends = field.match_indices(['.', '[']).map(|(at, _)| at).chain([field.len()]).rev();
-                ends.find_map(|end| self.get(&field[..end]).zip(Some(&field[end..])))
-            }
-        };
-        step.map_or(self.line, |(node, rest)| node.line_of(rest))
+        let mut ends = field.match_indices(['.', '[']).map(|(at, _)| at).chain([field.len()]).rev();
+        ends.find_map(|end| Some(self.parts.get(&field[..end])?.of(&field[end..]))).unwrap_or(self)
     }
 }
 
 /// The documents in `text` that are not empty.
-pub fn parse(text: &str) -> Result<Vec<Node>, SyntaxError> {
-    let (mut documents, mut lines_before, mut aliased) = (Vec::new(), 0, 0);
+pub fn parse(text: &str) -> Result<Vec<(Value, Lines)>, SyntaxError> {
+    let (mut documents, mut lines_before) = (Vec::new(), 0);
     for piece in json_values(text).unwrap_or_else(|| vec![text]) {
-        let parser = Parser::new_from_str_with_options(piece, options! { emit_comments: false });
-        let mut reader = Reader { parser, lines_before, line: 0, anchors: HashMap::new(), aliased: &mut aliased };
-        reader.documents(&mut documents).map_err(|error| with_hint(error, text))?;
+        // The added line break keeps a block scalar at the very end from looking like an unquoted one.
+        let source = Source { text: format!("{}\n", piece.strip_suffix('\n').unwrap_or(piece)), lines_before };
+        documents.extend(source.documents().map_err(|error| with_hint(error, text))?);
         lines_before += piece.matches('\n').count();
     }
-    documents.retain(|node| !matches!(*node.shape, Shape::Scalar(Value::Null)));
     Ok(documents)
 }
 
-/// Text that was copied from a page breaks in ways that are hard to see, and that the parser meets a line late.
+/// Names the invisible faults of text copied from a web page. The parser may only trip over them on the next line.
 fn with_hint(error: SyntaxError, text: &str) -> SyntaxError {
     let hint = |(index, line): (usize, &str)| {
         let is_markup = |at: usize| line[..at].trim().is_empty() || line[..at].ends_with([':', '-']);
@@ -132,141 +84,172 @@ fn json_values(text: &str) -> Option<Vec<&str>> {
     Some(pieces)
 }
 
-struct Reader<'a> {
-    parser: Parser<'a, StrInput<'a>>,
-    lines_before: usize,
-    line: usize,
-    anchors: HashMap<usize, Node>,
-    aliased: &'a mut usize,
+fn options(size: usize) -> Options {
+    serde_saphyr::options! {
+        legacy_octal_numbers: true,
+        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
+        duplicate_keys: DuplicateKeyPolicy::PassThrough,
+        merge_keys: MergeKeyPolicy::AsOrdinary,
+        emit_comments: false,
+        with_snippet: false,
+        budget: serde_saphyr::budget! {
+            max_depth: MAX_DEPTH,
+            // The library counts what is written and what aliases repeat as one sum.
+            max_total_scalar_bytes: size + (MAX_ALIASED_MIB << 20),
+            max_nodes: size + MAX_ALIASED_VALUES,
+            // The limits above bound these too, and their defaults would refuse a large export.
+            max_documents: usize::MAX,
+            max_events: usize::MAX,
+            max_aliases: usize::MAX,
+            max_anchors: usize::MAX,
+            enforce_alias_anchor_ratio: false,
+        },
+    }
 }
 
-impl<'a> Reader<'a> {
-    fn documents(&mut self, documents: &mut Vec<Node>) -> Result<(), SyntaxError> {
-        loop {
-            match self.next()? {
-                Event::StreamEnd => return Ok(()),
-                event if event.is_node() => documents.push(self.node(event, 0)?),
-                _ => {}
+fn describe(error: &Error) -> String {
+    let too_deep = format!("lists and mappings nest more than {MAX_DEPTH} deep, which is the limit");
+    match error {
+        Error::AliasError { error, .. } => describe(error),
+        Error::UnknownAnchor { .. } => "this alias has no anchor; quote a value that starts with *".into(),
+        Error::Budget { breach: BudgetBreach::Depth { .. }, .. } => too_deep,
+        Error::Budget { breach: BudgetBreach::Nodes { .. } | BudgetBreach::ScalarBytes { .. }, .. } => {
+            format!(
+                "aliases stand for more than {MAX_ALIASED_MIB} MiB or {MAX_ALIASED_VALUES} values, which is the limit"
+            )
+        }
+        Error::ExternalMessage { source, msg, .. } if let ExternalMessageSource::Parser(scan) = &**source => {
+            match scan.kind() {
+                ErrorKind::RecursionLimitExceeded => too_deep,
+                // The library's message shows the character, which may be the first of a password.
+                ErrorKind::UnexpectedCharacter { .. } => "this character cannot stand here; quote the value".into(),
+                _ => msg.clone(),
             }
         }
+        _ => UserMessageFormatter.format_message(error).into(),
+    }
+}
+
+/// YAML text, and where in its file it starts.
+struct Source {
+    text: String,
+    lines_before: usize,
+}
+
+impl Source {
+    fn documents(&self) -> Result<Vec<(Value, Lines)>, SyntaxError> {
+        let nodes: Vec<Node> = serde_saphyr::from_str_multiple_with_options(&self.text, options(self.text.len()))
+            .map_err(|error| SyntaxError {
+                line: self.lines_before + error.location().map_or(1, |at| at.line() as usize),
+                cause: describe(&error),
+            })?;
+        nodes.into_iter().map(|node| self.value(node)).collect()
     }
 
-    fn next(&mut self) -> Result<Event<'a>, SyntaxError> {
-        let next = self.parser.next_event().ok_or_else(|| self.error("the file ends too early"))?;
-        let (event, span) = next.map_err(|error| SyntaxError {
-            line: self.lines_before + error.marker().line(),
-            cause: describe(&error),
-        })?;
-        self.line = self.lines_before + span.start.line();
-        Ok(event)
+    /// A scalar as it was typed, with any quotes.
+    fn spelling(&self, node: &Node) -> &str {
+        let span = node.defined.span();
+        let bytes = span.byte_offset().zip(span.byte_len());
+        bytes.and_then(|(start, size)| self.text.get(start as usize..(start + size) as usize)).unwrap_or_default()
     }
 
-    fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Node, SyntaxError> {
-        let (line, anchor) = (self.line, event.anchor_id());
-        let shape = match event {
-            Event::Alias(id) => return self.alias(id, depth),
-            Event::Scalar(text, style, _, tag) => {
-                Shape::Scalar(scalar(&text, style, tag.as_deref()).map_err(|cause| self.error(cause))?)
+    fn value(&self, node: Node) -> Result<(Value, Lines), SyntaxError> {
+        let (line, spelling) = (self.lines_before + node.defined.line() as usize, self.spelling(&node));
+        let mut lines = Lines { first: line, parts: BTreeMap::new() };
+        let value = match node.value {
+            Tagged(Shape::Scalar(value), tag) => scalar::as_in_kubectl(value, spelling, tag.as_deref())
+                .map_err(|cause| SyntaxError { line, cause: cause.into() })?,
+            Tagged(Shape::List(nodes), _) => {
+                let items: Vec<_> = nodes.into_iter().map(|node| self.value(node)).collect::<Result<_, _>>()?;
+                let (values, parts): (Vec<_>, Vec<_>) = items.into_iter().unzip();
+                lines.parts.extend(parts.into_iter().enumerate().map(|(index, part)| (format!("[{index}]"), part)));
+                values.into()
             }
-            _ if depth == MAX_DEPTH => return Err(self.error(too_deep())),
-            Event::SequenceStart(..) => Shape::List(self.list(depth + 1)?),
-            Event::MappingStart(..) => Shape::Map(self.map(depth + 1)?),
-            _ => return Err(self.error("a value is missing")),
+            Tagged(Shape::Map(entries), _) => self.mapping(entries, &mut lines)?.into(),
         };
-        let node = Node::new(line, shape);
-        self.anchors.extend(anchor.map(|id| (id, node.clone())));
-        Ok(node)
+        Ok((value, lines))
     }
 
-    fn alias(&mut self, id: usize, depth: usize) -> Result<Node, SyntaxError> {
-        let node = self.anchors.get(&id).ok_or_else(|| self.error("an alias stands inside its own anchor"))?;
-        *self.aliased += node.bytes;
-        if *self.aliased > MAX_ALIASED_MIB << 20 {
-            return Err(self.error(format!("aliases stand for more than {MAX_ALIASED_MIB} MiB, which is the limit")));
-        }
-        if depth + node.height > MAX_DEPTH {
-            return Err(self.error(too_deep()));
-        }
-        Ok(Node { line: self.line, ..node.clone() })
-    }
-
-    fn list(&mut self, depth: usize) -> Result<Vec<Node>, SyntaxError> {
-        let mut items = Vec::new();
-        loop {
-            match self.next()? {
-                Event::SequenceEnd => return Ok(items),
-                event => items.push(self.node(event, depth)?),
-            }
-        }
-    }
-
-    fn map(&mut self, depth: usize) -> Result<BTreeMap<String, Node>, SyntaxError> {
-        let (mut entries, mut written) = (BTreeMap::new(), BTreeSet::new());
-        loop {
-            let event = self.next()?;
-            if matches!(event, Event::MappingEnd) {
-                return Ok(entries);
-            }
-            let (line, is_merge) = (self.line, event.scalar() == Some(("<<", ScalarStyle::Plain)));
-            let key = match &*self.node(event, depth)?.shape {
-                Shape::Scalar(Value::String(text)) => text.clone(),
-                Shape::Scalar(other) if !other.is_null() => other.to_string(),
-                _ => return Err(self.error("a key must be text; quote a {{template}}, or render it first")),
-            };
-            let event = self.next()?;
-            let value = Node { line, ..self.node(event, depth)? };
+    fn mapping(&self, entries: Vec<(Node, Node)>, lines: &mut Lines) -> Result<Map<String, Value>, SyntaxError> {
+        let (mut map, mut written) = (Map::new(), BTreeMap::new());
+        for (key, value) in entries {
+            let is_merge = self.spelling(&key) == "<<";
+            let ((key, Lines { first: line, .. }), (value, inner)) = (self.value(key)?, self.value(value)?);
+            let refuse = |cause: &str| Err(SyntaxError { line, cause: cause.into() });
             if is_merge {
-                merge(&mut entries, &value)?;
+                // Of a list of mappings the first wins, so it is merged last.
+                let sources = value.as_array().map_or(std::slice::from_ref(&value), Vec::as_slice);
+                for (index, source) in sources.iter().enumerate().rev() {
+                    let Value::Object(more) = source else { return refuse("<< needs a mapping, or a list of them") };
+                    map.extend(more.clone());
+                    lines.parts.extend(inner.of(&format!("[{index}]")).parts.clone());
+                }
                 continue;
             }
-            let earlier = entries.insert(key.clone(), value).map_or(0, |earlier| earlier.line);
-            if !written.insert(key.clone()) {
-                let cause = format!("key {key:?} is already on line {earlier}; remove one, or put --- between objects");
-                return Err(SyntaxError { line, cause });
+            let key = match key {
+                Value::String(text) => text,
+                Value::Bool(_) | Value::Number(_) => key.to_string(),
+                _ => return refuse("a key must be text; quote a {{template}}, or render it first"),
+            };
+            if let Some(earlier) = written.insert(key.clone(), line) {
+                return refuse(&format!(
+                    "key {key:?} is already on line {earlier}; remove one, or put --- between objects"
+                ));
             }
+            lines.parts.insert(key.clone(), Lines { first: line, ..inner });
+            map.insert(key, value);
         }
-    }
-
-    fn error(&self, cause: impl Into<String>) -> SyntaxError {
-        SyntaxError { line: self.line, cause: cause.into() }
+        Ok(map)
     }
 }
 
-/// As in kubectl, `<<` replaces the keys before it, and the first mapping in its list wins.
-fn merge(entries: &mut BTreeMap<String, Node>, value: &Node) -> Result<(), SyntaxError> {
-    let sources = if let Shape::List(items) = &*value.shape { items } else { std::slice::from_ref(value) };
-    for source in sources.iter().rev() {
-        let Shape::Map(more) = &*source.shape else {
-            return Err(SyntaxError { line: value.line, cause: "<< needs a mapping, or a list of them".into() });
-        };
-        entries.extend(more.clone());
-    }
-    Ok(())
+/// A value as the library reads it, with its place and its tag.
+type Node = Spanned<Tagged<Shape>>;
+
+enum Shape {
+    /// `None` for infinity and NaN, which JSON lacks.
+    Scalar(Option<Value>),
+    List(Vec<Node>),
+    Map(Vec<(Node, Node)>),
 }
 
-fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, &'static str> {
-    let typed = || plain_scalar(text).ok_or("Kubernetes has no infinite or undefined numbers; quote the value");
-    match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")).as_ref().map(Option::as_deref) {
-        None if style == ScalarStyle::Plain => typed(),
-        Some(Some("null" | "bool" | "int" | "float")) => typed(),
-        Some(Some("binary")) => {
-            let bytes = BASE64_STANDARD.decode(text.replace('\n', "")).map_err(|_| "a !!binary value is not base64")?;
-            Ok(String::from_utf8_lossy(&bytes).into())
-        }
-        _ => Ok(text.into()),
+impl<'de> Deserialize<'de> for Shape {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(ShapeVisitor)
     }
 }
 
-fn too_deep() -> String {
-    format!("lists and mappings nest more than {MAX_DEPTH} deep, which is the limit")
-}
+struct ShapeVisitor;
 
-fn describe(error: &ScanError) -> String {
-    match error.kind() {
-        ErrorKind::RecursionLimitExceeded => too_deep(),
-        // The character may be the first of a password.
-        ErrorKind::UnexpectedCharacter { .. } => "this character cannot stand here; quote the value".into(),
-        _ => error.info(),
+impl<'de> Visitor<'de> for ShapeVisitor {
+    type Value = Shape;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("any value")
+    }
+    fn visit_unit<E>(self) -> Result<Shape, E> {
+        Ok(Shape::Scalar(Some(Value::Null)))
+    }
+    fn visit_bool<E>(self, value: bool) -> Result<Shape, E> {
+        Ok(Shape::Scalar(Some(value.into())))
+    }
+    fn visit_i64<E>(self, value: i64) -> Result<Shape, E> {
+        Ok(Shape::Scalar(Some(value.into())))
+    }
+    fn visit_u64<E>(self, value: u64) -> Result<Shape, E> {
+        Ok(Shape::Scalar(Some(value.into())))
+    }
+    fn visit_f64<E>(self, value: f64) -> Result<Shape, E> {
+        Ok(Shape::Scalar(value.is_finite().then(|| value.into())))
+    }
+    fn visit_str<E>(self, value: &str) -> Result<Shape, E> {
+        Ok(Shape::Scalar(Some(value.into())))
+    }
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Shape, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Shape::List)
+    }
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Shape, A::Error> {
+        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Shape::Map)
     }
 }
 
@@ -278,8 +261,8 @@ mod tests {
 
     #[test]
     fn a_field_is_found_on_its_line_also_where_keys_hold_dots() {
-        let node = &parse("# note\na:\n  b.c:\n  - x\n  - d: 1\n    e:\n      2\n").unwrap()[0];
-        let lines = ["", "a", "a.b.c", "a.b.c[1].e", "a.b.c[9]", "a.z"].map(|field| node.line_of(field));
+        let (_, lines) = &parse("# note\na:\n  b.c:\n  - x\n  - d: 1\n    e:\n      2\n").unwrap()[0];
+        let lines = ["", "a", "a.b.c", "a.b.c[1].e", "a.b.c[9]", "a.z"].map(|field| lines.of(field).first);
         assert_eq!(lines, [2, 2, 3, 6, 3, 2]);
     }
 

@@ -30,7 +30,8 @@ pub fn diff(before: &Value, after: &Value) -> Page {
     page
 }
 
-/// Where a new list item starts like the old one after it, a diff may as well end with that line as start with it.
+/// Makes an added or removed list item show from its first line. When two items start with the same line, the diff
+/// may mark the rest of one item and the first line of the next; this moves the mark up by a line.
 fn keep_items_whole(lines: &mut [(ChangeTag, &str)]) {
     for start in 1..lines.len() {
         let ((before, line), tag) = (lines[start - 1], lines[start].0);
@@ -43,7 +44,7 @@ fn keep_items_whole(lines: &mut [(ChangeTag, &str)]) {
     }
 }
 
-/// A list's items stand level with its key, so a dash counts as half a step.
+/// Whether `line` is nested under `parent`. A list's items are indented no more than its key, so a dash adds depth.
 fn is_within(line: &str, parent: &str) -> bool {
     let depth = |line: &str| {
         let text = line.trim_start_matches(' ');

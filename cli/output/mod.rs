@@ -1,12 +1,13 @@
 //! What the user commands print. All text passes through [`Line`], so none can steer a terminal.
 
 mod diff;
+mod escape;
 mod table;
 mod yaml;
 
 use std::{
     env,
-    fmt::{Display, Write as _},
+    fmt::Display,
     io::{self, ErrorKind, IsTerminal, Write},
     ops::Add,
     time::Duration,
@@ -34,7 +35,7 @@ pub enum Tone {
 impl Tone {
     /// `text` in this tone.
     pub fn of(self, text: impl Display) -> Line {
-        Line(vec![(self, escaped(&text.to_string()))])
+        Line(vec![(self, escape::for_terminal(&text.to_string()))])
     }
 
     fn style(self) -> Style {
@@ -127,7 +128,7 @@ impl Page {
 
     /// Writes it over `earlier`, the page that was last printed on this terminal.
     pub fn print_over(&self, earlier: &Self) -> Result<()> {
-        // Lines are cut at the edge, not wrapped, or their number would not say how far up to go.
+        // Erasing moves the cursor up one row for each line, so long lines must be cut off rather than wrapped.
         let (no_wrap, wrap) = ("\x1b[?7l", "\x1b[?7h");
         print(&format!("{}{no_wrap}{}{wrap}", earlier.eraser(), self.render(has_colour(&io::stdout()))))
     }
@@ -164,7 +165,7 @@ impl Format {
     pub fn print(self, value: &impl Serialize) -> Result<()> {
         let value = serde_json::to_value(value)?;
         print(&match self {
-            Self::Json => escaped_json(&format!("{value:#}\n")),
+            Self::Json => escape::in_quotes(&format!("{value:#}\n")),
             Self::Yaml => yaml::document(&value),
         })
     }
@@ -178,7 +179,7 @@ impl Format {
     }
 }
 
-/// Writes text that is already safe. A closed pipe is no error, so the exit code keeps its meaning.
+/// Writes text that is already escaped. A closed pipe is no error, so that `| head` does not change the exit code.
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
@@ -187,12 +188,12 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
-/// Tells of something that does not stop the command.
+/// Prints a warning on standard error.
 pub fn warn(message: impl Display) {
     tell(Tone::Warning.of("warning: ") + message);
 }
 
-/// Tells why the command failed.
+/// Prints an error on standard error.
 pub fn error(message: impl Display) {
     tell(Tone::Bad.of("error: ") + message);
 }
@@ -210,32 +211,6 @@ pub fn is_live(stream: &impl IsTerminal) -> bool {
 
 fn has_colour(stream: &impl IsTerminal) -> bool {
     is_live(stream) && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-}
-
-/// Control characters, and those that break lines, reorder text or cannot stand in YAML.
-fn is_unsafe(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-        || matches!(c, '\u{feff}' | '\u{fffe}' | '\u{ffff}')
-}
-
-fn escaped(text: &str) -> String {
-    text.chars().fold(String::new(), |mut shown, c| {
-        if is_unsafe(c) {
-            shown.extend(c.escape_default())
-        } else {
-            shown.push(c)
-        }
-        shown
-    })
-}
-
-/// Escapes what JSON lets stand in a string. Any line break that is left lies between values.
-fn escaped_json(json: &str) -> String {
-    json.chars().fold(String::new(), |mut shown, c| {
-        let _ = if is_unsafe(c) && c != '\n' { write!(shown, "\\u{:04x}", u32::from(c)) } else { shown.write_char(c) };
-        shown
-    })
 }
 
 /// `1 Pod`, `2 Pods`, `2 copies`.
@@ -275,7 +250,7 @@ mod tests {
         let line = Tone::Bad.of("a\x1b[2J\r\n\u{9b}\u{202e}é");
         assert_eq!(line.render(false), "a\\u{1b}[2J\\r\\n\\u{9b}\\u{202e}é\n");
         assert_eq!(Tone::Bad.of("a").render(true), "\x1b[31ma\x1b[0m\n");
-        assert_eq!(escaped_json("\"\u{9b}\u{7f}é\"\n"), "\"\\u009b\\u007fé\"\n");
+        assert_eq!(escape::in_quotes("\"\u{9b}\u{7f}é\"\n"), "\"\\u009b\\u007fé\"\n");
     }
 
     #[test]

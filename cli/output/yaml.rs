@@ -1,56 +1,49 @@
-//! Writes YAML that kubectl reads back unchanged, and that holds no character which could steer a terminal.
+//! Writes YAML with serde-saphyr. This only orders the keys, and asks for quotes where the library would leave a
+//! character unescaped that can steer a terminal, or write a block that kubectl cannot read.
 
+use serde::{Serialize, Serializer, ser::Error};
 use serde_json::Value;
+use serde_saphyr::{DoubleQuoted, SingleQuoted};
 
-use super::{escaped_json, is_unsafe};
-use crate::input::plain_scalar;
+use super::escape::{self, is_unsafe};
 
 /// Keys that say what a thing is come first; the others are sorted.
 const LEADING: [&str; 8] = ["apiVersion", "kind", "name", "namespace", "metadata", "resource", "source", "targets"];
 
 /// One document, with no marker.
 pub fn document(value: &Value) -> String {
-    let mut text = String::new();
-    write(&mut text, value, 0);
-    text
+    // A folded line would show in a diff as several.
+    let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
+    let yaml = serde_saphyr::to_string_with_options(&Styled(value), options);
+    // What cannot be written safely in blocks is written as JSON, which is YAML too.
+    escape::in_quotes(&yaml.unwrap_or_else(|_| format!("{value:#}\n")))
 }
 
-/// Writes `value` from where `out` ends, with any further line set in by `indent`.
-fn write(out: &mut String, value: &Value, indent: usize) {
-    let margin = |index: usize| " ".repeat(if index == 0 { 0 } else { indent });
-    match value {
-        Value::Object(map) if !map.is_empty() => {
-            let mut entries: Vec<_> = map.iter().collect();
-            entries.sort_by_key(|(key, _)| LEADING.iter().position(|first| first == key).unwrap_or(LEADING.len()));
-            for (index, (key, value)) in entries.into_iter().enumerate() {
-                *out += &format!("{}{}:", margin(index), one_line(key));
-                let (before, indent) = match value {
-                    Value::Object(map) if !map.is_empty() => (format!("\n{}", " ".repeat(indent + 2)), indent + 2),
-                    Value::Array(items) if !items.is_empty() => (format!("\n{}", " ".repeat(indent)), indent),
-                    _ => (" ".to_owned(), indent + 2),
-                };
-                *out += &before;
-                write(out, value, indent);
+struct Styled<'a>(&'a Value);
+
+impl Serialize for Styled<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Object(map) if map.keys().any(|key| key.contains(is_unsafe)) => {
+                Err(S::Error::custom("the library cannot be told to quote a key"))
             }
-        }
-        Value::Array(items) if !items.is_empty() => {
-            for (index, item) in items.iter().enumerate() {
-                *out += &format!("{}- ", margin(index));
-                write(out, item, indent + 2);
+            Value::Object(map) => {
+                let mut entries: Vec<_> = map.iter().map(|(key, value)| (key, Styled(value))).collect();
+                entries.sort_by_key(|(key, _)| LEADING.iter().position(|first| first == key).unwrap_or(LEADING.len()));
+                serializer.collect_map(entries)
             }
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Styled)),
+            Value::String(text) if fits_block(text) => text.serialize(serializer),
+            Value::String(text) if text.contains(is_unsafe) => DoubleQuoted(text).serialize(serializer),
+            // JSON in an annotation is hard to read with a backslash before each quote.
+            Value::String(text) if text.contains('"') => SingleQuoted(text).serialize(serializer),
+            other => other.serialize(serializer),
         }
-        Value::String(text) if fits_block(text) => {
-            *out += if text.ends_with('\n') { "|\n" } else { "|-\n" };
-            for line in text.lines() {
-                *out += &format!("{}{line}\n", " ".repeat(if line.is_empty() { 0 } else { indent }));
-            }
-        }
-        Value::String(text) => *out += &(one_line(text) + "\n"),
-        other => *out += &format!("{other}\n"),
     }
 }
 
-/// Whether a literal block holds `text` with no indentation or keep indicator.
+/// Whether `text` can be a literal block. kubectl refuses one that starts with a tab, and a diff would not show white
+/// space at the end of a line.
 fn fits_block(text: &str) -> bool {
     text.contains('\n')
         && !text.starts_with(char::is_whitespace)
@@ -59,27 +52,13 @@ fn fits_block(text: &str) -> bool {
         && text.lines().all(|line| !line.ends_with([' ', '\t']))
 }
 
-fn one_line(text: &str) -> String {
-    // Other readers take more for numbers and dates than kubectl does, so whatever starts like one is quoted.
-    let is_plain = text.trim_start_matches('.').starts_with(|c: char| c.is_alphabetic() || c == '/' || c == '_')
-        && text.chars().all(|c| c.is_alphanumeric() || " -_./:@=+,()*".contains(c))
-        && !text.ends_with([' ', ':'])
-        && !text.contains(": ")
-        && plain_scalar(text).is_some_and(|value| value.is_string());
-    match Value::from(text).to_string() {
-        _ if is_plain => text.to_owned(),
-        _ if text.contains('"') && !text.contains('\'') && !text.contains(is_unsafe) => format!("'{text}'"),
-        quoted => escaped_json(&quoted),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::{prelude::*, test_runner::RngSeed};
     use serde_json::json;
 
     use super::*;
-    use crate::input::parse;
+    use crate::input::yaml::parse;
 
     fn values() -> impl Strategy<Value = Value> {
         let text = || prop_oneof!["(?s).{0,8}", "[-ay01:#'\"|. \n\t]{0,8}", "(on|No|~|null|<<|1e3|0x1f|a\nb\n?)"];
@@ -102,7 +81,7 @@ mod tests {
             let value = json!({"data": value});
             let text = document(&value);
             prop_assert!(text.chars().all(|c| matches!(c, '\n' | '\t') || !is_unsafe(c)));
-            prop_assert_eq!(parse(&text).unwrap()[0].to_value(), value, "{}", text);
+            prop_assert_eq!(&parse(&text).unwrap()[0].0, &value, "{}", text);
         }
     }
 }

@@ -81,7 +81,10 @@ fn each_value_does_what_it_says() {
             assert!(holds(&seen, wanted), "with {}, {key} lacks {wanted}:\n{seen:#}", case["values"]);
             assert!(!holds(&object(&defaults, key), wanted), "{key} has {wanted} by default");
         }
-        for container in pod_templates(rendered.values()).flat_map(|pod| items(&pod["spec"]["containers"])) {
+        let containers: Vec<_> =
+            pod_templates(rendered.values()).flat_map(|pod| items(&pod["spec"]["containers"])).collect();
+        assert!(!containers.is_empty(), "with {}, no container runs", case["values"]);
+        for container in containers {
             // The program checks the arguments that come before --help.
             run(tool("podshare").args(items(&container["args"]).iter().map(text)).arg("--help")).ok();
         }

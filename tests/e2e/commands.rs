@@ -57,10 +57,9 @@ fn a_closed_pipe_ends_no_command_in_a_panic_and_a_full_disk_is_an_error() {
         drop(reader);
         let ran = run(tool("podshare").args(arguments).stdout(writer));
         assert_eq!((ran.code, ran.stderr.as_str()), (0, ""), "{arguments:?}");
-        if let Ok(full) = std::fs::OpenOptions::new().write(true).open("/dev/full") {
-            let ran = run(tool("podshare").args(arguments).stdout(Stdio::from(full)));
-            assert_has(&ran.failed(), &["cannot write to standard output"]);
-        }
+        let full = std::fs::OpenOptions::new().write(true).open("/dev/full").unwrap();
+        let ran = run(tool("podshare").args(arguments).stdout(Stdio::from(full)));
+        assert_has(&ran.failed(), &["cannot write to standard output"]);
     }
 }
 

@@ -12,6 +12,7 @@ fn expressions() -> Vec<String> {
         serde_json::from_str(text(&rendered["ConfigMap/podshare-dashboard"]["data"]["podshare.json"])).unwrap();
     let rules = items(&rendered["PrometheusRule/podshare"]["spec"]["groups"]).iter().flat_map(|it| items(&it["rules"]));
     let queries = items(&dashboard["panels"]).iter().flat_map(|panel| items(&panel["targets"]));
+    assert!(rules.clone().count() > 0 && queries.clone().count() > 0, "found no rules or no queries");
     rules.chain(queries).map(|it| text(&it["expr"]).replace("$__rate_interval", "1m")).collect()
 }
 
@@ -55,7 +56,8 @@ fn every_series_that_the_rules_and_the_dashboard_name_is_served() {
     // The API server has a series of failed calls only after the first.
     c.webhook().kill();
     let ns = c.namespace("refused", &[INJECT]);
-    eventually("a refusal", || c.api.dry_run(&pod(&ns, "web")), Result::is_err).unwrap_err();
+    let refusal = eventually("a refusal", || c.api.dry_run(&pod(&ns, "web")), Result::is_err).unwrap_err();
+    assert_has(&refusal.to_string(), &["failed calling webhook"]);
     served += text(&ok(c.api.read("/metrics")));
 
     for expression in expressions() {

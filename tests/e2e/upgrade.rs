@@ -63,6 +63,7 @@ fn what_release_0_1_stored_is_taken_over_with_no_rewrite_no_restart_and_the_same
     }
     assert_eq!(stays("the stored objects", secs(3), || essentials(&c, &objects)), before);
     let copies = ["ConfigMap", "Secret"].map(|kind| c.list(kind, "", "podshare.dev/share")).concat();
+    assert!(!copies.is_empty());
     assert!(
         copies.iter().all(|copy| copy["metadata"]["ownerReferences"].is_null()),
         "a deletion would take {copies:#?}"

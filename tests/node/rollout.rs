@@ -95,7 +95,9 @@ fn a_good_value_spreads(c: &Installed, canary: &Ring, rest: &Ring) {
     let old_canaries = canary.pod_uids();
     set(c, "second", "10m");
     eventually_eq("the last wave's copy", "second", || rest.greeting());
-    let alive = canary.pods().into_iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null());
+    let alive: Vec<_> =
+        canary.pods().into_iter().filter(|pod| pod["metadata"]["deletionTimestamp"].is_null()).collect();
+    assert!(!alive.is_empty(), "the canary has no Pod");
     for pod in alive {
         assert!(!old_canaries.contains(&pod["metadata"]["uid"].to_string()), "the canary was not done: {pod:#}");
         assert_eq!(c.printed(canary.namespace, name(&pod), "app"), "GREETING=second");

@@ -73,7 +73,8 @@ fn a_pod_that_wants_the_whole_node_preempts_no_replica(c: &Installed) {
     eventually("the class", || c.try_create(&hog), Result::is_ok).unwrap();
     let hog = c.wait("Pod", "default", "hog", |pod| condition(pod, "PodScheduled")["reason"] == "Unschedulable");
     assert!(hog["status"]["nominatedNodeName"].is_null(), "{hog:#}");
-    assert!(c.list("Pod", NAMESPACE, "").iter().all(|replica| replica["metadata"]["deletionTimestamp"].is_null()));
+    let replicas = c.list("Pod", NAMESPACE, "");
+    assert!(!replicas.is_empty() && replicas.iter().all(|replica| replica["metadata"]["deletionTimestamp"].is_null()));
     c.delete("Pod", "default", "hog");
 }
 

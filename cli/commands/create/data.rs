@@ -50,7 +50,7 @@ impl Sources {
 }
 
 impl Data {
-    /// A bad key is not quoted: it may be part of a value that runs over several lines.
+    /// The error for an invalid key does not show it, since it may be a line of a secret value that spans several.
     fn add(&mut self, key: &str, value: Vec<u8>, place: String) -> Result<()> {
         ensure!(is_key(key), "{place}: a key needs 1 to 253 letters, digits, '-', '_' and '.', and no leading '..'");
         if let Some((_, earlier)) = self.0.get(key) {
@@ -120,7 +120,7 @@ fn variable(line: &str) -> Result<(&str, String)> {
     Ok((key, value.to_owned()))
 }
 
-/// What a shell or a dotenv library would have taken off the value.
+/// A warning if the value keeps something that a shell or a dotenv library would strip, and the user may not expect.
 fn doubt(value: &str) -> Option<&'static str> {
     if value.starts_with(['"', '\'']) {
         Some("keeps its quotes")

@@ -179,7 +179,8 @@ impl Object {
         self.from.is_none() && (self.secret || self.secret_type.is_some())
     }
 
-    /// The content's part of the spec. A Secret's values get an object of their own, since more people may read Shares.
+    /// The spec without targets and injection, and the Secret to print beside it, if any. A Secret's values stay out of
+    /// the Share, because more people may read Shares than Secrets.
     fn spec(self, name: &str, namespace: &str) -> Result<(ShareSpec, Option<podshare_api::Object>)> {
         let mut spec = ShareSpec {
             source: self.from.clone(),

@@ -7,10 +7,10 @@ use podshare_runtime::{ApiError, Resource};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Finding, failure, pass, warning};
+use super::finding::{Finding, failure, pass, warning};
 use crate::cluster::{Cluster, Install};
 
-/// A namespace's quota or policy may refuse the Pod, so a few are tried.
+/// A namespace's quota or policy may refuse the Pod, so a few namespaces are tried.
 const ATTEMPTS: usize = 5;
 /// Above the longest timeout that a webhook may have, so that the API server's own error arrives.
 const DEADLINE: Duration = Duration::from_secs(35);
@@ -47,7 +47,8 @@ pub async fn probe(cluster: &Cluster, install: &Install) -> Result<Finding, ApiE
     Ok(finding)
 }
 
-/// It carries a false record, which the webhook always takes off, and it meets the restricted Pod Security profile.
+/// The probe's Pod. The webhook removes a `skipped` annotation that it did not write, so a Pod that still has this one
+/// never reached the webhook. The rest satisfies quotas and the restricted Pod Security profile.
 fn pod(install: &Install) -> Value {
     let labels = Selector::deserialize(&install.webhook["objectSelector"]).unwrap_or_default().match_labels;
     let amount = json!({"cpu": "10m", "memory": "16Mi"});

@@ -5,7 +5,7 @@ use std::time::Duration;
 use podshare_runtime::{ApiError, Resource};
 use serde_json::{Value, json};
 
-use super::{Finding, failure, pass};
+use super::finding::{Finding, failure, pass};
 use crate::cluster::Cluster;
 
 /// The oldest minor release of Kubernetes 1 that the chart accepts.
@@ -69,7 +69,7 @@ pub async fn permissions(cluster: &Cluster, namespace: &str) -> Result<Finding, 
             refused.push(kind.1);
         }
     }
-    // Kubernetes lets nobody grant what they do not hold, and the widest right in the chart is to every Secret.
+    // The chart grants access to every Secret. Kubernetes allows that only to a user who has it, or may `escalate`.
     let may_grant = may("escalate", (RBAC, "clusterroles", false)).await? || may("*", ("", "secrets", false)).await?;
     let cure = "ask for these rights, or have a cluster administrator install podshare";
     Ok(match &refused[..] {

@@ -9,7 +9,7 @@ use podshare_runtime::{ApiError, LEASE, Resource};
 use serde_json::Value;
 use x509_parser::pem::Pem;
 
-use super::{Finding, failure, pass, reinstall, warning};
+use super::finding::{Finding, failure, pass, reinstall, warning};
 use crate::{
     cluster::{Cluster, Install, Tracked, permitted},
     input::{items_at, text_at},
@@ -23,7 +23,7 @@ const BINDING: Resource =
 /// Longer than a leader takes between renewals, at the default `--lease-duration`.
 const RENEWAL: Duration = Duration::from_secs(5);
 
-/// Whether both kinds are served.
+/// Whether the API server serves Shares and FleetShares.
 pub async fn crds(cluster: &Cluster) -> Result<Finding, ApiError> {
     for name in ["shares.podshare.dev", "fleetshares.podshare.dev"] {
         let crd =
@@ -36,7 +36,7 @@ pub async fn crds(cluster: &Cluster) -> Result<Finding, ApiError> {
     Ok(pass("Share and FleetShare are served"))
 }
 
-/// Whether the read check on sources is in force.
+/// Whether the admission policies are in force that let only those who may read a source name it in a Share.
 pub async fn policies(cluster: &Cluster, own: &str) -> Result<Finding, ApiError> {
     let (policies, bindings) =
         (cluster.list::<Value>(POLICY.all()).await?, cluster.list::<Value>(BINDING.all()).await?);
@@ -56,7 +56,7 @@ pub async fn policies(cluster: &Cluster, own: &str) -> Result<Finding, ApiError>
 /// Whether the API server has somewhere to send Pods.
 pub async fn webhook(cluster: &Cluster, install: &Install, own: &str) -> Result<Finding, ApiError> {
     if install.webhook.is_null() {
-        // Once more, to tell one that is missing from one that the user may not read.
+        // The configuration is also null if the user may not read it. Reading it again turns that case into an error.
         let address = Resource::MUTATING_WEBHOOK_CONFIGURATION.named(None, podshare_certs::CONFIGURATION);
         cluster.client.get_metadata(&address).await?;
         return Ok(failure(format!("there is no {address}, so no Pod is injected"), reinstall(own)));
@@ -90,7 +90,7 @@ pub async fn lease(cluster: &Cluster, own: &str) -> Result<Finding, ApiError> {
     let duration = Duration::from_secs(first.lease_duration_seconds.unwrap_or(0).unsigned_abs().into());
     let mut leader = holder(&first).filter(|_| age.is_some_and(|age| age < RENEWAL.max(duration / 3)));
     if leader.is_none() {
-        // This machine's clock may be wrong, but a Lease that moves is alive.
+        // The Lease may only look old because this machine's clock is wrong, so wait and see whether it is renewed.
         tokio::time::sleep(RENEWAL).await;
         leader = read().await?.filter(|second| second.renew_time != first.renew_time).as_ref().and_then(holder);
     }
@@ -132,7 +132,7 @@ fn judge_certificate(validity: Option<(i64, i64)>, now: i64) -> Finding {
     }
 }
 
-/// Whether some Share is stuck. That is no fault of the install.
+/// Whether some Share is stalled. That is only a warning, since the install itself may be sound.
 pub async fn shares(cluster: &Cluster) -> Finding {
     let all = match Tracked::all(cluster).await {
         Ok(all) => all,

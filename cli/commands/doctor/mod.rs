@@ -2,6 +2,7 @@
 
 mod admission;
 mod before;
+mod finding;
 mod installed;
 
 use std::process::ExitCode;
@@ -11,6 +12,7 @@ use podshare_runtime::{ApiError, Resource};
 use serde::Serialize;
 use serde_json::json;
 
+use self::finding::{Finding, Grade, failure};
 use crate::{
     cluster::{Cluster, Flags, Install, permitted},
     output::{self, Format, Line, Page, Table, Tone},
@@ -26,11 +28,6 @@ Examples:
 
 It writes nothing. Exit code: 0, or 1 if a check fails.";
 
-/// The cure for whatever the chart makes.
-fn reinstall(own: &str) -> String {
-    format!("install the chart again: helm upgrade --install podshare manifests/chart -n {own}")
-}
-
 /// Check that this cluster can run podshare, and that the install works
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -40,33 +37,6 @@ pub struct Args {
     output: Option<Format>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-enum Grade {
-    Pass,
-    Warning,
-    Failure,
-}
-
-#[derive(Serialize)]
-struct Finding {
-    result: Grade,
-    detail: String,
-    #[serde(skip_serializing_if = "String::is_empty")]
-    cure: String,
-}
-
-fn pass(detail: impl ToString) -> Finding {
-    Finding { result: Grade::Pass, detail: detail.to_string(), cure: String::new() }
-}
-
-fn warning(detail: impl ToString, cure: impl ToString) -> Finding {
-    Finding { result: Grade::Warning, cure: cure.to_string(), ..pass(detail) }
-}
-
-fn failure(detail: impl ToString, cure: impl ToString) -> Finding {
-    Finding { result: Grade::Failure, ..warning(detail, cure) }
-}
-
 #[derive(Serialize)]
 struct Check {
     name: &'static str,
@@ -74,7 +44,7 @@ struct Check {
     finding: Finding,
 }
 
-/// A check that cannot be made has not passed.
+/// Names a finding. An API error that kept the check from running counts as a failure.
 fn check(name: &'static str, finding: Result<Finding, ApiError>) -> Check {
     let unmade = |error: ApiError| match error.code() {
         Some(403) => failure(error, "run podshare doctor as someone who may read that"),

@@ -1,5 +1,6 @@
 //! `podshare explain`: what a Pod, a workload or a namespace gets, what it does not, and why.
 
+mod explanation;
 mod namespace;
 mod variables;
 
@@ -7,18 +8,18 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use podshare_api::{Injected, Kind, Labels, Namespace, Share, Skipped, Use, names};
+use podshare_api::{Injected, Labels, Namespace, Skipped, Use, names};
 use podshare_inject::{Found, Pod, Rule, Verdict};
 use podshare_runtime::Resource;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use self::{namespace::Unwanted, variables::Container};
+use self::explanation::{Explanation, Got, Setting};
 use crate::{
-    cluster::{Cluster, Flags, Install, permitted},
+    cluster::{Cluster, Flags, permitted},
     input::text_at,
     model::{Admission, World, reasons, workload},
-    output::{Format, Page, Table, Tone},
+    output::Format,
 };
 
 const EXAMPLES: &str = "\
@@ -45,44 +46,6 @@ pub struct Args {
     output: Option<Format>,
 }
 
-#[derive(Default, Serialize)]
-struct Explanation {
-    subject: String,
-    /// What holds for every Share, and what could not be read.
-    notes: Vec<String>,
-    shares: Vec<Answer>,
-    containers: Vec<Container>,
-    /// In a namespace, the copies that no Share wants any more.
-    unwanted: Vec<Unwanted>,
-}
-
-#[derive(Serialize)]
-struct Answer {
-    share: String,
-    result: Got,
-    detail: String,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-enum Got {
-    Yes,
-    /// It has other content than a new Pod would get.
-    Outdated,
-    /// It lacks what it should have.
-    Missing,
-    /// The Share is not meant for it.
-    No,
-}
-
-/// What the user may see around one namespace.
-struct Setting {
-    install: Install,
-    world: World,
-    namespace: Option<Namespace>,
-    /// `None` if the user may not list them.
-    shares: Option<Vec<Share>>,
-}
-
 /// Runs the command.
 pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     let subject = args.subject.join("/");
@@ -107,37 +70,6 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
 }
 
 impl Explanation {
-    async fn setting(&mut self, cluster: &Cluster, name: &str) -> Result<Setting> {
-        let install = Install::find(cluster).await?;
-        let namespace = permitted(cluster.client.get(&Resource::NAMESPACE.named(None, name)).await)?;
-        let namespace =
-            namespace.map(|found| found.with_context(|| format!("there is no namespace {name}"))).transpose()?;
-        let shares = permitted(cluster.list::<Share>(Resource::SHARE.all()).await)?;
-        let mut world = install.world();
-        for kind in Kind::ALL {
-            let query = Resource::from(kind).all().within(name).metadata_only();
-            if permitted(cluster.load(&mut world, kind, query).await)?.is_none() {
-                self.notes.push(format!("You may not list {kind}s here, so their copies are not checked."));
-                let is_served = |share: &&Share| share.spec.kind() == kind && !is_unserved(share, name);
-                world.assumed.extend(shares.iter().flatten().filter(is_served).flat_map(|it| it.metadata.name.clone()));
-            }
-        }
-        if let Some(why) = namespace.as_ref().and_then(|namespace| install.passes_over(namespace)) {
-            self.notes.insert(0, format!("Injection is off: {why}."));
-        }
-        if shares.is_none() || namespace.is_none() {
-            let hidden = if shares.is_none() { "list Shares" } else { "read the namespace" };
-            self.notes.push(format!("You may not {hidden}, so this shows only what podshare recorded."));
-        }
-        Ok(Setting { install, world, namespace, shares })
-    }
-
-    fn answer(&mut self, share: &str, result: Got, detail: impl ToString) {
-        if !self.shares.iter().any(|answer| answer.share == share) {
-            self.shares.push(Answer { share: share.into(), result, detail: detail.to_string() });
-        }
-    }
-
     async fn workload(&mut self, cluster: &Cluster, kind: &workload::Kind, name: &str) -> Result<()> {
         let address = kind.resource.named(Some(&cluster.namespace), name);
         let object: Option<Value> = cluster.client.get(&address).await?;
@@ -170,7 +102,7 @@ impl Explanation {
         Ok(())
     }
 
-    /// Answers from the Pod's own annotations, which need no other right.
+    /// Answers from the annotations that the webhook left on the Pod. This works for a user who may read only the Pod.
     fn recorded(&mut self, pod: &Value, world: &World, namespace: &str) {
         for (share, why) in record::<Skipped>(pod, names::SKIPPED) {
             self.answer(&share, Got::Missing, format!("skipped: {why}"));
@@ -193,7 +125,8 @@ impl Explanation {
         }
     }
 
-    /// Answers for the other Shares, from what a new Pod like this one would get.
+    /// Answers for the Shares that the Pod's annotations do not name, from what a new Pod like it would get. `born` is
+    /// the metadata of an existing Pod, and `None` for a workload.
     fn decided(
         &mut self,
         Setting { world, shares, .. }: &Setting,
@@ -222,7 +155,7 @@ impl Explanation {
         }
     }
 
-    /// Notes where a workload's running Pods differ from its next, or answers from them where Shares are hidden.
+    /// Points to one of a workload's running Pods, and answers from its annotations if the user can see no Share.
     async fn running(&mut self, cluster: &Cluster, kind: &workload::Kind, name: &str, setting: &Setting) -> Result<()> {
         let users = permitted(cluster.users(Some(&cluster.namespace)).await)?.unwrap_or_default();
         let pods =
@@ -235,32 +168,6 @@ impl Explanation {
         }
         Ok(())
     }
-
-    fn page(&self) -> Page {
-        let mut page = Page::default();
-        page.line(Tone::Strong.of(&self.subject));
-        page.indent(self.notes.iter().map(Into::into).collect::<Page>());
-        let mut table = Table::bare();
-        for Answer { share, result, detail } in &self.shares {
-            let sign = match result {
-                Got::Yes => reasons::yes(),
-                Got::Outdated | Got::Missing => reasons::alert(),
-                Got::No => reasons::no(),
-            };
-            table.row([sign + share, detail.into()]);
-        }
-        page.heading(Tone::Strong.of(if self.shares.is_empty() { "No Shares" } else { "Shares" }));
-        page.indent(table);
-        self.containers.iter().for_each(|container| container.show(&mut page));
-        Unwanted::show(&self.unwanted, &mut page);
-        page
-    }
-}
-
-/// Whether a Share's status says that it has no content, or cannot serve this namespace.
-fn is_unserved(share: &Share, namespace: &str) -> bool {
-    let status = share.status.as_ref();
-    status.is_some_and(|it| it.revision.is_none() || it.failures.iter().any(|failure| failure.namespace == namespace))
 }
 
 /// One of podshare's annotations on a Pod; empty if it is absent or was tampered with.

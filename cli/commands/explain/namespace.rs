@@ -6,27 +6,12 @@ use anyhow::Result;
 use podshare_api::{Kind, Namespace, Share};
 use podshare_inject::{Found, Rule};
 use podshare_plan::copy::{Goal, PruneRecord};
-use serde::Serialize;
 
-use super::{Explanation, Got, Setting};
+use super::explanation::{Explanation, Got, Setting, Unwanted};
 use crate::{
     cluster::{Cluster, Usage},
     model::{World, reasons},
-    output::{Page, Tone},
 };
-
-/// A copy that its Share no longer wants, or whose Share is gone.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Unwanted {
-    share: String,
-    kind: Kind,
-    name: String,
-    /// Why it is still there.
-    reason: String,
-    /// The command that deletes it.
-    delete: String,
-}
 
 impl Explanation {
     pub(super) async fn namespace(&mut self, cluster: &Cluster, name: &str) -> Result<()> {
@@ -106,20 +91,5 @@ impl Explanation {
             self.unwanted.push(Unwanted { share: share.clone(), kind, name, reason, delete });
         }
         Ok(())
-    }
-}
-
-impl Unwanted {
-    /// Adds their section, if there are any.
-    pub fn show(all: &[Self], page: &mut Page) {
-        let mut lines = Page::default();
-        for Self { share, kind, name, reason, delete } in all {
-            lines.line(reasons::alert() + format!("{kind} {name}, of Share {share}: {reason}"));
-            lines.line(Tone::Faint.of("  to delete it now: ") + delete);
-        }
-        if !lines.is_empty() {
-            page.heading(Tone::Strong.of("Unwanted copies"));
-            page.indent(lines);
-        }
     }
 }

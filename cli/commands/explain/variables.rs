@@ -39,7 +39,7 @@ fn reference(entry: &Value, kind: Kind) -> &str {
     text_at(entry, if kind == Kind::Secret { "/secretRef/name" } else { "/configMapRef/name" })
 }
 
-/// The variables of each container, by what its objects hold now.
+/// The variables of each container, going by the keys that its ConfigMaps and Secrets hold now.
 pub async fn of(cluster: &Cluster, pod: &Value, injected: &Injected) -> Result<Vec<Container>> {
     let (mut known, mut found) = (BTreeMap::<ObjectRef, Keys>::new(), Vec::new());
     for spec in containers(pod) {

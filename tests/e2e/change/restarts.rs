@@ -162,7 +162,8 @@ fn no_more_than_the_cap_roll_at_once_and_a_refused_restart_holds_up_no_other() {
         metadata: {{name: {ns}}}
         spec: {{policyName: {ns}, validationActions: [Deny]}}"
     ));
-    eventually("the policy", || c.try_patch("Deployment", &ns, "a", "{}").is_err(), |refused| *refused);
+    let refusal = || c.try_patch("Deployment", &ns, "a", "{}").err().unwrap_or_default();
+    eventually("the policy", refusal, |refusal| refusal.contains("denied request: frozen"));
 
     rig.set("slow");
     rig.wait_event("Warning RestartFailed");

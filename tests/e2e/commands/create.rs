@@ -3,12 +3,17 @@
 use super::*;
 
 /// Values that a YAML writer or reader could get wrong.
-const AWKWARD: [&str; 40] = [
+const AWKWARD: [&str; 45] = [
     "",
     " ",
     "y",
     "No",
     "on",
+    "yes",
+    "0123",
+    "  a",
+    "a \"b\" 'c'",
+    "2001-12-14 21:59:43",
     "null",
     "~",
     "010",
@@ -112,7 +117,10 @@ fn what_a_shell_would_take_off_a_value_is_kept_with_a_warning() {
         &[":1: the value of A keeps its quotes", ":2: the value of B keeps the #", ":3: the value of C"],
     );
     assert_eq!(ran.stderr.lines().count(), 3);
-    assert_has(&piped(&["create", "x", "--from-env-file", "-"], "").stderr, &["<stdin> sets no variable"]);
+    ran.ok();
+    let ran = piped(&["create", "x", "--from-env-file", "-"], "");
+    assert_has(&ran.stderr, &["<stdin> sets no variable"]);
+    ran.ok();
 }
 
 #[test]

@@ -116,7 +116,7 @@ fn every_share_in_the_manifests_and_the_manual_is_valid() {
     let is_ours = |line: &str| line.trim_start().starts_with("apiVersion: podshare.dev/");
     let mut checked = 0;
     for path in ["README.md", "docs", "manifests"].into_iter().flat_map(|root| files(repository().join(root))) {
-        let documents = if path.exists() { yaml_in(&path) } else { Vec::new() };
+        let documents = yaml_in(&path);
         let documents = documents.iter().flat_map(|yaml| yaml.split("\n---\n"));
         let whole = |document: &str| {
             if document.starts_with("spec:") {
@@ -128,9 +128,10 @@ fn every_share_in_the_manifests_and_the_manual_is_valid() {
         for document in documents.filter(|it| it.starts_with("spec:") || it.lines().any(is_ours)).map(whole) {
             // An example's template may need a label that the namespaces made up by preview lack.
             let ran = piped(&["preview", "-f", "-"], &document);
-            let mut errors =
-                ran.stderr.lines().filter(|line| line.starts_with("error") && !line.contains("LabelMissing"));
-            assert_eq!(errors.next(), None, "in {}:\n{document}", path.display());
+            let errors: Vec<_> = ran.stderr.lines().filter(|line| line.starts_with("error")).collect();
+            let is_valid =
+                ran.code == i32::from(!errors.is_empty()) && errors.iter().all(|it| it.contains("LabelMissing"));
+            assert!(is_valid, "in {}:\n{document}\n{ran:?}", path.display());
             checked += usize::from(ran.stdout.contains("1 Share"));
         }
     }

@@ -67,7 +67,7 @@ fn an_edit_of_a_secret_shows_which_keys_change_and_no_value() {
 
     c.create(merged(secret(&ns, "theirs", &[]), "metadata: {annotations: {kapp.k14s.io/original: hunter6}}"));
     let adopting = share(&ns, merged(spec("hunter4"), "copy: {name: theirs, onConflict: Overwrite}"));
-    let shown = run_with_input(c.command("podshare").args(["plan", "-ojson", "-f-"]), adopting.to_string()).stdout;
+    let shown = run_with_input(c.command("podshare").args(["plan", "-ojson", "-f-"]), adopting.to_string()).exited(1);
     assert!(shown.contains("kapp.k14s.io/original") && !shown.contains("hunter"), "{shown}");
 }
 
@@ -148,10 +148,12 @@ fn a_deletion_is_planned_with_what_goes_what_stays_and_whose_next_pods_lose_it()
     assert_line(&planned.stdout, &["- prune ConfigMap env in", &idle]);
     assert_line(&planned.stdout, &["= keep", &running, "Pod bare uses it"]);
     assert_line(&planned.stdout, &["= keep", &naming, "Deployment own uses it"]);
-    let report = parsed(&c.podshare(&["plan", "--delete", &running, "-o", "json"]).stdout)["items"][0].clone();
+    let report = parsed(&c.podshare(&["plan", "--delete", &running, "-o", "json"]).exited(1))["items"][0].clone();
     assert_eq!(report["losing"], json!([{"namespace": idle, "workload": "Deployment injected"}]));
     assert!(c.exists("Share", "", &running) && c.exists("ConfigMap", &idle, "env"));
-    assert_eq!(c.podshare(&["plan", "--delete", "absent"]).code, 2);
+    let absent = c.podshare(&["plan", "--delete", "absent"]);
+    assert_has(&absent.stderr, &["there is no", "absent"]);
+    absent.exited(2);
 }
 
 #[test]
@@ -162,8 +164,46 @@ fn a_deletions_plan_counts_only_on_a_successor_that_works() {
     let source = json!({"kind": "ConfigMap", "namespace": new, "name": "env"});
     c.apply(share(&new, json!({"source": source, "targets": only(&[&ns])})));
     c.kubectl(&["annotate", "namespace", &ns, &format!("podshare.dev/require={ns}")]).ok();
-    let planned = || c.podshare(&["plan", "--delete", &ns]).stdout;
+    let planned = || c.podshare(&["plan", "--delete", &ns]).exited(1);
     assert_has(&planned(), &["- prune ConfigMap env", "new Pods there would be refused"]);
     c.create(config_map(&new, "env", &[("A", "2")]));
     assert_has(&planned(), &["hand over ConfigMap env", "0 to prune"]);
+}
+
+#[test]
+fn a_deletion_prunes_a_copy_that_is_still_owned_and_keeps_one_that_is_no_longer_watched() {
+    let c = Cluster::own().without_webhook().start();
+    let [inside, outside] = ["inside", "outside"].map(|prefix| c.namespace(prefix, &[]));
+    c.apply_ready(share("plain", env_spec(&[&inside, &outside], &[])));
+    c.apply_ready(share("owner", merged(env_spec(&[&inside], &[]), "copy: {name: owned, prune: Immediately}")));
+    let planned = |name| c.podshare(&["plan", "--delete", name]).exited(1);
+
+    // With no syncer to take the owner reference off, the garbage collector would delete the copy.
+    ok(c.syncer().terminate());
+    c.patch("Share", "", "owner", "spec: {copy: {prune: Never}}");
+    assert_line(&planned("owner"), &["- prune ConfigMap owned in", &inside]);
+    c.patch("ConfigMap", &inside, "owned", "metadata: {ownerReferences: null}");
+    assert_line(&planned("owner"), &["= keep ConfigMap owned in", &inside, "copy.prune is Never"]);
+
+    assert_has(&planned("plain"), &["2 to prune"]);
+    ok(c.install().upgrade(&json!({"watchNamespaces": [inside]})));
+    let confined = planned("plain");
+    assert_line(&confined, &["= keep ConfigMap env in", &outside, "podshare does not watch the namespace"]);
+    assert_line(&confined, &["- prune ConfigMap env in", &inside]);
+}
+
+#[test]
+fn a_source_in_the_files_that_stands_at_a_copys_name_is_a_conflict() {
+    let c = Cluster::shared();
+    let [home, other] = ["home", "other"].map(|prefix| c.namespace(prefix, &[]));
+    let source = json!({"kind": "ConfigMap", "namespace": home, "name": "env"});
+    let writer = share(&home, merged(env_spec(&[&home], &[("A", "1")]), "copy: {onConflict: Overwrite}"));
+    let reader = share(&other, json!({"source": source, "targets": only(&[&other])}));
+    assert_has(&c.plan(&writer, 1), &[&format!("+ create ConfigMap env in {home}")]);
+
+    let files =
+        json!({"apiVersion": "v1", "kind": "List", "items": [writer, reader, config_map(&home, "env", &[("A", "2")])]});
+    let shown = c.plan(&files, 1);
+    assert_line(&shown, &[&format!("! Conflict in {home}"), &format!("Share {other}")]);
+    assert_has(&shown, &[&format!("+ create ConfigMap env in {other}"), "A: \"2\"", "1 to create"]);
 }

@@ -118,11 +118,7 @@ fn it_agrees_with_the_api_server_on_metadata_nulls_and_unknown_fields() {
         let server =
             run_with_input(c.command("kubectl").args(["create", "--dry-run=server", "-f-"]), share.to_string());
         let ours = piped(&["preview", "-f", "-"], share.to_string());
-        assert_eq!(
-            (server.code != 0, ours.code != 0),
-            (cause.is_some(), cause.is_some()),
-            "{path}: {server:?} {ours:?}"
-        );
+        assert_eq!([server.code, ours.code], [i32::from(cause.is_some()); 2], "{path}: {server:?} {ours:?}");
         assert_has(&ours.stderr, cause.as_slice());
     }
 }

@@ -33,7 +33,7 @@ fn a_rollout_is_followed_paused_approved_and_undone() {
     assert_has(&ran.stdout, &[&format!("podshare rollout approve {canary}")]);
     assert_line(&ran.stdout, &["canary", "1", "awaiting approval"]);
     assert_has(&ran.failed(), &["has not ended after 1s"]);
-    assert_eq!(rollout("status", &["--watch=false"]).code, 1);
+    assert_has(&rollout("status", &["--watch=false"]).exited(1), &["awaiting approval"]);
     if let Some(screen) = on_a_terminal(&c, &format!("rollout status {canary} --timeout 1s")) {
         assert_has(&screen, &["\x1b[33mawaiting approval\x1b[0m", "has not ended"]);
     }

@@ -112,3 +112,13 @@ fn a_users_edited_export_of_a_copy_outlives_the_share() {
     stays("the duplicates", QUIET, || holders(&c, MAP, &id));
     duplicates.iter().for_each(|duplicate| assert_untouched(&c, MAP, duplicate));
 }
+
+#[test]
+fn a_copy_that_is_pruned_immediately_is_owned_by_its_share_and_does_not_block_its_deletion() {
+    let c = Cluster::shared();
+    let (id, [used, _]) = half_used(&c, "Immediately");
+    let owner = json!({
+        "apiVersion": "podshare.dev/v1alpha1", "kind": "Share", "name": id, "uid": uid(&c.share(&id)), "controller": true,
+    });
+    assert_eq!(c.get(MAP, &used, "env")["metadata"]["ownerReferences"], json!([owner]));
+}

@@ -18,7 +18,7 @@ fn a_renamed_share_takes_the_copies_over_in_place_whichever_comes_first() {
 
     c.apply(&new);
     c.wait_unready(name(&new), "Conflict");
-    assert_has(&c.podshare(&["plan", "--delete", name(&old)]).stdout, &["hand over ConfigMap env", "0 to prune"]);
+    assert_has(&c.podshare(&["plan", "--delete", name(&old)]).exited(1), &["hand over ConfigMap env", "0 to prune"]);
     c.delete("Share", "", name(&old));
     c.wait_ready(name(&new));
     assert_eq!(uids(), before);

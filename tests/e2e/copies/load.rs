@@ -56,6 +56,7 @@ fn a_large_object_that_is_edited_often_stays_within_the_budget_and_arrives_in_th
     assert!(namespaces.iter().all(|namespace| c.data(MAP, namespace, "it")["A"] == "6".repeat(SIZE)));
     let writes = namespaces.iter().flat_map(|namespace| writes_in(&c, namespace));
     let times: Vec<_> = writes.filter(|it| it["objectRef"]["name"] == "it").map(|write| received(&write)).collect();
+    assert!(times.len() >= namespaces.len(), "the audit log lacks the writes");
     for start in &times {
         let within = times.iter().filter(|time| (*start..*start + secs(55)).contains(*time)).count();
         assert!(within * SIZE <= BUDGET, "{within} copies were written within a minute");

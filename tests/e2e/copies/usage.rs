@@ -77,7 +77,8 @@ fn a_refused_list_keeps_the_copy_and_status_says_so(c: &Cluster, namespace: &str
     let fewer: Vec<_> = items(&rules).iter().filter(|rule| rule["resources"][0] != "ingresses").collect();
     c.patch("Role", namespace, "podshare", json!({"rules": fewer}));
     let account = c.service_account(NAMESPACE, "podshare");
-    eventually("the right to be gone", || account.api.list("Ingress", namespace, ""), Result::is_err).unwrap_err();
+    let refusal = eventually("the right to be gone", || account.api.list("Ingress", namespace, ""), Result::is_err);
+    assert_has(&format!("{:#}", refusal.unwrap_err()), &["forbidden", "ingresses"]);
     c.delete("Deployment", namespace, "user");
     let says = |share: &Value| text(&condition(share, "Ready")["message"]).contains("stays: cannot list ingresses in");
     c.wait_share("tls", says);

@@ -149,7 +149,9 @@ fn what_is_changed_in_a_member_is_put_right() {
     f.wait_ready(1);
     let original = f.eu.share(&f.name);
 
-    for content in f.contents(f.eu, "ConfigMap") {
+    let contents = f.contents(f.eu, "ConfigMap");
+    assert!(!contents.is_empty());
+    for content in contents {
         let healed = |it: &Value| data(it) == data(&content) && it["immutable"] == true;
         f.eu.delete("ConfigMap", NAMESPACE, name(&content));
         f.eu.wait("ConfigMap", NAMESPACE, name(&content), healed);

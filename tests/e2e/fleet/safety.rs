@@ -10,7 +10,7 @@ fn a_copy_in_use_in_a_member_outlives_a_selector_typo_and_the_fleet_share() {
     f.wait_ready(2);
     eventually_eq("injection", "env", || injected(f.eu, &f.name));
     f.eu.create(pod(&f.name, "web"));
-    assert_has(&f.hub.podshare(&["plan", "--delete", &f.name]).stdout, &["prune ConfigMap env in eu, us"]);
+    assert_has(&f.hub.podshare(&["plan", "--delete", &f.name]).exited(1), &["prune ConfigMap env in eu, us"]);
 
     let typo = || f.declare("a", "clusterSelector: {matchLabels: {fleet: typo}}");
     for mistake in [&typo as &dyn Fn(), &|| f.hub.delete("FleetShare", "", &f.name)] {

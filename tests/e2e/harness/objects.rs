@@ -148,6 +148,7 @@ pub fn condition<'a>(object: &'a Value, kind: &str) -> &'a Value {
 #[track_caller]
 pub fn assert_has(text: &str, parts: &[&str]) {
     for part in parts {
+        assert!(!part.is_empty(), "any text holds an empty part");
         assert!(text.contains(part), "{part:?} is missing from:\n{text}");
     }
 }

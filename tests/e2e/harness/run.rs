@@ -28,10 +28,18 @@ impl Ran {
         self.stdout
     }
 
-    /// Asserts that it failed, and returns its standard error.
+    /// Asserts that it exited with `code`, and returns its standard output.
+    #[track_caller]
+    pub fn exited(self, code: i32) -> String {
+        assert_eq!(self.code, code, "the exit code of the command that printed:\n{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    /// Asserts that it ended with an error of its own, not by a panic or a signal, and returns its standard error.
     #[track_caller]
     pub fn failed(self) -> String {
-        assert_ne!(self.code, 0, "the command should have failed:\n{}{}", self.stdout, self.stderr);
+        let is_error = matches!(self.code, 1 | 2) && !self.stderr.contains("panicked at");
+        assert!(is_error, "expected an error, but the exit code is {}:\n{}{}", self.code, self.stdout, self.stderr);
         self.stderr
     }
 }
