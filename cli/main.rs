@@ -3,6 +3,7 @@
 mod cluster;
 mod commands;
 mod input;
+mod json;
 mod model;
 mod output;
 

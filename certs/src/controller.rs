@@ -151,7 +151,7 @@ impl Controller {
             Error::Api(error) if error.is_conflict() || error.is_already_exists() => {}
             // The served certificate still works. Turning unready over a failed rotation would stop Pod creation.
             error if self.serving_trusted && !self.resolver.is_expired() => self.check.warn(error),
-            Error::Api(error) => self.check.report(&error),
+            Error::Api(error) => self.check.report(&error, error.needs_person()),
             error => self.check.fail(error),
         }
     }

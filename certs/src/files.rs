@@ -1,10 +1,6 @@
 //! Serves a certificate from files, and follows them.
 
-use std::{
-    path::{Path, PathBuf},
-    sync::Arc,
-    time::Duration,
-};
+use std::{path::PathBuf, sync::Arc, time::Duration};
 
 use podshare_runtime::Check;
 
@@ -13,37 +9,23 @@ use crate::{certificate::Certificate, resolver::Resolver};
 /// The files are polled: the kubelet updates a Secret volume by swapping a symlink, which a watch on a file would miss.
 const PERIOD: Duration = Duration::from_secs(1);
 
-/// `--tls-cert` and `--tls-key` do not give a certificate with its key.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[error("cannot use {files}: {cause}")]
-pub struct FileError {
-    files: String,
-    cause: String,
-}
-
 pub struct Files {
-    chain: PathBuf,
-    key: PathBuf,
+    pub chain: PathBuf,
+    pub key: PathBuf,
 }
 
 impl Files {
-    pub fn new(chain: &Path, key: &Path) -> Self {
-        Self { chain: chain.to_owned(), key: key.to_owned() }
-    }
-
-    pub fn load(&self) -> Result<Certificate, FileError> {
+    pub fn load(&self) -> Result<Certificate, String> {
         let chain = format!("--tls-cert {}", self.chain.display());
         let key = format!("--tls-key {}", self.key.display());
-        let read = |path, name: &str| {
-            std::fs::read(path).map_err(|error| FileError { files: name.to_owned(), cause: error.to_string() })
-        };
+        let read = |path, name: &str| std::fs::read(path).map_err(|error| format!("cannot use {name}: {error}"));
         Certificate::from_pem(&read(&self.chain, &chain)?, &read(&self.key, &key)?)
-            .map_err(|error| FileError { files: format!("{chain} with {key}"), cause: error.to_string() })
+            .map_err(|error| format!("cannot use {chain} with {key}: {error}"))
     }
 
     /// Keeps the last good certificate while the files are unusable, as they are between two writes.
     pub async fn follow(self, resolver: Arc<Resolver>, check: Check) {
-        let mut reported: Option<FileError> = None;
+        let mut reported: Option<String> = None;
         loop {
             let problem = self.load().map(|certificate| resolver.set(&certificate)).err();
             if let Some(problem) = problem.as_ref().filter(|_| problem != reported) {
@@ -70,8 +52,8 @@ mod tests {
     fn files_load_as_people_save_them_and_a_bad_pair_says_why() {
         let issue = || Certificate::issue(&["a".into()].into(), SystemTime::now(), PERIOD).unwrap().0;
         let (one, other, folder) = (issue(), issue(), tempfile::tempdir().unwrap());
-        let files = Files::new(&folder.path().join("tls.crt"), &folder.path().join("tls.key"));
-        let problem = || files.load().err().map(|error| error.to_string()).unwrap_or_default();
+        let files = Files { chain: folder.path().join("tls.crt"), key: folder.path().join("tls.key") };
+        let problem = || files.load().err().unwrap_or_default();
         assert!(problem().contains("tls.crt: No such file"));
 
         let from_windows = format!("\u{feff}{}", String::from_utf8_lossy(&one.chain_pem).replace('\n', "\r\n"));

@@ -15,7 +15,7 @@ use std::{path::PathBuf, sync::Arc, time::Duration};
 use podshare_runtime::Process;
 use rustls::server::ResolvesServerCert;
 
-pub use crate::{configuration::CONFIGURATION, files::FileError, store::SECRET};
+pub use crate::{configuration::CONFIGURATION, store::SECRET};
 use crate::{controller::Controller, resolver::Resolver};
 
 /// The webhook's certificate flags.
@@ -42,11 +42,11 @@ fn parse_lifetime(text: &str) -> Result<Duration, String> {
 }
 
 /// Starts keeping a certificate current, and returns at once. The process is unready until there is one.
-pub fn start(process: &Process, options: &Options) -> Result<Arc<dyn ResolvesServerCert>, FileError> {
+pub fn start(process: &Process, options: &Options) -> Result<Arc<dyn ResolvesServerCert>, String> {
     let resolver = Arc::new(Resolver::new(&process.metrics));
     let check = process.health.check("certificate");
-    if let (Some(chain), Some(key)) = (&options.tls_cert, &options.tls_key) {
-        let files = files::Files::new(chain, key);
+    if let (Some(chain), Some(key)) = (options.tls_cert.clone(), options.tls_key.clone()) {
+        let files = files::Files { chain, key };
         resolver.set(&files.load()?);
         tokio::spawn(files.follow(resolver.clone(), check));
     } else {

@@ -22,9 +22,8 @@ pub struct Resolver {
 
 impl Resolver {
     pub fn new(metrics: &Metrics) -> Self {
-        let expiry = Gauge::default();
         let help = "When the served certificate expires; 0 until there is one";
-        metrics.register("certificate_expiry_timestamp_seconds", help, expiry.clone());
+        let expiry = metrics.register("certificate_expiry_timestamp_seconds", help, Gauge::default());
         Self { current: ArcSwapOption::empty(), expiry }
     }
 

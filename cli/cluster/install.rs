@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Cluster, permitted};
 use crate::{
-    input::{items_at, text_at},
+    json::{items_at, text_at},
     model::{World, reasons},
 };
 

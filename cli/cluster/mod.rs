@@ -40,8 +40,8 @@ pub struct Cluster {
 
 impl Flags {
     /// Finds the cluster as kubectl does.
-    pub async fn connect(&self) -> Result<Cluster> {
-        let config = self.connection.config().await?;
+    pub fn connect(&self) -> Result<Cluster> {
+        let config = self.connection.config()?;
         let namespace = self.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
         Ok(Cluster { client: Client::new(config)?, namespace })
     }
@@ -55,7 +55,7 @@ impl Cluster {
 
     /// A Secret or ConfigMap.
     pub async fn object(&self, at: &ObjectRef) -> Result<Option<Object>, ApiError> {
-        self.client.get(&Resource::from(at.kind).named(Some(&at.namespace), &at.name)).await
+        self.client.get(&at.into()).await
     }
 
     /// The ServiceAccount of a Pod, if it exists and the user may read it.
@@ -93,7 +93,7 @@ impl Cluster {
 
     /// The running Pods that use or skipped some Share, by namespace.
     pub async fn users(&self, namespace: Option<&str>) -> Result<BTreeMap<String, Vec<Pod>>, ApiError> {
-        let query = within(Resource::POD.all().labels(format!("{}=true", names::INJECTED)), namespace);
+        let query = Resource::POD.all().labels(format!("{}=true", names::INJECTED)).within(namespace);
         let mut users: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for pod in self.list::<Pod>(query).await?.into_iter().filter(|pod| pod.live) {
             users.entry(pod.namespace.to_string()).or_default().push(pod);
@@ -105,14 +105,6 @@ impl Cluster {
 /// The objects that are labelled as a Share's copies.
 pub fn copies(kind: Kind, share: &str) -> Query {
     Resource::from(kind).all().labels(format!("{}={share}", names::SHARE))
-}
-
-/// `query`, in one namespace if there is one.
-pub fn within(query: Query, namespace: Option<&str>) -> Query {
-    match namespace {
-        Some(namespace) => query.within(namespace),
-        None => query,
-    }
 }
 
 /// `None` where the user lacks the right, for what a command can do without.

@@ -2,64 +2,40 @@
 
 use anyhow::{Result, bail, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use podshare_api::{Condition, FleetShare, FleetShareStatus, Revision, Share, ShareStatus};
+use podshare_api::{Condition, FleetShareStatus, Revision, Share, ShareStatus};
 use podshare_plan::{
     rollout,
     share::{Identity, Spec},
 };
 use podshare_runtime::{Address, ApiError, Resource};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::Cluster;
 use crate::model::World;
 
 /// A Share or FleetShare as it stands in the cluster.
-#[derive(Clone)]
+#[derive(Clone, Deserialize)]
 pub struct Tracked {
-    pub resource: Resource,
-    pub name: String,
     pub metadata: ObjectMeta,
     pub spec: Spec,
+    /// A Share's status is a FleetShare's without clusters.
+    #[serde(default)]
     pub status: FleetShareStatus,
-}
-
-impl From<Share> for Tracked {
-    fn from(Share { metadata, spec, status }: Share) -> Self {
-        Self {
-            resource: Resource::SHARE,
-            name: metadata.name.clone().unwrap_or_default(),
-            status: FleetShareStatus { summary: status.unwrap_or_default(), clusters: Vec::new() },
-            metadata,
-            spec: Spec::Share(spec),
-        }
-    }
-}
-
-impl From<FleetShare> for Tracked {
-    fn from(FleetShare { metadata, spec, status }: FleetShare) -> Self {
-        Self {
-            resource: Resource::FLEET_SHARE,
-            name: metadata.name.clone().unwrap_or_default(),
-            status: status.unwrap_or_default(),
-            spec: Spec::Fleet(spec),
-            metadata,
-        }
-    }
 }
 
 impl Tracked {
     /// Every Share, and then every FleetShare that the user may see.
     pub async fn all(cluster: &Cluster) -> Result<Vec<Self>, ApiError> {
-        let mut all = cluster.client.list(&Resource::SHARE.all(), <Self as From<Share>>::from).await?;
-        all.extend(optional(
-            cluster.client.list(&Resource::FLEET_SHARE.all(), <Self as From<FleetShare>>::from).await,
-        )?);
+        let mut all = cluster.list(Resource::SHARE.all()).await?;
+        all.extend(optional(cluster.list::<Self>(Resource::FLEET_SHARE.all()).await)?);
         Ok(all)
     }
 
     /// What `NAME`, `share/NAME` or `fleetshare/NAME` stands for. A hub that is its own member has both kinds.
     pub async fn matching(cluster: &Cluster, argument: &str) -> Result<Vec<Self>> {
         let (kind, name) = argument.split_once('/').unwrap_or(("", argument));
-        let get = |resource| Self::get(cluster, resource, name);
+        let get = async |resource: Resource| cluster.client.get(&resource.named(None, name)).await;
         let (wanted, found) = match kind.to_lowercase().split('.').next().unwrap_or_default().trim_end_matches('s') {
             "" => ("Share or FleetShare", [get(Resource::SHARE).await?, optional(get(Resource::FLEET_SHARE).await)?]),
             "share" => ("Share", [get(Resource::SHARE).await?, None]),
@@ -79,30 +55,34 @@ impl Tracked {
         }
     }
 
-    /// One object of a known kind.
-    pub async fn get(cluster: &Cluster, resource: Resource, name: &str) -> Result<Option<Self>, ApiError> {
-        let address = resource.named(None, name);
-        Ok(match resource {
-            Resource::SHARE => cluster.client.get::<Share>(&address).await?.map(Self::from),
-            _ => cluster.client.get::<FleetShare>(&address).await?.map(Self::from),
-        })
+    pub fn name(&self) -> &str {
+        self.metadata.name.as_deref().unwrap_or_default()
+    }
+
+    pub fn resource(&self) -> Resource {
+        if self.spec.fleet().is_some() { Resource::FLEET_SHARE } else { Resource::SHARE }
     }
 
     /// Where it stands in the API. It displays as `Share NAME`.
     pub fn address(&self) -> Address {
-        self.resource.named(None, &self.name)
+        self.resource().named(None, self.name())
+    }
+
+    /// What `-o` prints of it. Never the spec, which may hold a Secret.
+    pub fn brief(&self) -> Value {
+        json!({"kind": self.resource().kind, "name": self.name(), "status": self.status})
     }
 
     /// What to call it in a command.
     pub fn argument(&self) -> String {
-        if self.spec.fleet().is_some() { format!("fleetshare/{}", self.name) } else { self.name.clone() }
+        if self.spec.fleet().is_some() { format!("fleetshare/{}", self.name()) } else { self.name().into() }
     }
 
     /// Its kind, name and UID.
     pub fn id(&self) -> Identity {
         Identity {
-            kind: self.resource.kind,
-            name: self.name.as_str().into(),
+            kind: self.resource().kind,
+            name: self.name().into(),
             uid: self.metadata.uid.clone().unwrap_or_default(),
         }
     }
@@ -122,7 +102,7 @@ impl Tracked {
     pub fn add_to(&self, world: &mut World) {
         match self.share() {
             Some(share) => world.add_share(&share),
-            None => world.add_reader(self.resource.kind, &self.name, self.spec.sources()),
+            None => world.add_reader(self.resource().kind, self.name(), self.spec.sources()),
         }
     }
 

@@ -8,7 +8,7 @@ use podshare_runtime::ApiError;
 use podshare_syncer::usage;
 
 use super::{Cluster, permitted};
-use crate::input::text_at;
+use crate::json::text_at;
 
 /// The objects that name Secrets and ConfigMaps, as far as the user may list them.
 #[derive(Default)]

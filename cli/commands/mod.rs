@@ -8,6 +8,7 @@ pub mod plan;
 pub mod preview;
 pub mod rollout;
 pub mod status;
+mod waves;
 
 use std::process::ExitCode;
 

@@ -15,7 +15,8 @@ use super::fleet;
 use crate::{
     cluster::Flags,
     input::manifests::{Manifests, Written},
-    input::{Document, Files, items_at, text_at},
+    input::{Document, Files},
+    json::{items_at, text_at},
     model::{self, State, World, reasons, workload},
     output::{self, Format, Line, Page, Table, Tone},
 };
@@ -87,15 +88,17 @@ pub fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     };
     let objects = std::mem::take(&mut manifests.objects);
     let mut world = World { objects, ..World::new(scope, args.skip_containers) };
-    manifests.shares.iter().for_each(|share| world.add_share(&share.object));
+    let shares = manifests.shares.iter().filter_map(|it| Some((it.object.share()?, &it.document)));
+    let shares: Vec<_> = shares.collect();
+    shares.iter().for_each(|(share, _)| world.add_share(share));
     add_namespaces(&mut world, &manifests);
 
     let mut preview = Preview { world, ..Preview::default() };
-    for Written { object, document } in in_order_of_need(&manifests.shares) {
-        preview.share(object, document)?;
+    for (share, document) in in_order_of_need(&shares) {
+        preview.share(share, document)?;
     }
-    for Written { object, document } in &manifests.fleet_shares {
-        preview.fleet_share(&object.spec, document, &args.member)?;
+    for Written { object, document } in &manifests.shares {
+        object.spec.fleet().map_or(Ok(()), |spec| preview.fleet_share(spec, document, &args.member))?;
     }
     for Written { object, document } in &manifests.pods {
         let namespace = text_at(object, "/metadata/namespace").to_owned();
@@ -131,14 +134,13 @@ fn add_namespaces(world: &mut World, manifests: &Manifests) {
 }
 
 /// By name, except that a Share whose source is another's copy comes after those that have no such source.
-fn in_order_of_need(shares: &[Written<Share>]) -> Vec<&Written<Share>> {
+fn in_order_of_need<T>(shares: &[(Share, T)]) -> Vec<&(Share, T)> {
     let is_copy = |source: ObjectRef, of: &Share| {
-        let mut others =
-            shares.iter().map(|other| &other.object).filter(|other| other.metadata.name != of.metadata.name);
+        let mut others = shares.iter().map(|(other, _)| other).filter(|other| other.metadata.name != of.metadata.name);
         others.any(|other| other.spec.kind() == source.kind && other.spec.copy_name() == source.name)
     };
     let mut ordered: Vec<_> = shares.iter().collect();
-    ordered.sort_by_cached_key(|it| it.object.spec.sources().any(|source| is_copy(source, &it.object)));
+    ordered.sort_by_cached_key(|(share, _)| share.spec.sources().any(|source| is_copy(source, share)));
     ordered
 }
 
@@ -226,7 +228,7 @@ impl Preview {
                     let (namespace, reason) = (outcome.namespace.clone(), problem.reason.into());
                     failures.push(Failure { namespace, reason, message: String::new() });
                 }
-                State::Served | State::NoTarget => {}
+                State::NeedsNoCopy | State::NoTarget => {}
             }
         }
         let status = ShareStatus { revision: Some(Revision(1)), failures, ..ShareStatus::default() };

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, process::ExitCode};
 
 use anyhow::Result;
-use podshare_api::{Condition, Content, Digest, Namespace, ObjectRef, Revision, Timestamp, names};
+use podshare_api::{Condition, Content, Digest, Namespace, ObjectRef, Revision, names};
 use podshare_plan::{
     restart::{self, Pod},
     rollout::revision_for,
@@ -12,7 +12,7 @@ use podshare_plan::{
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::rollout::waves;
+use super::waves;
 use crate::{
     cluster::{self, Cluster, Flags, Install, Tracked, permitted},
     model::{World, reasons},
@@ -65,11 +65,11 @@ struct Users {
 
 /// Runs the command.
 pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
-    let cluster = flags.connect().await?;
+    let cluster = flags.connect()?;
     let Some(argument) = &args.share else {
         let all = Tracked::all(&cluster).await?;
         match args.output {
-            Some(format) => format.print(&json!({"items": all.iter().map(brief).collect::<Value>()}))?,
+            Some(format) => format.print(&json!({"items": all.iter().map(Tracked::brief).collect::<Value>()}))?,
             None => overview(&all).print()?,
         }
         return Ok(ExitCode::SUCCESS);
@@ -82,7 +82,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     for tracked in Tracked::matching(&cluster, argument).await? {
         let rows = if tracked.spec.fleet().is_some() { Vec::new() } else { rows(&cluster, &tracked, flags).await? };
         if let Some(format) = args.output {
-            let mut report = brief(&tracked);
+            let mut report = tracked.brief();
             report["namespaces"] = json!(rows);
             format.print(&report)?;
         } else {
@@ -91,11 +91,6 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     }
     page.print()?;
     Ok(ExitCode::SUCCESS)
-}
-
-/// Never the spec, which may hold a Secret.
-pub(super) fn brief(tracked: &Tracked) -> Value {
-    json!({"kind": tracked.resource.kind, "name": tracked.name, "status": tracked.status})
 }
 
 /// `Ready`, or the reason why not.
@@ -132,7 +127,7 @@ fn overview(all: &[Tracked]) -> Page {
             format!("{}/{}", status.succeeded, status.desired).into(),
             revision(tracked).into(),
             reasons::injects(spec).into(),
-            age(created).into(),
+            output::age(created).into(),
         ]);
         if !tracked.condition(Condition::READY).is_some_and(Condition::holds) {
             problems.line(reasons::alert() + format!("{}: {}", tracked.argument(), message(tracked)));
@@ -149,19 +144,13 @@ fn overview(all: &[Tracked]) -> Page {
     page
 }
 
-/// How long ago, as kubectl says it.
-pub(super) fn age(time: Option<Timestamp>) -> String {
-    let since = |time| Timestamp::now().duration_since(time).try_into().unwrap_or_default();
-    time.map_or(String::new(), |time| output::roughly(since(time)))
-}
-
 async fn rows(cluster: &Cluster, tracked: &Tracked, flags: &Flags) -> Result<Vec<Row>> {
     let (only, kind) = (flags.namespace.as_deref(), tracked.spec.share().kind());
     let Some(mut world) = permitted(cluster.world(&Install::find(cluster).await?).await)? else {
         output::warn("you may not list namespaces, so they are left out");
         return Ok(Vec::new());
     };
-    let copies = cluster::within(cluster::copies(kind, &tracked.name), only).metadata_only();
+    let copies = cluster::copies(kind, tracked.name()).within(only).metadata_only();
     let sees_copies = permitted(cluster.load(&mut world, kind, copies).await)?.is_some();
     let users = permitted(cluster.users(only).await)?;
     if !sees_copies || users.is_none() {
@@ -208,7 +197,7 @@ fn row(
 ) -> Option<Row> {
     let (spec, status) = (tracked.spec.share(), tracked.summary());
     let at = ObjectRef::new(spec.kind(), &namespace.name, spec.copy_name());
-    let marker = names::copy_marker(&tracked.name, &at.namespace, &at.name);
+    let marker = names::copy_marker(tracked.name(), &at.namespace, &at.name);
     let copy = world.objects.get(&at).filter(|copy| copy.annotation(names::COPY) == Some(&marker));
     let digest: Option<Digest> = copy.and_then(|copy| copy.annotation(names::DIGEST)?.parse().ok());
     let (is_target, wave) =
@@ -230,7 +219,7 @@ fn row(
         (_, None) => (Tone::Warning, "pending".into()),
     };
     let mut used_by: BTreeMap<_, Users> = BTreeMap::new();
-    for (pod, held) in pods.iter().filter_map(|pod| Some((pod, pod.digest(&tracked.name)?))) {
+    for (pod, held) in pods.iter().filter_map(|pod| Some((pod, pod.digest(tracked.name())?))) {
         let users = used_by.entry(pod.owner.to_string()).or_default();
         users.pods += 1;
         users.outdated += usize::from(can_age && digest.is_some() && held != digest);

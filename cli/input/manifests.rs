@@ -3,18 +3,18 @@
 use std::{
     cell::LazyCell,
     collections::{BTreeMap, BTreeSet},
-    fmt,
 };
 
 use anyhow::{Error, Result, ensure};
 use k8s_openapi::api::core::v1 as core;
 use podshare_api::{Content, FleetShare, Kind, Namespace, Object, ObjectRef, Share, ShareSpec, names};
-use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::{
+    cluster::Tracked,
+    input::Document,
     input::schema::Schema,
-    input::{Document, text_at},
+    json::text_at,
     model::{self, workload},
 };
 
@@ -27,8 +27,8 @@ pub struct Written<T> {
 /// The objects of some files.
 #[derive(Default)]
 pub struct Manifests {
-    pub shares: Vec<Written<Share>>,
-    pub fleet_shares: Vec<Written<FleetShare>>,
+    /// Shares by name, and then FleetShares.
+    pub shares: Vec<Written<Tracked>>,
     pub namespaces: Vec<Namespace>,
     /// Secrets and ConfigMaps, as the API server would store them.
     pub objects: BTreeMap<ObjectRef, Object>,
@@ -41,14 +41,9 @@ pub struct Manifests {
 }
 
 /// Several errors, each to be told on a line of its own.
-#[derive(Debug)]
+#[derive(Debug, derive_more::Display)]
+#[display("{}", _0.iter().map(|error| format!("{error:#}; ")).collect::<String>())]
 pub struct Errors(pub Vec<Error>);
-
-impl fmt::Display for Errors {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().try_for_each(|error| write!(f, "{error:#}; "))
-    }
-}
 
 impl std::error::Error for Errors {}
 
@@ -73,14 +68,13 @@ impl Manifests {
             errors.extend(added.err());
         }
         ensure!(errors.is_empty(), Errors(errors));
-        manifests.shares.sort_by(|a, b| a.document.name().cmp(b.document.name()));
+        manifests.shares.sort_by_cached_key(|it| (it.object.spec.fleet().is_some(), it.object.name().to_owned()));
         Ok(manifests)
     }
 
     /// The spec of each Share, and that which each FleetShare gives its members.
     pub fn specs(&self) -> impl Iterator<Item = &ShareSpec> {
-        let of_fleets = self.fleet_shares.iter().map(|fleet| &fleet.object.spec.share);
-        self.shares.iter().map(|share| &share.object.spec).chain(of_fleets)
+        self.shares.iter().map(|share| share.object.spec.share())
     }
 
     fn add(
@@ -93,13 +87,11 @@ impl Manifests {
         let name = document.name().to_owned();
         match role {
             Role::Share => self.shares.push(admitted(document, &schemas[0])?),
-            Role::FleetShare => self.fleet_shares.push(admitted(document, &schemas[1])?),
+            Role::FleetShare => self.shares.push(admitted(document, &schemas[1])?),
             Role::Namespace => {
-                let metadata = document.decode::<core::Namespace>()?.metadata;
-                let terminating = metadata.deletion_timestamp.is_some();
-                let requires = metadata.annotations.unwrap_or_default().remove(names::REQUIRE).map(Into::into);
-                let labelled = model::namespace(&name, metadata.labels.unwrap_or_default());
-                self.namespaces.push(Namespace { requires, terminating, ..labelled });
+                let labels = document.decode::<core::Namespace>()?.metadata.labels.unwrap_or_default();
+                self.namespaces
+                    .push(Namespace { labels: model::namespace(&name, labels).labels, ..document.decode()? });
             }
             Role::Object(kind) => {
                 self.objects.insert(ObjectRef { kind, namespace, name }, stored(kind, document)?);
@@ -176,7 +168,7 @@ fn is_repeated(document: &Document, namespace: &str, seen: &mut BTreeMap<String,
     }
 }
 
-fn admitted<T: DeserializeOwned>(mut document: Document, schema: &Schema) -> Result<Written<T>> {
+fn admitted(mut document: Document, schema: &Schema) -> Result<Written<Tracked>> {
     let violations = schema.admit(&mut document.value);
     let errors: Vec<_> =
         violations.iter().map(|violation| document.error(&violation.field, &violation.cause)).collect();

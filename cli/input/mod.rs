@@ -17,6 +17,8 @@ use anyhow::{Context, Error, Result, anyhow, bail};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::json::{items_at, text_at};
+
 use self::yaml::Lines;
 use crate::output;
 
@@ -159,14 +161,4 @@ impl Document {
             self.error(field.trim_matches('.'), cause)
         })
     }
-}
-
-/// The text at a JSON pointer; empty if there is none.
-pub fn text_at<'a>(value: &'a Value, pointer: &str) -> &'a str {
-    value.pointer(pointer).and_then(Value::as_str).unwrap_or_default()
-}
-
-/// The list at a JSON pointer; empty if there is none.
-pub fn items_at<'a>(value: &'a Value, pointer: &str) -> &'a [Value] {
-    value.pointer(pointer).and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }

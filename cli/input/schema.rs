@@ -7,7 +7,7 @@ use kube_cel::{CompiledSchema, ErrorKind, Validator};
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
-use crate::input::items_at;
+use crate::json::items_at;
 
 const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 

@@ -59,8 +59,8 @@ pub struct Outcome {
 /// Where a namespace ends up.
 pub enum State {
     Holds(Digest),
-    /// It is served, with no copy to look at: it holds the source itself, or it is a cluster.
-    Served,
+    /// It is a target, but it holds the source itself, or it is a cluster.
+    NeedsNoCopy,
     NoTarget,
     Failed(Problem),
 }
@@ -167,7 +167,7 @@ impl World {
             let write = match self.next(goal, namespace, &wanted) {
                 Next::Write(write) => write,
                 Next::Holds(digest) => return Ok(State::Holds(digest)),
-                Next::IsSource => return Ok(State::Served),
+                Next::IsSource => return Ok(State::NeedsNoCopy),
                 Next::Conflict(message) => return Err(Problem::new(Failure::CONFLICT, message)),
             };
             let name = write.object.metadata.name.clone().unwrap_or_default();

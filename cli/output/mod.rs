@@ -15,6 +15,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use clap::builder::styling::{AnsiColor, Style};
+use podshare_api::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 use unicode_width::UnicodeWidthStr;
@@ -231,6 +232,11 @@ pub fn some_of<T: Display>(names: impl IntoIterator<Item = T>) -> String {
         0 => shown,
         more => format!("{shown} and {more} more"),
     }
+}
+
+/// How long ago, as kubectl says it.
+pub fn age(time: Option<Timestamp>) -> String {
+    time.map_or(String::new(), |time| roughly(Timestamp::now().duration_since(time).try_into().unwrap_or_default()))
 }
 
 /// A duration in its largest unit that gives at least 2, as in `90s` or `3d`.

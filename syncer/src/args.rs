@@ -40,8 +40,9 @@ pub struct Args {
     #[arg(long, requires = "fleet")]
     pub allow_exec_credentials: bool,
 
-    #[command(flatten)]
-    pub election: podshare_runtime::ElectionOptions,
+    /// How long a silent leader keeps the Lease before another takes over
+    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = lease_duration)]
+    pub lease_duration: Duration,
 
     #[command(flatten)]
     pub runtime: podshare_runtime::Options,
@@ -53,9 +54,23 @@ fn bytes(text: &str) -> Result<usize, &'static str> {
     size.and_then(|size| size.try_into().ok()).ok_or("give a whole number of bytes above zero, such as 256Mi or 1G")
 }
 
+/// A Lease holds its duration in whole seconds.
+fn lease_duration(text: &str) -> Result<Duration, &'static str> {
+    let fits = |duration: &Duration| (1..=3600).contains(&duration.as_secs()) && duration.subsec_nanos() == 0;
+    humantime::parse_duration(text).ok().filter(fits).ok_or("give whole seconds, from 1s to 1h")
+}
+
 #[cfg(test)]
 mod tests {
-    use super::bytes;
+    use super::*;
+
+    #[test]
+    fn a_lease_duration_must_fit_the_lease_object() {
+        assert_eq!(lease_duration("2s"), Ok(Duration::from_secs(2)));
+        for bad in ["0s", "1500ms", "2h"] {
+            assert!(lease_duration(bad).unwrap_err().contains("whole seconds"));
+        }
+    }
 
     #[test]
     fn sizes_read_as_kubernetes_writes_them() {

@@ -3,7 +3,7 @@
 use anyhow::{Context as _, anyhow};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::{Content, DigestKey, Entry, Kind, Object, Timestamp, names::DIGEST_KEY_SECRET};
-use podshare_runtime::{Address, Client, Resource};
+use podshare_runtime::{Client, Resource};
 
 use crate::context::Context;
 
@@ -16,19 +16,15 @@ pub struct StoredKey {
     pub created: Timestamp,
 }
 
-/// Reads the key from podshare's namespace, if there is one yet.
-async fn read(client: &Client, namespace: &str) -> anyhow::Result<Option<StoredKey>> {
-    client.get(&address(namespace)).await?.map(decode).transpose()
-}
-
 /// Reads the key, or makes it, trying until that works.
 pub async fn obtain(context: &Context) -> StoredKey {
     context.insist("digest key", || read_or_create(&context.client, &context.scope.own_namespace)).await
 }
 
 async fn read_or_create(client: &Client, namespace: &str) -> anyhow::Result<StoredKey> {
-    if let Some(key) = read(client, namespace).await? {
-        return Ok(key);
+    let address = Resource::SECRET.named(Some(namespace), DIGEST_KEY_SECRET);
+    if let Some(stored) = client.get(&address).await? {
+        return decode(stored);
     }
     let mut secret = [0; 32];
     let random = rustls::crypto::aws_lc_rs::default_provider().secure_random;
@@ -36,11 +32,7 @@ async fn read_or_create(client: &Client, namespace: &str) -> anyhow::Result<Stor
     let entries = [(FIELD.to_owned(), Entry::binary(&secret))].into();
     let metadata = ObjectMeta { name: Some(DIGEST_KEY_SECRET.into()), ..ObjectMeta::default() };
     let object = Content { kind: Kind::Secret, secret_type: None, entries }.to_object(metadata);
-    decode(client.create(&address(namespace), &object).await?)
-}
-
-fn address(namespace: &str) -> Address {
-    Resource::SECRET.named(Some(namespace), DIGEST_KEY_SECRET)
+    decode(client.create(&address, &object).await?)
 }
 
 fn decode(object: Object) -> anyhow::Result<StoredKey> {

@@ -8,6 +8,7 @@ mod clusters;
 mod context;
 mod controller;
 mod digest_key;
+mod events;
 mod index;
 mod metrics;
 mod namespaces;
@@ -29,10 +30,19 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let process = Process::start(&args.runtime, 8081).await?;
     let prometheus = args.prometheus_url.clone().map(prometheus::Prometheus::new).transpose()?;
     let metrics = Metrics::register(&process.metrics);
-    let election = Election::new(&process, &args.election);
+    let election = Election::new(&process, args.lease_duration);
     while !process.shutdown.is_cancelled() {
         let term = election.lead().await;
-        let context = Context::new(term.client.clone(), &process, &args, &metrics, prometheus.clone());
+        let context = Context {
+            client: term.client.clone(),
+            events: events::Events::new(term.client.clone()),
+            health: process.health.clone(),
+            scope: process.scope.clone(),
+            index: index::Index::new(process.scope.clone()),
+            args: args.clone(),
+            metrics: metrics.clone(),
+            prometheus: prometheus.clone(),
+        };
         // Everything that a leader knows is dropped with its term, and read again by the next.
         term.ended.run_until_cancelled(process.shutdown.run_until_cancelled(lead(Arc::new(context)))).await;
         term.ended.cancelled().await;

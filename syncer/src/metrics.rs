@@ -3,7 +3,7 @@
 use podshare_api::Phase;
 use prometheus_client::metrics::{counter::Counter, family::Family, gauge::Gauge};
 
-type Labels<const N: usize> = [(&'static str, &'static str); N];
+type Labels<const N: usize, V = &'static str> = [(&'static str, V); N];
 
 #[derive(Clone, Default)]
 pub struct Metrics {
@@ -13,7 +13,7 @@ pub struct Metrics {
     pub budget_waits: Counter,
     pub copies: Family<Labels<1>, Gauge>,
     pub shares: Family<Labels<2>, Gauge>,
-    pub rollouts: Family<Labels<2>, Gauge>,
+    pub rollouts: Family<Labels<2, String>, Gauge>,
     pub members: Family<Labels<1>, Gauge>,
     pub revisions: Counter,
     pub restarts: Counter,
@@ -52,7 +52,7 @@ impl Metrics {
             drop(metrics.queue_depth.get_or_create(&[("lane", lane)]));
         }
         for phase in [Phase::Complete, Phase::Halted, Phase::RolledBack] {
-            drop(metrics.rollouts.get_or_create(&[("kind", "Share"), ("phase", phase.as_str())]));
+            drop(metrics.rollouts.get_or_create(&[("kind", "Share".into()), ("phase", phase.to_string())]));
         }
         metrics
     }
@@ -66,7 +66,7 @@ impl Metrics {
 pub struct Contribution(Gauge, i64);
 
 impl Contribution {
-    pub fn new<const N: usize>(family: &Family<Labels<N>, Gauge>, labels: Labels<N>, amount: u32) -> Self {
+    pub fn new<L: Clone + Eq + std::hash::Hash>(family: &Family<L, Gauge>, labels: L, amount: u32) -> Self {
         let gauge = family.get_or_create(&labels).clone();
         gauge.inc_by(amount.into());
         Self(gauge, amount.into())

@@ -27,7 +27,7 @@ pub async fn list(
     namespace: Option<&str>,
     each: impl FnMut(Value) + Send,
 ) -> Result<(), ApiError> {
-    match client.list(&namespace.map_or(kind.all(), |namespace| kind.within(namespace)), each).await {
+    match client.list(&kind.all().within(namespace), each).await {
         Err(error) if kind == GATEWAY && error.is_not_found() => Ok(()),
         listed => listed.map(drop),
     }

@@ -15,7 +15,7 @@ mod wait;
 use podshare_runtime::Process;
 
 pub use crate::args::Args;
-use crate::{admission::Admission, cache::Cache, server::Server};
+use crate::{admission::Admission, cache::Cache};
 
 /// The default port of `--admin-listen`.
 const ADMIN_PORT: u16 = 8080;
@@ -23,8 +23,6 @@ const ADMIN_PORT: u16 = 8080;
 /// Runs `podshare webhook` until a signal has come and the last review is answered.
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let process = Process::start(&args.runtime, ADMIN_PORT).await?;
-    // The port is bound before the watches can make the replica ready, so that a ready replica always listens.
-    let server = Server::bind(&args, &process).await?;
-    let admission = Admission::new(&args, &process, Cache::start(&process));
-    server.serve(routes::router(admission, process.shutdown.clone())).await
+    let admission = || Admission::new(&args, &process, Cache::start(&process));
+    server::run(&args, &process, || routes::router(admission(), process.shutdown.clone())).await
 }

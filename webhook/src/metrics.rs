@@ -36,16 +36,14 @@ impl Metrics {
     /// Makes the series, and serves them.
     pub fn register(registry: &Registry) -> Self {
         let reviews = ["patched", "unchanged", "denied", "ignored", "refused", "failed"];
-        let metrics = Self {
+        let duration = Histogram::new(exponential_buckets(0.000_125, 2.0, 17));
+        let counter = |name, help| registry.register(name, help, Counter::default());
+        Self {
             reviews: outcomes(registry, "admission_reviews", "Requests to the admission port", reviews),
-            duration: Histogram::new(exponential_buckets(0.000_125, 2.0, 17)),
-            skipped_shares: Counter::default(),
-            api_reads: Counter::default(),
-        };
-        registry.register("admission_duration_seconds", "Time to decide, waits included", metrics.duration.clone());
-        registry.register("admission_skipped_shares", "Shares that a Pod had to skip", metrics.skipped_shares.clone());
-        registry.register("admission_api_reads", "API calls made during reviews", metrics.api_reads.clone());
-        metrics
+            duration: registry.register("admission_duration_seconds", "Time to decide, waits included", duration),
+            skipped_shares: counter("admission_skipped_shares", "Shares that a Pod had to skip"),
+            api_reads: counter("admission_api_reads", "API calls made during reviews"),
+        }
     }
 
     /// Counts a request.
@@ -61,7 +59,6 @@ pub fn outcomes<const N: usize>(
     help: &str,
     values: [&'static str; N],
 ) -> [Counter; N] {
-    let family = Family::<[(&str, &str); 1], Counter>::default();
-    registry.register(name, help, family.clone());
+    let family = registry.register(name, help, Family::<[(&str, &str); 1], Counter>::default());
     values.map(|value| family.get_or_create(&[("outcome", value)]).clone())
 }

@@ -11,7 +11,6 @@ use axum_server::{
 };
 use podshare_runtime::Process;
 use tokio::net::TcpListener;
-use tokio_util::sync::CancellationToken;
 
 use crate::Args;
 
@@ -23,55 +22,44 @@ const PING_TIMEOUT: Duration = Duration::from_secs(20);
 /// For the reviews under way at shutdown. It is an API server's default timeout for a webhook.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// A bound port and its certificate.
-pub struct Server {
-    listener: TcpListener,
-    tls: RustlsConfig,
-    drain_delay: Duration,
-    shutdown: CancellationToken,
-}
+/// Listens, and serves until the drain delay after a signal, and then until the reviews under way are answered.
+///
+/// `router` is called once the port is bound, so that a replica whose watches have made it ready always listens.
+pub async fn run(args: &Args, process: &Process, router: impl FnOnce() -> Router) -> anyhow::Result<()> {
+    let listener = TcpListener::bind(args.listen)
+        .await
+        .with_context(|| format!("cannot listen on {}; choose another address with --listen", args.listen))?;
+    let certificate = podshare_certs::start(process, &args.certs).map_err(anyhow::Error::msg)?;
+    let mut tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()?
+        .with_no_client_auth()
+        .with_cert_resolver(certificate);
+    tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    tracing::info!(address = %listener.local_addr()?, "listening for admission reviews");
+    let tls = RustlsConfig::from_config(Arc::new(tls));
 
-impl Server {
-    /// Listens, and starts keeping a certificate.
-    pub async fn bind(args: &Args, process: &Process) -> anyhow::Result<Self> {
-        let listener = TcpListener::bind(args.listen)
-            .await
-            .with_context(|| format!("cannot listen on {}; choose another address with --listen", args.listen))?;
-        let certificate = podshare_certs::start(process, &args.certs)?;
-        let mut tls = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_cert_resolver(certificate);
-        tls.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
-        tracing::info!(address = %listener.local_addr()?, "listening for admission reviews");
-        let tls = RustlsConfig::from_config(Arc::new(tls));
-        Ok(Self { listener, tls, drain_delay: args.drain_delay, shutdown: process.shutdown.clone() })
-    }
-
-    /// Serves until the drain delay after a signal, and then until the reviews under way are answered.
-    pub async fn serve(self, router: Router) -> anyhow::Result<()> {
-        let handle = Handle::new();
-        // Without TCP_NODELAY, the end of an answer can wait for the client's delayed ACK.
-        let acceptor = RustlsAcceptor::new(self.tls).handshake_timeout(HANDSHAKE_TIMEOUT).acceptor(NoDelayAcceptor);
-        let mut server = axum_server::Server::<std::net::SocketAddr>::from_listener(self.listener)
-            .acceptor(acceptor)
-            .first_request_timeout(FIRST_REQUEST_TIMEOUT)
-            .accept_error_handler(|peer, error: &io::Error| match peer {
-                Some(_) => tracing::debug!("a TLS handshake failed: {error}"),
-                None => tracing::warn!("cannot accept a connection: {error}"),
-            })
-            .handle(handle.clone());
-        let http = server.http_builder();
-        // hyper starts this timer as soon as it has answered the previous request, so it limits idle time too.
-        http.http1().header_read_timeout(IDLE_TIMEOUT).max_buf_size(64 << 10);
-        http.http2().keep_alive_interval(IDLE_TIMEOUT - PING_TIMEOUT).keep_alive_timeout(PING_TIMEOUT);
-        // A large body that waits for its turn to be read must not use up the window of the whole connection.
-        http.http2().initial_stream_window_size(128 << 10).initial_connection_window_size(4 << 20);
-        tokio::spawn(async move {
-            self.shutdown.cancelled().await;
-            tokio::time::sleep(self.drain_delay).await;
-            handle.graceful_shutdown(Some(SHUTDOWN_TIMEOUT));
-        });
-        Ok(server.serve(router.into_make_service()).await?)
-    }
+    let handle = Handle::new();
+    // Without TCP_NODELAY, the end of an answer can wait for the client's delayed ACK.
+    let acceptor = RustlsAcceptor::new(tls).handshake_timeout(HANDSHAKE_TIMEOUT).acceptor(NoDelayAcceptor);
+    let mut server = axum_server::Server::<std::net::SocketAddr>::from_listener(listener)
+        .acceptor(acceptor)
+        .first_request_timeout(FIRST_REQUEST_TIMEOUT)
+        .accept_error_handler(|peer, error: &io::Error| match peer {
+            Some(_) => tracing::debug!("a TLS handshake failed: {error}"),
+            None => tracing::warn!("cannot accept a connection: {error}"),
+        })
+        .handle(handle.clone());
+    let http = server.http_builder();
+    // hyper starts this timer as soon as it has answered the previous request, so it limits idle time too.
+    http.http1().header_read_timeout(IDLE_TIMEOUT).max_buf_size(64 << 10);
+    http.http2().keep_alive_interval(IDLE_TIMEOUT - PING_TIMEOUT).keep_alive_timeout(PING_TIMEOUT);
+    // A large body that waits for its turn to be read must not use up the window of the whole connection.
+    http.http2().initial_stream_window_size(128 << 10).initial_connection_window_size(4 << 20);
+    let (shutdown, drain_delay) = (process.shutdown.clone(), args.drain_delay);
+    tokio::spawn(async move {
+        shutdown.cancelled().await;
+        tokio::time::sleep(drain_delay).await;
+        handle.graceful_shutdown(Some(SHUTDOWN_TIMEOUT));
+    });
+    Ok(server.serve(router().into_make_service()).await?)
 }

@@ -37,14 +37,9 @@ impl Drop for Waiter<'_> {
 impl Waiting {
     /// Waits of this length, with their metrics.
     pub fn new(wait: Duration, registry: &podshare_runtime::Metrics) -> Self {
-        let [arrived, timed_out, not_waited] = outcomes(
-            registry,
-            "copy_waits",
-            "Reviews that found a copy missing",
-            ["arrived", "timed_out", "not_waited"],
-        );
-        let waiters = Gauge::default();
-        registry.register("copy_waiters", "Pods that are waiting for a copy", waiters.clone());
+        let (help, values) = ("Reviews that found a copy missing", ["arrived", "timed_out", "not_waited"]);
+        let [arrived, timed_out, not_waited] = outcomes(registry, "copy_waits", help, values);
+        let waiters = registry.register("copy_waiters", "Pods that are waiting for a copy", Gauge::default());
         Self { wait, waiters, beginning: Mutex::new(()), arrived, timed_out, not_waited }
     }
 

@@ -12,7 +12,7 @@ use x509_parser::pem::Pem;
 use super::finding::{Finding, failure, pass, reinstall, warning};
 use crate::{
     cluster::{Cluster, Install, Tracked, permitted},
-    input::{items_at, text_at},
+    json::{items_at, text_at},
     output::{count, roughly, some_of},
 };
 

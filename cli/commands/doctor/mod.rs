@@ -56,7 +56,7 @@ fn check(name: &'static str, finding: Result<Finding, ApiError>) -> Check {
 
 /// Runs the command.
 pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
-    let cluster = flags.connect().await?;
+    let cluster = flags.connect()?;
     let mut checks = Vec::new();
     let is_installed = examine(&cluster, flags, &mut checks).await.unwrap_or_else(|error| {
         checks.push(check("Cluster", Err(error)));
@@ -77,7 +77,7 @@ async fn examine(cluster: &Cluster, flags: &Flags, checks: &mut Vec<Check>) -> R
     checks.push(Check { name: "Kubernetes", finding: before::version(cluster).await });
 
     // Uninstalling keeps the CRDs, so they are no sign of an install.
-    let account = Resource::new("v1", "ServiceAccount", "serviceaccounts").named(Some(own), "podshare");
+    let account = Resource::SERVICE_ACCOUNT.named(Some(own), "podshare");
     if install.webhook.is_null() && permitted(cluster.client.get_metadata(&account).await)?.flatten().is_none() {
         checks.push(check("Permissions", before::permissions(cluster, own).await));
         return Ok(false);

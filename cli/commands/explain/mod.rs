@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use podshare_api::{Injected, Labels, Namespace, Skipped, Use, names};
+use podshare_api::{Injected, Namespace, Skipped, StringMap, Use, names};
 use podshare_inject::{Found, Pod, Rule, Verdict};
 use podshare_runtime::Resource;
 use serde::{Deserialize, de::DeserializeOwned};
@@ -17,7 +17,7 @@ use serde_json::Value;
 use self::explanation::{Explanation, Got, Setting};
 use crate::{
     cluster::{Cluster, Flags, permitted},
-    input::text_at,
+    json::text_at,
     model::{Admission, World, reasons, workload},
     output::Format,
 };
@@ -55,7 +55,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
         None => bail!("cannot explain a {word}; give pod/NAME, namespace/NAME or a workload such as deploy/NAME"),
         known => known,
     };
-    let cluster = flags.connect().await?;
+    let cluster = flags.connect()?;
     let mut explanation = Explanation::default();
     match kind {
         Some(kind) => explanation.workload(&cluster, kind, name).await?,
@@ -79,7 +79,7 @@ impl Explanation {
         let setting = self.setting(cluster, &cluster.namespace).await?;
 
         let exemption = serde_json::from_str::<Pod>(&pod.to_string())?.exemption().map(|why| why.to_string());
-        let labels = Labels::deserialize(&pod["metadata"]["labels"])?;
+        let labels = Option::<StringMap>::deserialize(&pod["metadata"]["labels"])?.unwrap_or_default().into();
         let passed_over = exemption.or_else(|| setting.install.passes_over_pod(&labels));
         self.notes.extend(passed_over.as_ref().map(|why| format!("The Pod is left alone: {why}.")));
         if kind.is_pod() {

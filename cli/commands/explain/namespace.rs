@@ -87,7 +87,7 @@ impl Explanation {
                 (None, _) => "nothing uses it, so it is about to go".into(),
             };
             let (kind, name) = (copy.kind, copy.name.to_string());
-            let delete = format!("kubectl delete {} {name} -n {}", kind.as_str().to_lowercase(), namespace.name);
+            let delete = format!("kubectl delete {} {name} -n {}", kind.to_string().to_lowercase(), namespace.name);
             self.unwanted.push(Unwanted { share: share.clone(), kind, name, reason, delete });
         }
         Ok(())

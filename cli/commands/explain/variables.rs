@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{
     cluster::{Cluster, permitted},
-    input::{items_at, text_at},
+    json::{items_at, text_at},
     output::{Page, Table, Tone},
 };
 

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{Edit, Plan, Planner, Workload};
 use crate::{
     cluster::{Tracked, Usage},
-    input::text_at,
+    json::text_at,
     model::{Action, Change, Outcome, State, workload},
     output,
 };
@@ -27,7 +27,7 @@ impl Planner {
         let tracked = Tracked::one(&self.cluster, argument).await?;
         let mut plan = Plan::new(Edit::deletion(tracked.clone()));
         let Some(share) = tracked.share() else { return Ok(of_fleet_share(plan)) };
-        let (name, kind) = (&tracked.name, share.spec.kind());
+        let (name, kind) = (tracked.name(), share.spec.kind());
         self.load_copies(&tracked).await?;
         let goal = Goal::deleted(PruneRecord::new(
             name,
@@ -120,7 +120,7 @@ fn ways(pod: &Value, share: &Share, name: &str) -> Result<Vec<&'static str>> {
 }
 
 fn of_fleet_share(mut plan: Plan) -> Plan {
-    let Tracked { name, spec, status, .. } = &plan.edit.after;
+    let (Tracked { spec, status, .. }, name) = (&plan.edit.after, plan.edit.after.name());
     for member in status.clusters.iter().filter(|member| member.revision.is_some()) {
         let change =
             Change::new(Action::Prune, &ObjectRef::new(spec.share().kind(), "", spec.share().copy_name()), None, None);

@@ -3,12 +3,12 @@
 use anyhow::Result;
 use podshare_api::{Kind, names};
 use podshare_runtime::{Address, ApiError, Resource};
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::{
     cluster::{Cluster, Tracked},
-    input::{Document, items_at},
+    input::Document,
+    json::items_at,
     model::hide_differing,
     output::{self, Page},
 };
@@ -25,7 +25,7 @@ pub struct Edit {
 
 impl Edit {
     /// What applying `document` would do.
-    pub async fn new<K: DeserializeOwned + Into<Tracked>>(cluster: &Cluster, document: &Document) -> Result<Self> {
+    pub async fn new(cluster: &Cluster, document: &Document) -> Result<Self> {
         let resource = if document.type_meta().1 == "Share" { Resource::SHARE } else { Resource::FLEET_SHARE };
         let address = resource.named(None, document.name()).dry_run();
         let live: Option<Value> = cluster.client.get(&address).await?;
@@ -38,7 +38,7 @@ impl Edit {
             }
             checked => checked.map_err(|error| document.error("", error))?,
         }
-        let read = |value: &Value| serde_json::from_value::<K>(value.clone()).ok().map(Into::<Tracked>::into);
+        let read = |value: &Value| serde_json::from_value::<Tracked>(value.clone()).ok();
         let after = read(&wanted).ok_or_else(|| document.error("", "cannot be read as it would be stored"))?;
         let before = live.as_ref().and_then(read);
         let [mut old, mut new] = [before.as_ref(), Some(&after)].map(|side| side.map_or(Value::Null, written));
@@ -115,7 +115,7 @@ fn is_set_by(managers: [&str; 2], live: &Value, path: [&str; 3]) -> bool {
 fn written(tracked: &Tracked) -> Value {
     let mut annotations = tracked.metadata.annotations.clone().unwrap_or_default();
     annotations.remove(names::LAST_APPLIED);
-    let mut spec = tracked.spec.fleet().map_or_else(|| json!(tracked.spec.share()), |fleet| json!(fleet));
+    let mut spec = json!(tracked.spec);
     // Taking a pause off leaves this behind.
     if let Some(fields) = spec.as_object_mut() {
         fields.retain(|key, value| key != "rollout" || *value != json!({}));

@@ -59,7 +59,7 @@ type Sent = (Share, Recipe);
 /// What a cluster is sent, if it is a member.
 fn sent(tracked: &Tracked, recipe: &Recipe, member: &Member) -> Option<Result<Sent, Problem>> {
     let spec = tracked.spec.fleet().filter(|spec| spec.selects(&member.labels))?;
-    Some(fleet::delivered(&tracked.name, &spec.share, recipe, member))
+    Some(fleet::delivered(tracked.name(), &spec.share, recipe, member))
 }
 
 fn outcome(tracked: &Tracked, member: &Member, old: Option<Sent>, new: Option<Result<Sent, Problem>>) -> Outcome {
@@ -69,9 +69,9 @@ fn outcome(tracked: &Tracked, member: &Member, old: Option<Sent>, new: Option<Re
     };
     let (changes, state) = match (&old, new) {
         (_, Some(Err(problem))) => (Vec::new(), State::Failed(problem)),
-        (Some(old), Some(Ok(new))) if *old == new => (Vec::new(), State::Served),
-        (Some(old), Some(Ok(new))) => (change(Action::Update, Some(old), Some(&new)), State::Served),
-        (None, Some(Ok(new))) => (change(Action::Create, None, Some(&new)), State::Served),
+        (Some(old), Some(Ok(new))) if *old == new => (Vec::new(), State::NeedsNoCopy),
+        (Some(old), Some(Ok(new))) => (change(Action::Update, Some(old), Some(&new)), State::NeedsNoCopy),
+        (None, Some(Ok(new))) => (change(Action::Create, None, Some(&new)), State::NeedsNoCopy),
         (Some(_), None) => (change(Action::Prune, None, None), State::NoTarget),
         (None, None) => (Vec::new(), State::NoTarget),
     };

@@ -17,7 +17,7 @@ impl Planner {
         let (kind, copy_name) = (before.spec.share().kind(), before.spec.share().copy_name());
         let mut rivals = self.shares.clone();
         rivals.retain(|it| {
-            it.name != before.name && (it.spec.share().kind(), it.spec.share().copy_name()) == (kind, copy_name)
+            it.name() != before.name() && (it.spec.share().kind(), it.spec.share().copy_name()) == (kind, copy_name)
         });
         let mut outcomes: BTreeMap<_, _> = plan.outcomes.iter_mut().map(|it| (it.namespace.clone(), it)).collect();
         for rival in rivals {
@@ -28,13 +28,13 @@ impl Planner {
                 let Some(ours) = outcomes.get_mut(&theirs.namespace) else { continue };
                 for taken in theirs.changes.iter().filter(|change| change.action == Action::Adopt) {
                     let at = ObjectRef::new(kind, &ours.namespace, &taken.name);
-                    if self.world.owner_of(&at) == Some(&before.name) {
+                    if self.world.owner_of(&at) == Some(before.name()) {
                         ours.changes.retain(|change| change.name != taken.name);
                         ours.changes.push(Change::new(Action::HandOver, &at, None, None));
                     }
                 }
                 if rival.spec.share().inject == before.spec.share().inject
-                    && matches!(theirs.state, State::Holds(_) | State::Served)
+                    && matches!(theirs.state, State::Holds(_) | State::NeedsNoCopy)
                 {
                     covered.insert(theirs.namespace);
                 }

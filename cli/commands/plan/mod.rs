@@ -8,8 +8,8 @@ mod share;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
-use podshare_api::{FleetShare, Object, ObjectRef, Recipe, Share, WavePolicy};
+use anyhow::{Context, Error, Result, bail, ensure};
+use podshare_api::{Object, ObjectRef, Recipe, WavePolicy};
 use podshare_plan::{
     problem::Problem,
     revision::History,
@@ -93,7 +93,7 @@ struct Workload {
 /// Runs the command.
 pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     let documents = if args.delete.is_some() { Vec::new() } else { args.files.read()? };
-    let cluster = flags.connect().await?;
+    let cluster = flags.connect()?;
     let manifests = Manifests::new(documents, &cluster.namespace)?;
     let mut install = Install::find(&cluster).await?;
     install.cluster_namespace = args.cluster_namespace.unwrap_or(install.cluster_namespace);
@@ -134,10 +134,7 @@ impl Planner {
     async fn edits(&self) -> Result<Vec<Edit>> {
         let mut edits = Vec::new();
         for Written { document, .. } in &self.manifests.shares {
-            edits.push(Edit::new::<Share>(&self.cluster, document).await?);
-        }
-        for Written { document, .. } in &self.manifests.fleet_shares {
-            edits.push(Edit::new::<FleetShare>(&self.cluster, document).await?);
+            edits.push(Edit::new(&self.cluster, document).await?);
         }
         for live in &self.shares {
             let follows = live.spec.sources().iter().any(|source| self.manifests.objects.contains_key(source));
@@ -179,7 +176,7 @@ impl Planner {
         if let Some(pinned) = pinned {
             let unpin = format!("podshare rollout resume --unpin {}", tracked.argument());
             notes.push(format!("revision {pinned} is pinned, so no other content goes out; to end that: {unpin}"));
-            return Ok(Some((revisions::pinnable(&history, pinned, tracked)?.clone(), false)));
+            return Ok(Some((Recipe::clone(history.pinned(pinned, &tracked.spec).map_err(Error::msg)?), false)));
         }
         let newest = history.highest(None).and_then(|newest| history.recipe(newest)).map(|newest| &**newest);
         match content {
@@ -196,9 +193,9 @@ impl Planner {
     }
 
     /// Puts a Share's copies into the world, and whatever else has their name.
-    async fn load_copies(&mut self, Tracked { name, spec, .. }: &Tracked) -> Result<()> {
-        let (spec, kind) = (spec.share(), spec.share().kind());
-        for query in [Resource::from(kind).all().name(spec.copy_name()), cluster::copies(kind, name)] {
+    async fn load_copies(&mut self, tracked: &Tracked) -> Result<()> {
+        let (spec, kind) = (tracked.spec.share(), tracked.spec.share().kind());
+        for query in [Resource::from(kind).all().name(spec.copy_name()), cluster::copies(kind, tracked.name())] {
             self.cluster.load(&mut self.world, kind, query).await?;
         }
         Ok(())
@@ -251,7 +248,7 @@ impl Plan {
         }
         let tries_it = |outcome: &&Outcome| match &outcome.state {
             State::Holds(_) => true,
-            State::Served => self.edit.after.spec.fleet().is_some(),
+            State::NeedsNoCopy => self.edit.after.spec.fleet().is_some(),
             State::Failed(problem) => !problem.leaves_target_alone(),
             State::NoTarget => false,
         };
@@ -271,8 +268,8 @@ impl Plan {
             })
         });
         json!({
-            "kind": self.edit.after.resource.kind,
-            "name": self.edit.after.name,
+            "kind": self.edit.after.resource().kind,
+            "name": self.edit.after.name(),
             "spec": self.edit.word(),
             "newNamespaces": self.new_namespaces,
             "changes": changes.collect::<Value>(),

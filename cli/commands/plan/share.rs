@@ -56,7 +56,7 @@ impl Planner {
             let (State::Holds(digest), Some(here)) = (state, consumers.get(namespace)) else { continue };
             let versioned = tracked.spec.share().copy.versioned;
             let copy = Current {
-                share: &tracked.name,
+                share: tracked.name(),
                 digest: *digest,
                 version: "",
                 stable: None,

@@ -5,13 +5,15 @@ use std::{io, process::ExitCode, time::Duration};
 use anyhow::{Context, Result, bail};
 use podshare_api::{Condition, Phase};
 use podshare_plan::{copy::is_newer, status::has_succeeded};
-use podshare_runtime::Resource;
+use podshare_runtime::Address;
 use tokio::time::{Instant, sleep};
 
-use super::waves::{self, Sizes};
 use crate::{
     cluster::{Cluster, Tracked, permitted},
-    commands::{exit_code, status},
+    commands::{
+        exit_code,
+        waves::{self, Sizes},
+    },
     output::{self, Format, Line, Page, Tone},
 };
 
@@ -67,7 +69,7 @@ pub async fn run(
         if ending.is_some() || is_late || !watch {
             shown.erase()?;
             match format {
-                Some(format) => format.print(&status::brief(&tracked))?,
+                Some(format) => format.print(&tracked.brief())?,
                 None => page(&tracked, &sizes).print()?,
             }
             if ending.is_none() && is_late {
@@ -90,7 +92,7 @@ pub async fn run(
 /// The source's `resourceVersion`, if the user may read it.
 async fn source_version(cluster: &Cluster, tracked: &Tracked) -> Result<Option<String>> {
     let Some(source) = &tracked.spec.share().source else { return Ok(None) };
-    let address = Resource::from(source.kind).named(Some(&source.namespace), &source.name);
+    let address = Address::from(source);
     Ok(permitted(cluster.client.get_metadata(&address).await)?.flatten().and_then(|it| it.resource_version))
 }
 
@@ -98,7 +100,7 @@ async fn next(cluster: &Cluster, tracked: &Tracked, patience: Duration) -> Resul
     let start = Instant::now();
     loop {
         sleep(POLL).await;
-        match Tracked::get(cluster, tracked.resource, &tracked.name).await {
+        match cluster.client.get::<Tracked>(&tracked.address()).await {
             Err(error) if error.code().is_none_or(|code| code >= 429) && start.elapsed() < patience => {}
             found => return found?.with_context(|| format!("{} was deleted", tracked.address())),
         }

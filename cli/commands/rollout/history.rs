@@ -9,9 +9,8 @@ use serde_json::{Value, json};
 
 use crate::{
     cluster::{Cluster, Install, Tracked, revisions},
-    commands::status::age,
     model::hide_differing,
-    output::{self, Format, Page, Table, Tone},
+    output::{self, Format, Page, Table, Tone, age},
 };
 
 #[derive(Serialize)]
@@ -37,10 +36,16 @@ pub async fn run(
     let before = |number: Revision| history.recipes.range(..number).rev().find_map(|(_, recipe)| recipe.as_deref());
     let mut rows = Vec::new();
     for (&number, stored) in &history.revisions {
-        rows.push(row(tracked, number, stored.created, revisions::get(&history, number)?, before(number)));
+        rows.push(row(
+            tracked,
+            number,
+            stored.created,
+            history.named(number).map_err(anyhow::Error::msg)?,
+            before(number),
+        ));
     }
     match (only, format) {
-        (Some(number), _) => diff(before(number), revisions::get(&history, number)?).print()?,
+        (Some(number), _) => diff(before(number), history.named(number).map_err(anyhow::Error::msg)?).print()?,
         (_, Some(format)) => format.print(&json!({"items": rows}))?,
         _ if rows.is_empty() => anyhow::bail!(tracked.no_revision()),
         _ => table(&rows).print()?,

@@ -2,7 +2,6 @@
 
 mod follow;
 mod history;
-pub(super) mod waves;
 
 use std::process::ExitCode;
 
@@ -103,7 +102,7 @@ struct Step(Value, String);
 
 /// Runs the command.
 pub async fn run(Args { command }: Args, flags: &Flags) -> Result<ExitCode> {
-    let cluster = flags.connect().await?;
+    let cluster = flags.connect()?;
     let (Command::Status { subject, .. }
     | Command::History { subject, .. }
     | Command::Approve { subject, .. }
@@ -122,8 +121,11 @@ pub async fn run(Args { command }: Args, flags: &Flags) -> Result<ExitCode> {
         Command::Undo { to_revision, .. } => undo(&cluster, &tracked, to_revision.map(Revision)).await?,
     };
     let fleet_share = tracked.metadata.labels.as_ref().and_then(|labels| labels.get(names::FLEET_SHARE));
-    if tracked.spec.fleet().is_none() && fleet_share == Some(&tracked.name) && patch.get("spec").is_some() {
-        bail!("FleetShare {0} writes this Share, and would undo that; steer fleetshare/{0} on its hub", tracked.name);
+    if tracked.spec.fleet().is_none()
+        && fleet_share.is_some_and(|name| name == tracked.name())
+        && patch.get("spec").is_some()
+    {
+        bail!("FleetShare {0} writes this Share, and would undo that; steer fleetshare/{0} on its hub", tracked.name());
     }
     cluster.client.merge_patch::<Value>(&tracked.address(), &patch).await?;
     Page::from_iter([Tone::Strong.of(tracked.address()) + ": " + outcome]).print()?;
@@ -179,7 +181,7 @@ async fn undo(cluster: &Cluster, tracked: &Tracked, wanted: Option<Revision>) ->
     let revision = wanted.or(stable).or_else(earlier);
     let revision =
         revision.with_context(|| format!("{} has no stored revision before {current}", tracked.address()))?;
-    revisions::pinnable(&history, revision, tracked)?;
+    history.pinned(revision, &tracked.spec).map_err(anyhow::Error::msg)?;
     let unpin = format!("podshare rollout resume --unpin {}", tracked.argument());
     let outcome = format!("pinned to revision {revision}. Once the content is corrected: {unpin}");
     // An approval that stayed would send the undone revision past its gates when the pin is removed.

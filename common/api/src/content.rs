@@ -1,6 +1,6 @@
 //! What a Secret or ConfigMap holds, apart from its name and metadata.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -89,7 +89,8 @@ impl Entry {
 }
 
 /// The keys and values of one object. Its `Debug` shows keys only.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, derive_more::Debug)]
+#[debug("{kind}({:?})", entries.keys())]
 pub struct Content {
     pub kind: Kind,
     /// Set for every Secret, and for no ConfigMap.
@@ -162,11 +163,5 @@ impl Content {
     /// Whether this is a Secret that a kubelet can pull images with.
     pub fn is_pull_secret(&self) -> bool {
         matches!(self.secret_type.as_deref(), Some("kubernetes.io/dockerconfigjson" | "kubernetes.io/dockercfg"))
-    }
-}
-
-impl fmt::Debug for Content {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple(self.kind.as_str()).field(&self.entries.keys()).finish()
     }
 }

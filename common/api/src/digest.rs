@@ -1,6 +1,6 @@
 //! The [`Digest`]: a short, public name for content, and the versioned names that end in one.
 
-use std::{fmt, str::FromStr};
+use std::str::FromStr;
 
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
@@ -9,7 +9,21 @@ const ALPHABET: &[u8; 16] = b"gh2k456789mbcdtf";
 const LENGTH: usize = 10;
 
 /// Ten characters that name content in annotations, and end the name of a versioned copy.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, SerializeDisplay, DeserializeFromStr)]
+#[derive(
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    SerializeDisplay,
+    DeserializeFromStr,
+    derive_more::Debug,
+    derive_more::Display,
+)]
+#[debug("{self}")]
+#[display("{}", self.as_str())]
 pub struct Digest([u8; LENGTH]);
 
 impl Digest {
@@ -40,28 +54,11 @@ fn stem(name: &str) -> &str {
     name[..name.floor_char_boundary(253 - 1 - LENGTH)].trim_end_matches('.')
 }
 
-/// Text that is no [`Digest`].
-#[derive(Debug, thiserror::Error)]
-#[error("not a podshare digest")]
-pub struct NotADigest;
-
 impl FromStr for Digest {
-    type Err = NotADigest;
+    type Err = &'static str;
 
-    fn from_str(text: &str) -> Result<Self, NotADigest> {
-        let bytes: [u8; LENGTH] = text.as_bytes().try_into().map_err(|_| NotADigest)?;
-        bytes.iter().all(|byte| ALPHABET.contains(byte)).then_some(Self(bytes)).ok_or(NotADigest)
-    }
-}
-
-impl fmt::Display for Digest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
-impl fmt::Debug for Digest {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_digest = |bytes: &[u8; LENGTH]| bytes.iter().all(|byte| ALPHABET.contains(byte));
+        text.as_bytes().try_into().ok().filter(is_digest).map(Self).ok_or("not a podshare digest")
     }
 }

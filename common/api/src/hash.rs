@@ -1,7 +1,5 @@
 //! Hashes content: into the private [`Fingerprint`] that compares it, and the public [`Digest`] that labels it.
 
-use std::fmt;
-
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Map, Value, json};
 use sha2::{Digest as _, Sha256};
@@ -9,7 +7,8 @@ use sha2::{Digest as _, Sha256};
 use crate::{Content, Digest, Entry, Kind};
 
 /// A hash that caches keep in place of the data. Never show or store it: with no key, it lets anybody test a guess.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, derive_more::Debug)]
+#[debug("Fingerprint")]
 pub struct Fingerprint([u8; 32]);
 
 impl Fingerprint {
@@ -27,12 +26,6 @@ impl Fingerprint {
             field(entry.wire());
         }
         Self(hash.finalize().into())
-    }
-}
-
-impl fmt::Debug for Fingerprint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Fingerprint")
     }
 }
 

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Deserializer};
-
 /// Labels or annotations, as Kubernetes writes them.
 pub type StringMap = BTreeMap<String, String>;
 
@@ -27,17 +25,5 @@ impl From<StringMap> for Labels {
         let parts = map.iter().flat_map(|(key, value)| [key, value]);
         let packed: String = parts.flat_map(|part| part.chars().filter(|c| *c != END).chain([END])).collect();
         Self(packed.as_str().into())
-    }
-}
-
-impl<K: Into<String>, V: Into<String>> FromIterator<(K, V)> for Labels {
-    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
-        pairs.into_iter().map(|(key, value)| (key.into(), value.into())).collect::<StringMap>().into()
-    }
-}
-
-impl<'de> Deserialize<'de> for Labels {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Option::<StringMap>::deserialize(deserializer)?.unwrap_or_default().into())
     }
 }

@@ -1,7 +1,8 @@
 //! One type for a Secret or ConfigMap as the API sends it, and a reference to such an object.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
+use derive_more::Display;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,9 @@ use serde::{Deserialize, Serialize};
 use crate::{is_default, schema};
 
 /// The two kinds that can be shared.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display,
+)]
 pub enum Kind {
     #[default]
     ConfigMap,
@@ -19,24 +22,11 @@ pub enum Kind {
 impl Kind {
     /// Both kinds.
     pub const ALL: [Self; 2] = [Self::ConfigMap, Self::Secret];
-
-    /// The kind as a manifest spells it.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::ConfigMap => "ConfigMap",
-            Self::Secret => "Secret",
-        }
-    }
-}
-
-impl fmt::Display for Kind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
 }
 
 /// An existing Secret or ConfigMap.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display)]
+#[display("{kind} {namespace}/{name}")]
 pub struct ObjectRef {
     /// Secret or ConfigMap.
     pub kind: Kind,
@@ -52,12 +42,6 @@ impl ObjectRef {
     /// The object of this kind, namespace and name.
     pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
         Self { kind, namespace: namespace.into(), name: name.into() }
-    }
-}
-
-impl fmt::Display for ObjectRef {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}/{}", self.kind, self.namespace, self.name)
     }
 }
 
@@ -81,11 +65,6 @@ pub struct Object {
 }
 
 impl Object {
-    /// Whether its owner has agreed to its being a source, as `--require-shareable` demands.
-    pub fn is_shareable(&self) -> bool {
-        self.label(crate::names::SHAREABLE) == Some("true")
-    }
-
     /// The value of one label.
     pub fn label(&self, key: &str) -> Option<&str> {
         self.metadata.labels.as_ref()?.get(key).map(String::as_str)

@@ -1,7 +1,5 @@
 //! Overlays: changes to the content that only some namespaces or clusters get.
 
-use std::fmt;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +7,8 @@ use crate::{Kind, Labels, ObjectRef, Selector, StringMap, is_default, schema};
 
 /// A change for some targets, applied as from, data, template, remove.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, derive_more::Debug)]
+#[debug("Overlay for {selector:?} from {from:?}")]
 pub struct Overlay {
     /// The targets that it applies to, by label. Absent: all. It may not be empty.
     #[schemars(transform = schema::not_empty_selector)]
@@ -46,11 +45,5 @@ impl Overlay {
     /// Whether it applies to a target with these labels.
     pub fn applies_to(&self, labels: &Labels) -> bool {
         self.selector.as_ref().is_none_or(|selector| selector.matches(labels))
-    }
-}
-
-impl fmt::Debug for Overlay {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Overlay").field("selector", &self.selector).field("from", &self.from).finish_non_exhaustive()
     }
 }

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, de::IgnoredAny};
+use serde::Deserialize;
 
-use crate::{Labels, Selector, names};
+use crate::{Labels, Object, Selector, names};
 
 /// What podshare needs to know of a namespace. It deserialises from the object, or from its metadata alone.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(from = "WireNamespace")]
+#[serde(from = "Object")]
 pub struct Namespace {
     pub name: Arc<str>,
     pub labels: Labels,
@@ -29,34 +29,12 @@ impl Namespace {
     }
 }
 
-#[derive(Deserialize)]
-struct WireNamespace {
-    metadata: WireMetadata,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct WireMetadata {
-    name: Arc<str>,
-    #[serde(default)]
-    labels: Labels,
-    annotations: Option<WireAnnotations>,
-    deletion_timestamp: Option<IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-struct WireAnnotations {
-    #[serde(rename = "podshare.dev/require")]
-    requires: Option<Box<str>>,
-}
-
-impl From<WireNamespace> for Namespace {
-    fn from(WireNamespace { metadata }: WireNamespace) -> Self {
-        let requires = metadata.annotations.and_then(|annotations| annotations.requires);
+impl From<Object> for Namespace {
+    fn from(Object { metadata, .. }: Object) -> Self {
         Self {
-            name: metadata.name,
-            labels: metadata.labels,
-            requires,
+            name: metadata.name.unwrap_or_default().into(),
+            labels: metadata.labels.unwrap_or_default().into(),
+            requires: metadata.annotations.and_then(|mut all| all.remove(names::REQUIRE)).map(Into::into),
             terminating: metadata.deletion_timestamp.is_some(),
         }
     }

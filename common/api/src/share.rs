@@ -1,6 +1,6 @@
 //! The Share resource: one object, and where and how it is copied.
 
-use std::{collections::BTreeMap, fmt, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -81,9 +81,10 @@ impl ShareSpec {
 
 /// A Secret or ConfigMap manifest inside a Share. Its `Debug` shows no value.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema, derive_more::Debug)]
 #[serde(rename_all = "camelCase")]
 #[schemars(transform = schema::inline_object)]
+#[debug("{kind} {}", metadata.name)]
 pub struct InlineObject {
     /// v1.
     pub api_version: String,
@@ -121,12 +122,6 @@ impl InlineObject {
             ..Object::default()
         };
         Content::written(self.kind, &object)
-    }
-}
-
-impl fmt::Debug for InlineObject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.metadata.name)
     }
 }
 

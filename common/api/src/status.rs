@@ -1,7 +1,6 @@
 //! What podshare reports on a Share, which is also all that a new leader needs to go on.
 
-use std::fmt;
-
+use derive_more::{AddAssign, Display, SubAssign};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,15 +8,11 @@ use serde::{Deserialize, Serialize};
 use crate::{Kind, is_default};
 
 /// Counts a Share's changes of content, from 1.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, Display,
+)]
 #[serde(transparent)]
 pub struct Revision(#[schemars(with = "i64")] pub u64);
-
-impl fmt::Display for Revision {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
 
 /// Where a Share stands.
 #[serde_with::apply(
@@ -173,7 +168,7 @@ pub struct Progress {
 }
 
 /// The state of a rollout.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 pub enum Phase {
     #[default]
     Progressing,
@@ -184,28 +179,8 @@ pub enum Phase {
     Complete,
 }
 
-impl Phase {
-    /// The phase as status spells it.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Progressing => "Progressing",
-            Self::AwaitingApproval => "AwaitingApproval",
-            Self::Paused => "Paused",
-            Self::Halted => "Halted",
-            Self::RolledBack => "RolledBack",
-            Self::Complete => "Complete",
-        }
-    }
-}
-
-impl fmt::Display for Phase {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.as_str())
-    }
-}
-
 /// The workloads that do not run the current content yet.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, AddAssign, SubAssign)]
 #[serde(rename_all = "camelCase", default)]
 pub struct RestartStatus {
     /// Waiting for their turn.

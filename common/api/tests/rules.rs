@@ -73,7 +73,8 @@ fn no_label_turns_injection_on_in_a_protected_namespace() {
 
 #[test]
 fn selector_terms_read_as_in_kubernetes() {
-    let labels = [vec![("a", "1")], vec![("a", "2")], vec![]].map(Labels::from_iter);
+    let labels = [Some("1"), Some("2"), None]
+        .map(|value| Labels::from(podshare_api::StringMap::from_iter(value.map(|it| ("a".into(), it.into())))));
     let cases = [
         ("In", [true, false, false]),
         ("NotIn", [false, true, true]),

@@ -21,16 +21,17 @@ pub struct Metrics(Arc<Mutex<Registry>>);
 
 impl Default for Metrics {
     fn default() -> Self {
-        let metrics = Self(Arc::new(Mutex::new(Registry::with_prefix("podshare"))));
-        metrics.register("build", "The version that runs", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
-        metrics
+        let mut registry = Registry::with_prefix("podshare");
+        registry.register("build", "The version that runs", Info::new([("version", env!("CARGO_PKG_VERSION"))]));
+        Self(Arc::new(Mutex::new(registry)))
     }
 }
 
 impl Metrics {
     /// Serves a metric as `podshare_NAME`; a counter also gains `_total`. Register each name once.
-    pub fn register(&self, name: &str, help: &str, metric: impl Metric) {
-        self.0.lock().register(name, help, metric);
+    pub fn register<M: Metric + Clone>(&self, name: &str, help: &str, metric: M) -> M {
+        self.0.lock().register(name, help, metric.clone());
+        metric
     }
 }
 

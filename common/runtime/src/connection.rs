@@ -20,7 +20,7 @@ pub struct Connection {
 
 impl Connection {
     /// The configuration from `--kubeconfig`, `KUBECONFIG`, `~/.kube/config` or the Pod, in that order.
-    pub async fn config(&self) -> Result<Config, ConnectError> {
+    pub fn config(&self) -> Result<Config, ConnectError> {
         let context = self.context.as_deref().filter(|name| !name.is_empty());
         let found = match &self.kubeconfig {
             Some(path) => kubeconfig::tidy(Kubeconfig::read_from(path)?),

@@ -26,20 +26,6 @@ use crate::{Address, ApiError, Change, Check, Client, Process, Resource, claim::
 /// The Lease's name, in podshare's namespace.
 pub const LEASE: &str = "podshare";
 
-/// Flags of the election.
-#[derive(clap::Args, Clone, Debug)]
-pub struct ElectionOptions {
-    /// How long a silent leader keeps the Lease before another takes over
-    #[arg(long, value_name = "DURATION", default_value = "15s", value_parser = parse_duration)]
-    pub lease_duration: Duration,
-}
-
-fn parse_duration(text: &str) -> Result<Duration, String> {
-    let duration = humantime::parse_duration(text).map_err(|error| error.to_string())?;
-    let fits = (1..=3600).contains(&duration.as_secs()) && duration.subsec_nanos() == 0;
-    fits.then_some(duration).ok_or_else(|| "give whole seconds, from 1s to 1h".to_owned())
-}
-
 /// One replica's part in the election.
 #[derive(Clone)]
 pub struct Election {
@@ -74,20 +60,18 @@ struct Sighting {
 
 impl Election {
     /// Adds the readiness check and the gauge `podshare_leader`. Nothing is sent before [`Self::lead`].
-    pub fn new(process: &Process, options: &ElectionOptions) -> Self {
-        let leader = Gauge::default();
-        process.metrics.register("leader", "1 while this syncer holds the Lease", leader.clone());
+    pub fn new(process: &Process, duration: Duration) -> Self {
         // The identity gets a random suffix: a restarted container keeps its host name, but must win the Lease anew.
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| LEASE.to_owned());
         Self {
             process: process.clone(),
-            client: process.client.with_deadline((options.lease_duration / 4).max(Duration::from_secs(2))),
+            client: process.client.with_deadline((duration / 4).max(Duration::from_secs(2))),
             lease: Resource::LEASE.named(Some(&process.scope.own_namespace), LEASE),
             identity: format!("{host}_{:08x}", fastrand::u32(..)),
-            duration: options.lease_duration,
+            duration,
             check: process.health.check("lease"),
             waiting: Check::detached(),
-            leader,
+            leader: process.metrics.register("leader", "1 while this syncer holds the Lease", Gauge::default()),
         }
     }
 
@@ -114,7 +98,7 @@ impl Election {
                 }
                 Ok(None) => self.check.ok(),
                 Err(error) if error.is_conflict() || error.is_already_exists() => self.check.ok(),
-                Err(error) => self.check.report(&error),
+                Err(error) => self.check.report(&error, error.needs_person()),
             }
             sleep(self.retry_period()).await;
         }
@@ -165,7 +149,7 @@ impl Election {
                 }
                 Ok(None) => return,
                 Err(error) => {
-                    self.check.report(&error);
+                    self.check.report(&error, error.needs_person());
                     pause = self.retry_period();
                 }
             }
@@ -259,17 +243,4 @@ impl Election {
 
 fn pod_of(identity: &str) -> &str {
     identity.rsplit_once('_').map_or(identity, |(pod, _)| pod)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_lease_duration_must_fit_the_lease_object() {
-        assert_eq!(parse_duration("2s"), Ok(Duration::from_secs(2)));
-        for bad in ["0s", "1500ms", "2h"] {
-            assert!(parse_duration(bad).unwrap_err().contains("whole seconds"));
-        }
-    }
 }

@@ -8,8 +8,6 @@ use std::{
 
 use parking_lot::Mutex;
 
-use crate::ApiError;
-
 /// How long a check keeps passing while API calls fail. Otherwise a restart of the API server would make every webhook
 /// replica unready at once.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -91,12 +89,12 @@ impl Check {
         state.problem = Some(state.log(message));
     }
 
-    /// Fails at once if the error needs a person (a permission, a CRD), and otherwise if errors go on for a while.
-    pub fn report(&self, error: &ApiError) {
+    /// Fails at once if the error needs a person, and otherwise if errors go on for a while.
+    pub fn report(&self, error: impl Display, needs_person: bool) {
         let mut state = self.state.lock();
         let message = state.log(error);
         let lasting = state.errors_since.get_or_insert_with(Instant::now).elapsed() > PATIENCE;
-        if lasting || state.problem.is_some() || error.is_forbidden() || error.is_not_found() {
+        if lasting || state.problem.is_some() || needs_person {
             state.problem = Some(message);
         }
     }

@@ -1,4 +1,4 @@
-//! What both processes need: client, watches, Lease, Events, admin port, shutdown.
+//! What both processes need: client, watches, Lease, admin port, shutdown.
 
 mod admin;
 mod backoff;
@@ -6,7 +6,6 @@ mod claim;
 mod client;
 mod connection;
 mod election;
-mod events;
 mod health;
 pub mod kubeconfig;
 mod logging;
@@ -16,13 +15,12 @@ mod proxy;
 mod replicas;
 
 pub use admin::Metrics;
-pub use backoff::Backoff;
+pub use backoff::{Backoff, pause_after};
 pub use client::{Address, ApiError, Change, Client, FirstLists, Preconditions, Query, Resource};
 pub use connection::Connection;
-pub use election::{Election, ElectionOptions, LEASE, Term};
-pub use events::{EventType, Events};
+pub use election::{Election, LEASE, Term};
 pub use health::{Check, Health};
 pub use kubeconfig::ConnectError;
 pub use logging::LogFormat;
 pub use options::Options;
-pub use process::{Process, StartError};
+pub use process::Process;

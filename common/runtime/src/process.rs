@@ -1,10 +1,8 @@
 //! Sets up what the webhook and the syncer both need, and shuts them down on a signal.
 
-use std::{
-    io,
-    net::{Ipv4Addr, Ipv6Addr, SocketAddr},
-};
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
+use anyhow::{Context, Result, anyhow};
 use podshare_api::Scope;
 use tokio::{
     net::TcpListener,
@@ -12,7 +10,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{Client, ConnectError, Health, Metrics, Options, admin, logging};
+use crate::{Client, Health, Metrics, Options, admin, logging};
 
 /// A running `podshare webhook` or `podshare syncer`.
 #[derive(Clone)]
@@ -29,32 +27,18 @@ pub struct Process {
     pub shutdown: CancellationToken,
 }
 
-/// Why a process could not start. A cluster that is out of reach is no such reason: it shows in `/readyz`.
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    /// No usable kubeconfig or ServiceAccount.
-    #[error(transparent)]
-    Connect(#[from] ConnectError),
-    /// The admin port is taken.
-    #[error("cannot listen on {0}: {1}; choose another address with --admin-listen")]
-    Listen(SocketAddr, io::Error),
-    /// The system refused a signal handler.
-    #[error("cannot handle signals: {0}")]
-    Signals(io::Error),
-}
-
 impl Process {
-    /// Sets up logging, the client, signals and the admin port.
-    pub async fn start(options: &Options, default_admin_port: u16) -> Result<Self, StartError> {
+    /// Sets up logging, the client, signals and the admin port. A cluster out of reach is no error: `/readyz` shows it.
+    pub async fn start(options: &Options, default_admin_port: u16) -> Result<Self> {
         // Fails only when one is installed already.
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         logging::start(options.log_format, options.log_level);
         let process = Self {
-            client: Client::new(options.connection.config().await?)?,
+            client: Client::new(options.connection.config()?)?,
             scope: options.scope(),
             health: Health::default(),
             metrics: Metrics::default(),
-            shutdown: cancel_on_signal().map_err(StartError::Signals)?,
+            shutdown: cancel_on_signal().context("cannot handle signals")?,
         };
         let listener = match options.admin_listen {
             Some(address) => listen(address).await?,
@@ -71,12 +55,13 @@ impl Process {
     }
 }
 
-async fn listen(address: SocketAddr) -> Result<TcpListener, StartError> {
-    TcpListener::bind(address).await.map_err(|error| StartError::Listen(address, error))
+async fn listen(address: SocketAddr) -> Result<TcpListener> {
+    let explain = |error| anyhow!("cannot listen on {address}: {error}; choose another address with --admin-listen");
+    TcpListener::bind(address).await.map_err(explain)
 }
 
 /// The first signal asks for an orderly end; the second does not wait for it.
-fn cancel_on_signal() -> io::Result<CancellationToken> {
+fn cancel_on_signal() -> Result<CancellationToken> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let shutdown = CancellationToken::new();
     let token = shutdown.clone();

@@ -5,7 +5,8 @@ use std::{
     sync::Arc,
 };
 
-use podshare_api::{ClusterStatus, Revision, RolloutStatus, Timestamp};
+use derive_more::{AddAssign, SubAssign};
+use podshare_api::{ClusterStatus, RestartStatus, Revision, RolloutStatus, Timestamp};
 
 use crate::{problem::Problem, rollout::Health};
 
@@ -31,16 +32,14 @@ pub struct TargetState {
 }
 
 /// The numbers that add up over targets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, AddAssign, SubAssign)]
 pub struct Sums {
     pub desired: u32,
     /// Targets with work that needs nobody's help.
     pub busy: u32,
     /// Unwanted copies that still exist.
     pub retained: u32,
-    pub restarts_pending: u32,
-    pub restarts_in_progress: u32,
-    pub restarts_left_alone: u32,
+    pub restarts: RestartStatus,
     /// Targets that count in the current wave.
     pub in_wave: u32,
     /// Targets in the wave that have not been looked at yet.
@@ -49,24 +48,6 @@ pub struct Sums {
     pub done: u32,
     /// Those that are not.
     pub waiting: u32,
-}
-
-impl Sums {
-    fn combine(&mut self, other: Self, operation: fn(u32, u32) -> u32) {
-        let fields = [
-            (&mut self.desired, other.desired),
-            (&mut self.busy, other.busy),
-            (&mut self.retained, other.retained),
-            (&mut self.restarts_pending, other.restarts_pending),
-            (&mut self.restarts_in_progress, other.restarts_in_progress),
-            (&mut self.restarts_left_alone, other.restarts_left_alone),
-            (&mut self.in_wave, other.in_wave),
-            (&mut self.unknown, other.unknown),
-            (&mut self.done, other.done),
-            (&mut self.waiting, other.waiting),
-        ];
-        fields.into_iter().for_each(|(sum, amount)| *sum = operation(*sum, amount));
-    }
 }
 
 impl TargetState {
@@ -83,7 +64,7 @@ impl TargetState {
 }
 
 /// The state of every target, with running totals, so that a change costs the same however many targets there are.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct TargetCounts {
     /// Healthy targets are alike, so neighbours share one allocation.
     targets: BTreeMap<Arc<str>, Arc<TargetState>>,
@@ -98,7 +79,7 @@ impl TargetCounts {
     /// Replaces what is known of one target. The default state takes it out.
     pub fn set(&mut self, name: &Arc<str>, state: TargetState) {
         if let Some(old) = self.targets.remove(name) {
-            self.sums.combine(old.sums, u32::saturating_sub);
+            self.sums -= old.sums;
             old.holds.inspect(|revision| *self.holders.entry(*revision).or_default() -= 1);
             old.last_ready.inspect(|time| _ = self.ready_times.remove(&(*time, name.clone())));
             self.notable.remove(name);
@@ -106,7 +87,7 @@ impl TargetCounts {
         if state == TargetState::default() {
             return;
         }
-        self.sums.combine(state.sums, u32::saturating_add);
+        self.sums += state.sums;
         state.holds.inspect(|revision| *self.holders.entry(*revision).or_default() += 1);
         self.ready_times.extend(state.last_ready.map(|time| (time, name.clone())));
         let before = self.targets.range(..name.clone()).next_back();

@@ -43,7 +43,7 @@ pub(crate) fn between(before: &ShareStatus, after: &ShareStatus) -> Vec<Event> {
             Phase::Complete => format!("revision {} is rolled out", rollout.revision),
             Phase::AwaitingApproval | Phase::Paused => rollout.message.clone(),
         };
-        events.push(Event::normal(rollout.phase.as_str(), message));
+        events.push(Event::normal(&rollout.phase.to_string(), message));
     }
     events
 }

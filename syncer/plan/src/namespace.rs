@@ -51,41 +51,40 @@ impl Outcome {
 }
 
 /// What the caches know of one Share in one namespace.
-#[derive(Clone, Copy)]
-pub struct NamespaceView<'a> {
-    pub name: &'a str,
+pub struct NamespaceView {
+    pub name: Arc<str>,
     /// `None` if it does not exist.
-    pub namespace: Option<&'a Namespace>,
-    pub assignment: Option<&'a Assignment>,
-    pub synced: Option<&'a Synced>,
+    pub namespace: Option<Namespace>,
+    pub assignment: Option<Arc<Assignment>>,
+    pub synced: Option<Synced>,
     /// The Share's copies here.
-    pub copies: &'a [Seen],
+    pub copies: Vec<Seen>,
     /// `None` until Pods and workloads have been listed.
-    pub consumers: Option<&'a Consumers>,
+    pub consumers: Option<Arc<Consumers>>,
     /// How long both the copy here and the newest revision have been what they are.
     pub unchanged_for: Duration,
     pub now: Timestamp,
 }
 
-impl<'a> NamespaceView<'a> {
+impl NamespaceView {
     /// What the namespace adds to the status of this spec, which may be newer than the assignment.
-    pub fn state(self, spec: &ShareSpec, generation: i64, scope: &Scope) -> TargetState {
+    pub fn state(&self, spec: &ShareSpec, generation: i64, scope: &Scope) -> TargetState {
         let mut state = TargetState::default();
         let is_assigned = self.assignment.is_some();
-        let mut is_busy = is_assigned && self.synced.is_some_and(|synced| synced.generation != generation);
-        if let Some(namespace) = self.namespace.filter(|namespace| spec.targets.selects(namespace, scope)) {
+        let mut is_busy = is_assigned && self.synced.as_ref().is_some_and(|synced| synced.generation != generation);
+        if let Some(namespace) = self.namespace.as_ref().filter(|namespace| spec.targets.selects(namespace, scope)) {
             state.sums.desired = 1;
-            if let Some(assignment) = self.assignment {
+            if let Some(assignment) = &self.assignment {
                 is_busy |= !self.count_copy(&mut state, assignment, namespace, generation);
                 self.count_workloads(&mut state, assignment.is_in_current_wave(&namespace.labels));
             } else {
-                let is_source = spec.sources().any(|it| it.namespace == self.name && it.name == spec.copy_name());
+                let is_source = spec.sources().any(|it| *it.namespace == *self.name && it.name == spec.copy_name());
                 state.lacks_copy = self.plain_copy(spec).is_none() && !is_source;
             }
-        } else if spec.targets.is_named(self.name) && (self.namespace.is_none() || !scope.watches(self.name)) {
-            let problem = Problem::of_named_namespace(self.name, scope, spec.targets.create_namespaces.is_none());
+        } else if spec.targets.is_named(&self.name) && (self.namespace.is_none() || !scope.watches(&self.name)) {
+            let problem = Problem::of_named_namespace(&self.name, scope, spec.targets.create_namespaces.is_none());
             state.sums.desired = 1;
-            state.failure = problem.map(Arc::new).or_else(|| self.synced?.outcome.problem().cloned());
+            state.failure = problem.map(Arc::new).or_else(|| self.synced.as_ref()?.outcome.problem().cloned());
             is_busy |= is_assigned && state.failure.is_none();
         }
         state.sums.busy = is_busy.into();
@@ -93,10 +92,11 @@ impl<'a> NamespaceView<'a> {
     }
 
     /// The Share's say in the restarts of this namespace, if it has one now.
-    pub fn claim(self) -> Option<Claim<'a>> {
-        let assignment = self.assignment.filter(|assignment| restart::applies(assignment))?;
-        let (spec, rollout, namespace) = (assignment.spec.share(), &assignment.rollout, self.namespace?);
-        let synced = self.synced.filter(|synced| synced.revision == assignment.revision_for(&namespace.labels))?;
+    pub fn claim(&self) -> Option<Claim<'_>> {
+        let assignment = self.assignment.as_ref().filter(|assignment| restart::applies(assignment))?;
+        let (spec, rollout, namespace) = (assignment.spec.share(), &assignment.rollout, self.namespace.as_ref()?);
+        let synced =
+            self.synced.as_ref().filter(|synced| synced.revision == assignment.revision_for(&namespace.labels))?;
         let (Outcome::Holds { digest, stable }, Some(settings)) = (&synced.outcome, &spec.rollout) else { return None };
         let plain = self.plain_copy(spec);
         let started = rollout.progress.started_at.as_ref().filter(|_| rollout.phase != Phase::RolledBack);
@@ -115,27 +115,27 @@ impl<'a> NamespaceView<'a> {
         // A halt stops restarts only while later waves keep the stable revision. After a pin or REVISION/all none does.
         let is_held = rollout.phase == Phase::Paused || (rollout.phase == Phase::Halted && copy.stable.is_some());
         Some(Claim {
-            namespace: self.name,
-            consumers: self.consumers?,
+            namespace: &self.name,
+            consumers: self.consumers.as_ref()?,
             copy,
             limit: (!is_held).then(|| settings.restart_limit()),
             settled: plain.is_some() && self.unchanged_for >= settings.settle().max(SHORTEST_SETTLE),
         })
     }
 
-    fn plain_copy(self, spec: &ShareSpec) -> Option<&'a Seen> {
+    fn plain_copy(&self, spec: &ShareSpec) -> Option<&Seen> {
         self.copies.iter().find(|copy| copy.kind == spec.kind() && *copy.name == *spec.copy_name())
     }
 
     /// Counts the copy, and returns whether the last attempt was for the present spec and the assigned revision.
     fn count_copy(
-        self,
+        &self,
         state: &mut TargetState,
         assignment: &Assignment,
         namespace: &Namespace,
         generation: i64,
     ) -> bool {
-        let synced = self.synced.filter(|synced| synced.outcome != Outcome::None);
+        let synced = self.synced.as_ref().filter(|synced| synced.outcome != Outcome::None);
         let current = synced.filter(|synced| synced.generation == generation);
         let assigned = assignment.revision_for(&namespace.labels);
         state.failure = current.and_then(|synced| synced.outcome.problem().cloned());
@@ -147,7 +147,7 @@ impl<'a> NamespaceView<'a> {
     }
 
     fn count_in_wave(
-        self,
+        &self,
         state: &mut TargetState,
         assignment: &Assignment,
         synced: Option<&Synced>,
@@ -167,24 +167,24 @@ impl<'a> NamespaceView<'a> {
             Some(problem) => state.wait_for(|| format!("{}: {}", self.name, problem.message)),
             None => state.sums.done += 1,
         }
-        let consumers = self.consumers.filter(|_| restarts && synced.outcome.problem().is_none());
+        let consumers = self.consumers.as_ref().filter(|_| restarts && synced.outcome.problem().is_none());
         for kind in consumers.into_iter().flat_map(|consumers| &consumers.forbidden) {
             state.wait_for(|| format!("podshare may not list {kind}s in {}; apply the chart again", self.name));
         }
     }
 
-    fn count_workloads(self, state: &mut TargetState, is_in_wave: bool) {
+    fn count_workloads(&self, state: &mut TargetState, is_in_wave: bool) {
         let Some(claim) = self.claim() else { return };
         for finding in claim.consumers.survey(&claim.copy) {
-            state.sums.restarts_left_alone += u32::from(finding.standing == Standing::LeftAlone);
-            state.sums.restarts_pending += u32::from(finding.standing == Standing::Due);
-            state.sums.restarts_in_progress += u32::from(finding.standing == Standing::Rolling);
+            state.sums.restarts.left_alone += u32::from(finding.standing == Standing::LeftAlone);
+            state.sums.restarts.pending += u32::from(finding.standing == Standing::Due);
+            state.sums.restarts.in_progress += u32::from(finding.standing == Standing::Rolling);
             // A restart stops counting as under way once it is overdue.
             state.depends_on_time |= finding.standing == Standing::Rolling;
             if !is_in_wave {
                 continue;
             }
-            let (owner, name) = (finding.owner, self.name);
+            let (owner, name) = (finding.owner, &self.name);
             match finding.standing {
                 Standing::Due => state.wait_for(|| format!("{owner} in {name} waits for its restart")),
                 // A workload that was unhealthy before the change holds up nothing, once it has had its restart.

@@ -6,8 +6,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use podshare_api::{
-    Condition, Failure, FleetShareStatus, ObjectRef, Recipe, RestartStatus, Revision, RolloutStatus, ShareStatus,
-    Timestamp, names,
+    Condition, Failure, FleetShareStatus, ObjectRef, Recipe, Revision, RolloutStatus, ShareStatus, Timestamp, names,
 };
 
 use crate::{
@@ -200,7 +199,8 @@ impl Decision {
                 None => self.memory.rollout = None,
             }
         }
-        let bad_pin = history.pin_problem(spec);
+        let bad_pin = spec.policy().pinned_revision.and_then(|pin| history.pinned(pin, spec).err());
+        let bad_pin = bad_pin.map(|why| Problem::new("InvalidPin", format!("rollout.pinnedRevision: {why}")));
         // The targets' counts say nothing of an assignment that the writers have not been given yet.
         let health = if assignment.as_ref() == input.assigned { self.health(input, spec) } else { Health::Unknown };
         let next = match (&self.memory.rollout, &bad_pin) {
@@ -272,11 +272,7 @@ impl Decision {
             failures: failures.take(MOST_FAILURES_LISTED).map(failure).collect(),
             retained: of_share.map(|_| sums.retained),
             rollout: next.or(memory.rollout.clone()),
-            restarts: of_share.filter(|spec| spec.restarts()).map(|_| RestartStatus {
-                pending: sums.restarts_pending,
-                in_progress: sums.restarts_in_progress,
-                left_alone: sums.restarts_left_alone,
-            }),
+            restarts: of_share.filter(|spec| spec.restarts()).map(|_| sums.restarts),
             conditions: stored.conditions.clone(),
         };
         let bad_approval = request.and_then(|request| request.approval_problem());

@@ -5,6 +5,7 @@ use std::sync::{Arc, LazyLock};
 use podshare_api::{
     Content, ContentError, FleetShareSpec, FleetShareStatus, ObjectRef, Recipe, Rollout, ShareSpec, WavePolicy,
 };
+use serde::{Deserialize, Serialize};
 
 /// Which Share or FleetShare.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,9 +44,9 @@ impl AnyShare {
     }
 }
 
-/// The spec of either kind.
-#[derive(Clone, Debug)]
-#[expect(clippy::large_enum_variant, reason = "both variants are large, and a spec is shared by Arc")]
+/// The spec of either kind. It reads as whichever fits: a Share must have `targets`, and a FleetShare `share`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
 pub enum Spec {
     Share(ShareSpec),
     Fleet(FleetShareSpec),

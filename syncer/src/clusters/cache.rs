@@ -6,16 +6,21 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use podshare_api::Revision;
+use podshare_api::{Revision, names};
 use podshare_plan::{
+    assignment::Assignment,
     counts::TargetCounts,
     fleet::{Action, Cluster, Desired, Health, MemberView, Report},
     problem::Problem,
     share::{AnyShare, Identity},
 };
+use podshare_runtime::Resource;
 use tokio::sync::Notify;
 
-use crate::metrics::{Contribution, Metrics};
+use crate::{
+    controller::Targets,
+    metrics::{Contribution, Metrics},
+};
 
 /// Stands for one state of one cluster Secret, so that a task that was replaced cannot report for its successor.
 pub type MemberId = u64;
@@ -88,20 +93,8 @@ impl FleetCache {
         true
     }
 
-    /// Adds a FleetShare. Its status says in which clusters an earlier leader may have left a Share.
-    pub fn insert_share(&self, AnyShare { id, status, .. }: &AnyShare, wake: Arc<Notify>) {
-        let holders = status.clusters.iter().map(|cluster| (cluster.name.clone(), cluster.revision)).collect();
-        let share =
-            FleetShare { uid: id.uid.clone(), desired: Desired::Unchanged, reports: HashMap::new(), holders, wake };
-        self.data.lock().shares.insert(id.name.clone(), share);
-    }
-
-    pub fn remove_share(&self, id: &Identity) {
-        self.data.lock().shares.retain(|_, share| share.uid != id.uid);
-    }
-
     /// Changes what a FleetShare wants, and queues it for the members that this affects. A removal is final.
-    pub fn set_desired(&self, name: &Arc<str>, desired: Desired) {
+    fn set_desired(&self, name: &Arc<str>, desired: Desired) {
         let Data { members, shares } = &mut *self.data.lock();
         let Some(share) = shares.get_mut(name).filter(|it| !matches!(it.desired, Desired::Removed)) else { return };
         for (id, member) in members {
@@ -114,21 +107,6 @@ impl FleetCache {
             }
         }
         share.desired = desired;
-    }
-
-    /// How a FleetShare stands in every member.
-    pub fn count(&self, share: &AnyShare) -> TargetCounts {
-        let (data, mut counts) = (self.data.lock(), TargetCounts::default());
-        let Some(FleetShare { desired, reports, holders, .. }) = data.shares.get(&share.id.name) else { return counts };
-        for (id, Member { cluster, connection, .. }) in &data.members {
-            let unreachable = connection.as_ref().and_then(|connection| connection.as_ref().err());
-            let (report, holds) = (reports.get(id), holders.get(&cluster.name).copied());
-            counts.set(
-                &cluster.name.as_str().into(),
-                MemberView { cluster, unreachable, desired, report, holds }.state(share),
-            );
-        }
-        counts
     }
 
     /// Whether a FleetShare is being delivered to the cluster of this name.
@@ -183,6 +161,46 @@ impl FleetCache {
     fn gauge(&self, connection: &Connection) -> Contribution {
         let state = connection.as_ref().map_or("connecting", |it| if it.is_ok() { "connected" } else { "failing" });
         Contribution::new(&self.metrics.members, [("state", state)], 1)
+    }
+}
+
+impl Targets for FleetCache {
+    const RESOURCE: Resource = Resource::FLEET_SHARE;
+    const FINALIZER: Option<&str> = Some(names::MEMBERS_FINALIZER);
+
+    /// The status says in which clusters an earlier leader may have left a Share.
+    fn open(&self, AnyShare { id, status, .. }: &AnyShare, wake: Arc<Notify>) {
+        let holders = status.clusters.iter().map(|cluster| (cluster.name.clone(), cluster.revision)).collect();
+        let share =
+            FleetShare { uid: id.uid.clone(), desired: Desired::Unchanged, reports: HashMap::new(), holders, wake };
+        self.data.lock().shares.insert(id.name.clone(), share);
+    }
+
+    fn close(&self, id: &Identity) {
+        self.data.lock().shares.retain(|_, share| share.uid != id.uid);
+    }
+
+    fn assign(&self, share: &Identity, assignment: Option<Arc<Assignment>>) {
+        self.set_desired(&share.name, assignment.map_or(Desired::Unchanged, Desired::Assigned));
+    }
+
+    fn withdraw(&self, share: &Identity) {
+        self.set_desired(&share.name, Desired::Removed);
+    }
+
+    /// Status lists every cluster anyway, so they are all counted each time.
+    fn count(&self, share: &AnyShare, counts: &mut TargetCounts) {
+        let data = self.data.lock();
+        *counts = TargetCounts::default();
+        let Some(FleetShare { desired, reports, holders, .. }) = data.shares.get(&share.id.name) else { return };
+        for (id, Member { cluster, connection, .. }) in &data.members {
+            let unreachable = connection.as_ref().and_then(|connection| connection.as_ref().err());
+            let (report, holds) = (reports.get(id), holders.get(&cluster.name).copied());
+            counts.set(
+                &cluster.name.as_str().into(),
+                MemberView { cluster, unreachable, desired, report, holds }.state(share),
+            );
+        }
     }
 }
 

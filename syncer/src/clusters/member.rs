@@ -80,7 +80,7 @@ impl Task {
             let message = format!("{older} has this cluster name already; give {secret} another, under its key name");
             return Err(Problem::new("DuplicateName", message));
         }
-        let access = credentials::read(cluster.format, content, self.hub.context.args.allow_exec_credentials).await;
+        let access = credentials::read(cluster.format, content, self.hub.context.args.allow_exec_credentials);
         access.map_err(|error| Problem::new(error.reason(), format!("{secret}: {error}")))
     }
 

@@ -23,7 +23,6 @@ struct Running {
 
 pub struct Registry {
     hub: Arc<Hub>,
-    changes: BoxStream<'static, (Format, Change<Option<Registration>>)>,
     /// What each watch has seen, by Secret.
     seen: BTreeMap<Format, BTreeMap<String, Registration>>,
     /// By Secret.
@@ -32,33 +31,27 @@ pub struct Registry {
 }
 
 impl Registry {
-    /// Returns once every cluster is known.
-    pub async fn read(hub: Arc<Hub>) -> Self {
-        let changes = stream::select_all(Format::ALL.map(|format| watch(&hub, format))).boxed();
-        let mut registry = Self { hub, changes, seen: BTreeMap::new(), running: BTreeMap::new(), last_id: 0 };
-        while registry.seen.len() < Format::ALL.len() {
-            registry.listen().await;
-        }
-        registry.sync_tasks();
-        registry
+    /// Returns once every cluster is known, and follows the Secrets until the handle is dropped.
+    pub async fn start(hub: Arc<Hub>) -> AbortOnDropHandle<()> {
+        let mut changes = stream::select_all(Format::ALL.map(|format| watch(&hub, format)));
+        let mut registry = Self { hub, seen: BTreeMap::new(), running: BTreeMap::new(), last_id: 0 };
+        while changes.next().await.is_some_and(|change| !registry.apply(change)) {}
+        AbortOnDropHandle::new(tokio::spawn(changes.map(move |change| registry.apply(change)).for_each(async |_| ())))
     }
 
-    /// Never returns.
-    pub async fn follow(mut self) {
-        loop {
-            self.listen().await;
-            self.sync_tasks();
-        }
-    }
-
-    async fn listen(&mut self) {
-        let Some((format, change)) = self.changes.next().await else { return std::future::pending().await };
+    /// Returns whether every watch has listed by now.
+    fn apply(&mut self, (format, change): (Format, Change<Option<Registration>>)) -> bool {
         let (seen, keyed) = (self.seen.entry(format).or_default(), |it: Registration| (it.secret.clone(), it));
         match change {
             Change::Listed(all) => *seen = all.into_iter().flatten().map(keyed).collect(),
             Change::Applied(one) => seen.extend(one.map(keyed)),
             Change::Deleted(one) => drop(one.and_then(|one| seen.remove(&one.secret))),
         }
+        let is_complete = self.seen.len() == Format::ALL.len();
+        if is_complete {
+            self.sync_tasks();
+        }
+        is_complete
     }
 
     /// Each Secret once. Of those that give one name, all but the first by seniority are marked as duplicates.

@@ -143,7 +143,7 @@ impl MemberWriter<'_> {
         delivery: &mut Delivery,
     ) -> Result<Option<ObjectRef>, ApiError> {
         for source in spec.sources().into_iter().chain(recipe.sources()).collect::<BTreeSet<_>>() {
-            let metadata = self.hub.context.client.get_metadata(&address(&source)).await?.unwrap_or_default();
+            let metadata = self.hub.context.client.get_metadata(&Address::from(&source)).await?.unwrap_or_default();
             let claim = names::copy_claim(metadata.annotations.as_ref(), &source.namespace, &source.name);
             if claim.is_some_and(|(share, _)| share == self.name) {
                 return Ok(Some(source));
@@ -176,13 +176,13 @@ impl MemberWriter<'_> {
     }
 
     async fn put(&self, delivery: &Delivery, place: &ObjectRef, content: &Content) -> Result<Object, ApiError> {
-        match self.client.get(&address(place)).await? {
+        match self.client.get(&place.into()).await? {
             Some(found) if delivery.is_intact(&found, content) => return Ok(found),
             // The name says what it must hold, so this is ours whatever has become of its labels.
-            Some(found) => self.client.delete(&address(place), unchanged(&found.metadata)).await?,
+            Some(found) => self.client.delete(&place.into(), unchanged(&found.metadata)).await?,
             None => {}
         }
-        self.client.create(&address(place), &delivery.object(place, content)).await
+        self.client.create(&place.into(), &delivery.object(place, content)).await
     }
 
     async fn list_contents(&self, kind: Kind) -> Result<Contents, ApiError> {
@@ -197,7 +197,7 @@ impl MemberWriter<'_> {
 
     async fn prune(&self, listed: &Contents, needed: &BTreeSet<ObjectRef>) -> Result<(), ApiError> {
         for (place, metadata) in listed.iter().filter(|(place, _)| !needed.contains(place)) {
-            self.client.delete(&address(place), unchanged(metadata)).await?;
+            self.client.delete(&place.into(), unchanged(metadata)).await?;
         }
         Ok(())
     }
@@ -209,10 +209,6 @@ impl MemberWriter<'_> {
     fn writer(&self) -> Writer<'_> {
         Writer { hub: &self.hub.id, cluster: &self.cluster.name }
     }
-}
-
-fn address(place: &ObjectRef) -> Address {
-    Resource::from(place.kind).named(Some(&place.namespace), &place.name)
 }
 
 fn unchanged(metadata: &ObjectMeta) -> Preconditions {

@@ -61,12 +61,5 @@ async fn remove_revisions(store: &Store) -> Result<(), ApiError> {
 }
 
 async fn retry<T, F: Future<Output = Result<T, ApiError>>>(attempt: impl Fn() -> F) -> T {
-    let mut backoff = Backoff::default();
-    loop {
-        match attempt().await {
-            Ok(value) => return value,
-            Err(error) => tracing::warn!("{error}"),
-        }
-        backoff.wait().await;
-    }
+    Backoff::insist(attempt, |error| tracing::warn!("{error}")).await
 }

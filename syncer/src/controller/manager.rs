@@ -11,9 +11,9 @@ use podshare_api::names;
 use podshare_plan::{
     copy::ReadBy,
     revision::History,
-    share::{AnyShare, Identity, Spec},
+    share::{AnyShare, Identity},
 };
-use podshare_runtime::{Change, Resource};
+use podshare_runtime::Change;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::{sync::watch, task::JoinSet};
@@ -31,10 +31,6 @@ struct Wire {
 }
 
 fn decode<T: Targets>(Wire { metadata, spec, status }: Wire) -> AnyShare {
-    let spec = spec.and_then(|spec| match T::RESOURCE {
-        Resource::SHARE => serde_json::from_str(spec.get()).ok().map(Spec::Share),
-        _ => serde_json::from_str(spec.get()).ok().map(Spec::Fleet),
-    });
     let (name, uid) = (metadata.name.unwrap_or_default().into(), metadata.uid.unwrap_or_default());
     AnyShare {
         id: Identity { kind: T::RESOURCE.kind, name, uid },
@@ -43,7 +39,7 @@ fn decode<T: Targets>(Wire { metadata, spec, status }: Wire) -> AnyShare {
         approval: metadata.annotations.and_then(|mut annotations| annotations.remove(names::APPROVE)),
         deleting: metadata.deletion_timestamp.is_some(),
         finalizers: metadata.finalizers.unwrap_or_default(),
-        spec: spec.map(Arc::new),
+        spec: spec.and_then(|spec| serde_json::from_str(spec.get()).ok()),
         status: status.and_then(|status| serde_json::from_str(status.get()).ok()).unwrap_or_default(),
     }
 }

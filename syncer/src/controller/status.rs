@@ -63,7 +63,7 @@ impl StatusWriter {
             let address = self.resource.named(None, &share.id.name);
             // The resourceVersion keeps out a decision that was made on an older spec, or by an older leader.
             let written: Object = context.client.replace_status(&address, &share.resource_version, &status).await?;
-            events.iter().for_each(|event| context.publish(&share.id, event));
+            events.iter().for_each(|event| context.events.publish(&share.id, event));
             (share.status, share.resource_version) = (status, written.metadata.resource_version.unwrap_or_default());
             self.last_write = Some(Instant::now());
         }
@@ -80,10 +80,9 @@ fn gauges(metrics: &Metrics, resource: Resource, status: &ShareStatus) -> Vec<Co
     } else {
         "progressing"
     };
-    let kind = ("kind", resource.kind);
-    let share = Contribution::new(&metrics.shares, [kind, ("state", state)], 1);
-    let phase =
-        status.rollout.iter().map(|it| Contribution::new(&metrics.rollouts, [kind, ("phase", it.phase.as_str())], 1));
+    let share = Contribution::new(&metrics.shares, [("kind", resource.kind), ("state", state)], 1);
+    let phase = status.rollout.iter().map(|it| [("kind", resource.kind.into()), ("phase", it.phase.to_string())]);
+    let phase = phase.map(|labels| Contribution::new(&metrics.rollouts, labels, 1));
     let pending = status.desired.saturating_sub(status.succeeded + status.failed);
     let copies = [("current", status.succeeded), ("pending", pending), ("failed", status.failed)];
     let copies = copies.into_iter().filter(|_| resource == Resource::SHARE);

@@ -149,7 +149,7 @@ impl<T: Targets> Task<T> {
             if outcome.is_ok() {
                 self.context.metrics.revisions.inc();
                 let event = Event::normal("NewRevision", format!("the content is now revision {revision}"));
-                self.context.publish(&self.share.id, &event);
+                self.context.events.publish(&self.share.id, &event);
                 return outcome;
             }
         }

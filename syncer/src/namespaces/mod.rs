@@ -31,14 +31,9 @@ pub async fn run(context: Arc<Context>, key: StoredKey, histories: Histories) {
     let (state, mut tasks) = (Arc::new(State::new(context.clone(), key)), JoinSet::new());
     // Nothing is planned from a partial view.
     watches::start(&state, &mut tasks).await;
-    for lane in WORKERS.into_iter().flat_map(|(lane, workers)| std::iter::repeat_n(lane, workers)) {
-        tasks.spawn(worker::run(state.clone(), lane));
-    }
+    let own = state.clone();
+    state.queue.start(&mut tasks, WORKERS, move |key, lane| worker::run(own.clone(), key, lane));
     tasks.spawn(restarts::run(state.clone()));
     prune::start(&state, &mut tasks);
-    tokio::join!(
-        state.queue.run_timers(),
-        watches::follow_readers(&state),
-        controller::run(context, state.clone(), histories)
-    );
+    tokio::join!(watches::follow_readers(&state), controller::run(context, state.clone(), histories));
 }

@@ -38,19 +38,8 @@ const HANDOVER: Duration = Duration::from_secs(5);
 pub fn start(state: &Arc<State>, tasks: &mut JoinSet<()>) {
     let mut pace = tokio::time::interval(LIST_INTERVAL);
     pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let pace = Arc::new(Mutex::new(pace));
-    for lane in WORKERS.into_iter().flat_map(|(lane, workers)| std::iter::repeat_n(lane, workers)) {
-        let (state, pace) = (state.clone(), pace.clone());
-        tasks.spawn(async move {
-            loop {
-                let key = state.prune_queue.pop(lane).await;
-                let again = Box::pin(prune(&state, &key, lane, &pace)).await;
-                state.prune_queue.finish(key, again.map(Retry::At));
-            }
-        });
-    }
-    let state = state.clone();
-    tasks.spawn(async move { state.prune_queue.run_timers().await });
+    let (own, pace) = (state.clone(), Arc::new(Mutex::new(pace)));
+    state.prune_queue.start(tasks, WORKERS, move |key, lane| prune(own.clone(), key, lane, pace.clone()));
 }
 
 /// Works out again which of a Share's copies in a namespace are unwanted, and has them pruned.
@@ -116,12 +105,13 @@ fn find_unwanted(state: &State, key: &Key) -> Vec<Leftover> {
 }
 
 /// Deletes what may go now, and says when to look at the rest.
-async fn prune(state: &State, key: &Key, lane: Lane, pace: &Mutex<Interval>) -> Option<Instant> {
+async fn prune(state: Arc<State>, key: Key, lane: Lane, pace: Arc<Mutex<Interval>>) -> Option<Retry> {
+    let (state, key) = (&*state, &key);
     let (mut due, now) = (refresh(state, key), Instant::now());
     due.copies
         .retain(|it| it.due.is_some_and(|due| due <= now) && (lane == Lane::Bulk || it.disposal == Disposal::Delete));
     if !due.copies.is_empty() {
-        let problem = delete_unused(state, key, &mut due, pace).await.err().filter(|error| !error.is_conflict());
+        let problem = delete_unused(state, key, &mut due, &pace).await.err().filter(|error| !error.is_conflict());
         let (problem, least) = (problem.map(|error| error.to_string()), POLL_EACH * state.prune_queue.waiting() as u32);
         update(state, key, |leftovers| {
             for stays in leftovers.copies.iter_mut().filter(|now| due.copies.iter().any(|then| then.is(now))) {
@@ -134,7 +124,7 @@ async fn prune(state: &State, key: &Key, lane: Lane, pace: &Mutex<Interval>) -> 
             (leftovers.likeliest, leftovers.problem) = (due.likeliest, problem);
         });
     }
-    refresh(state, key).copies.iter().filter_map(|it| it.due).min()
+    refresh(state, key).copies.iter().filter_map(|it| it.due).min().map(Retry::At)
 }
 
 async fn delete_unused(state: &State, key: &Key, due: &mut Leftovers, pace: &Mutex<Interval>) -> Result<(), ApiError> {

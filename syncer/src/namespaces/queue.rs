@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 use prometheus_client::metrics::gauge::Gauge;
-use tokio::sync::Notify;
+use tokio::{sync::Notify, task::JoinSet};
 
 use crate::metrics::Metrics;
 
@@ -159,18 +159,39 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn new(metrics: &Metrics) -> Self {
+    pub fn new(metrics: &Metrics) -> Arc<Self> {
         let depth =
             ["urgent", "bulk", "waiting"].map(|lane| metrics.queue_depth.get_or_create(&[("lane", lane)]).clone());
-        Self { lanes: Mutex::default(), work: Default::default(), timers: Notify::new(), depth }
+        Arc::new(Self { lanes: Mutex::default(), work: Default::default(), timers: Notify::new(), depth })
     }
 
     pub fn push(&self, share: &Arc<str>, namespace: &Arc<str>, need: Need) {
         self.change(|lanes| lanes.push(Key { share: share.clone(), namespace: namespace.clone() }, need));
     }
 
-    /// The next key of a lane. The caller must [`finish`](Self::finish) it.
-    pub async fn pop(&self, lane: Lane) -> Key {
+    /// Starts so many workers in each lane. `work` says when a key should come back.
+    pub fn start<F: Future<Output = Option<Retry>> + Send>(
+        self: &Arc<Self>,
+        tasks: &mut JoinSet<()>,
+        workers: [(Lane, usize); 2],
+        work: impl Fn(Key, Lane) -> F + Clone + Send + 'static,
+    ) {
+        for lane in workers.into_iter().flat_map(|(lane, count)| std::iter::repeat_n(lane, count)) {
+            let (queue, work) = (self.clone(), work.clone());
+            tasks.spawn(async move {
+                loop {
+                    let key = queue.pop(lane).await;
+                    // Boxed, so that an idle worker is small.
+                    let retry = Box::pin(work(key.clone(), lane)).await;
+                    queue.change(|lanes| lanes.finish(key, retry));
+                    retry.inspect(|_| queue.timers.notify_one());
+                }
+            });
+        }
+        tasks.spawn(self.clone().run_timers());
+    }
+
+    async fn pop(&self, lane: Lane) -> Key {
         loop {
             let key = self.lanes.lock().pop(lane);
             if let Some(key) = key {
@@ -179,13 +200,6 @@ impl Queue {
                 return key;
             }
             self.work[lane as usize].notified().await;
-        }
-    }
-
-    pub fn finish(&self, key: Key, retry: Option<Retry>) {
-        self.change(|lanes| lanes.finish(key, retry));
-        if retry.is_some() {
-            self.timers.notify_one();
         }
     }
 
@@ -200,7 +214,7 @@ impl Queue {
     }
 
     /// Brings waiting keys back. Never returns.
-    pub async fn run_timers(&self) {
+    async fn run_timers(self: Arc<Self>) {
         loop {
             while self.change(|lanes| lanes.ring(Instant::now())).is_some() {}
             let next = self.lanes.lock().timers.first_key_value().map(|(timer, _)| timer.0);

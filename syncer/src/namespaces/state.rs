@@ -7,14 +7,13 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use podshare_api::{Namespace, Timestamp};
-use podshare_plan::{copy::Seen, namespace::NamespaceView, restart::Consumers};
+use podshare_api::Timestamp;
+use podshare_plan::namespace::NamespaceView;
 use tokio::sync::Notify;
 
 use super::{
     budget::Budget,
-    cache::{ConsumerCache, CopyCache, NamespaceCache, ShareCache, ShareEntry, Slot, UnwantedCache},
-    desired::Desired,
+    cache::{ConsumerCache, CopyCache, NamespaceCache, ShareCache, ShareEntry, UnwantedCache},
     queue::Queue,
 };
 use crate::{context::Context, digest_key::StoredKey, metrics::Metrics};
@@ -29,8 +28,8 @@ pub struct State {
     pub unwanted: UnwantedCache,
     /// When each Share was deleted whose deletion does not count yet.
     pub recent_deletions: Mutex<HashMap<Arc<str>, Instant>>,
-    pub queue: Queue,
-    pub prune_queue: Queue,
+    pub queue: Arc<Queue>,
+    pub prune_queue: Arc<Queue>,
     pub budget: Mutex<Budget>,
     /// Notified when there may be a workload to restart.
     pub restarts: Notify,
@@ -56,38 +55,16 @@ impl State {
     }
 
     /// What the caches know of one Share in one namespace.
-    pub fn snapshot(&self, share: &ShareEntry, name: &Arc<str>) -> Snapshot {
-        Snapshot {
+    pub fn view(&self, share: &ShareEntry, name: &Arc<str>) -> NamespaceView {
+        let (desired, slot) = (share.desired(), share.slot(name));
+        let changed = slot.as_ref().and_then(|slot| slot.changed).max(desired.as_ref().map(|it| it.revised));
+        NamespaceView {
             name: name.clone(),
             namespace: self.namespaces.get(name),
-            desired: share.desired(),
-            slot: share.slot(name),
+            assignment: desired.map(|desired| desired.assignment.clone()),
+            synced: slot.map(|slot| slot.synced),
             copies: self.copies.of_share(name, &share.id.name),
             consumers: self.consumers.get(name),
-        }
-    }
-}
-
-/// The owned data behind a [`NamespaceView`].
-pub struct Snapshot {
-    name: Arc<str>,
-    namespace: Option<Namespace>,
-    desired: Option<Arc<Desired>>,
-    slot: Option<Slot>,
-    copies: Vec<Seen>,
-    consumers: Option<Arc<Consumers>>,
-}
-
-impl Snapshot {
-    pub fn view(&self) -> NamespaceView<'_> {
-        let changed = self.slot.as_ref().and_then(|slot| slot.changed).max(self.desired.as_ref().map(|it| it.revised));
-        NamespaceView {
-            name: &self.name,
-            namespace: self.namespace.as_ref(),
-            assignment: self.desired.as_ref().map(|desired| &*desired.assignment),
-            synced: self.slot.as_ref().map(|slot| &slot.synced),
-            copies: &self.copies,
-            consumers: self.consumers.as_deref(),
             unchanged_for: changed.map_or(Duration::ZERO, |changed| changed.elapsed()),
             now: Timestamp::now(),
         }

@@ -70,7 +70,7 @@ impl Targets for State {
         });
         names.extend(counts.notable().filter(|(_, state)| state.depends_on_time).map(|(name, _)| name.clone()));
         for name in names {
-            let mut state = self.snapshot(&share, &name).view().state(spec, *generation, &self.context.scope);
+            let mut state = self.view(&share, &name).state(spec, *generation, &self.context.scope);
             let unwanted = self.unwanted.get(&Key { share: id.name.clone(), namespace: name.clone() });
             (state.sums.retained, state.prune_problem) = (unwanted.copies.len() as u32, unwanted.problem);
             counts.set(&name, state);

@@ -6,7 +6,7 @@ use futures::{StreamExt, stream};
 use podshare_api::{Kind, Namespace, Object, names};
 use podshare_plan::copy::Seen;
 use podshare_runtime::{Change, FirstLists, Resource};
-use tokio::{sync::oneshot, task::JoinSet};
+use tokio::task::JoinSet;
 
 use super::{cache::ShareEntry, queue::Need, state::State};
 
@@ -33,26 +33,22 @@ pub async fn start(state: &Arc<State>, tasks: &mut JoinSet<()>) {
     let mut news = stream::select_all(copies.into_iter().chain([namespaces.map(News::Namespaces).boxed()]));
 
     let (state, mut lists) = (state.clone(), FirstLists::new(&context.scope, 1, Kind::ALL.len()));
-    let (complete, completed) = oneshot::channel();
-    tasks.spawn(async move {
-        let mut complete = Some(complete);
-        while let Some(news) = news.next().await {
-            match news {
-                News::Namespaces(change) => {
-                    lists.note(Resource::NAMESPACE, None, &change);
-                    state.namespaces.apply(change).iter().for_each(|name| enqueue(&state, name, Need::Urgent));
-                }
-                News::Copies(kind, within, change) => {
-                    lists.note(kind.into(), within.as_deref(), &change);
-                    copies_changed(&state, kind, within.as_deref(), change);
-                }
+    // Returns whether every watch has listed by now.
+    let mut apply = move |news| {
+        match news {
+            News::Namespaces(change) => {
+                lists.note(Resource::NAMESPACE, None, &change);
+                state.namespaces.apply(change).iter().for_each(|name| enqueue(&state, name, Need::Urgent));
             }
-            if let Some(complete) = complete.take_if(|_| lists.are_complete()) {
-                let _ = complete.send(());
+            News::Copies(kind, within, change) => {
+                lists.note(kind.into(), within.as_deref(), &change);
+                copies_changed(&state, kind, within.as_deref(), change);
             }
         }
-    });
-    let _listed = completed.await;
+        lists.are_complete()
+    };
+    while news.next().await.is_some_and(|news| !apply(news)) {}
+    tasks.spawn(news.map(apply).for_each(async |_| ()));
 }
 
 /// Queues a copy when it gains or loses a reader, since that decides whether it may be pruned. Never returns.

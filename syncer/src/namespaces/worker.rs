@@ -39,22 +39,17 @@ const MOST_STEPS: usize = 8;
 const FIGHT: u32 = 10;
 const FIGHT_PAUSE: Duration = Duration::from_secs(3);
 
-pub async fn run(state: Arc<State>, lane: Lane) {
-    loop {
-        let key = state.queue.pop(lane).await;
-        let added = state.namespaces.last_added().filter(|_| lane == Lane::Urgent);
-        if let Some(wait) = added.and_then(|added| HEAD_START.checked_sub(added.elapsed())) {
-            tokio::time::sleep(wait).await;
-        }
-        let (share, mut retry) = (state.shares.get(&key.share), None);
-        if let Some(job) = share.as_ref().and_then(|share| Job::new(&state, share, &key, lane)) {
-            // Boxed, so that an idle worker is small.
-            retry = Box::pin(job.run()).await;
-        }
-        prune::enqueue(&state, &key);
-        share.inspect(|share| share.recount(Some(&key.namespace)));
-        state.queue.finish(key, retry);
+pub async fn run(state: Arc<State>, key: Key, lane: Lane) -> Option<Retry> {
+    let added = state.namespaces.last_added().filter(|_| lane == Lane::Urgent);
+    if let Some(wait) = added.and_then(|added| HEAD_START.checked_sub(added.elapsed())) {
+        tokio::time::sleep(wait).await;
     }
+    let share = state.shares.get(&key.share);
+    let job = share.as_ref().and_then(|share| Job::new(&state, share, &key, lane));
+    let retry = if let Some(job) = job { job.run().await } else { None };
+    prune::enqueue(&state, &key);
+    share.inspect(|share| share.recount(Some(&key.namespace)));
+    retry
 }
 
 struct Job<'a> {
@@ -230,9 +225,9 @@ impl<'a> Job<'a> {
     }
 
     fn back_off(&mut self) -> Retry {
-        let pause = FIRST_RETRY * 2u32.pow(self.retries.failures.min(10));
+        let pause = podshare_runtime::pause_after(self.retries.failures, FIRST_RETRY, LONGEST_RETRY);
         self.retries.failures += 1;
-        let time = Instant::now() + pause.min(LONGEST_RETRY);
+        let time = Instant::now() + pause;
         let is_urgent = self.writer.lane == Lane::Urgent && self.retries.failures <= URGENT_RETRIES;
         if is_urgent { Retry::Urgently(time) } else { Retry::At(time) }
     }

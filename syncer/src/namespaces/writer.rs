@@ -20,6 +20,7 @@ use super::{
 const OVERHEAD: usize = 1024;
 
 /// Why a namespace is not served now.
+#[derive(derive_more::From)]
 pub enum Stop {
     /// The write must wait until then, as when the write budget is spent.
     Later(Instant),
@@ -29,13 +30,8 @@ pub enum Stop {
     /// It stays so until the Share or the namespace changes.
     Lasting(Problem),
     Failed(Problem),
+    #[from]
     Api(ApiError),
-}
-
-impl From<ApiError> for Stop {
-    fn from(error: ApiError) -> Self {
-        Self::Api(error)
-    }
 }
 
 pub struct Writer<'a> {

@@ -77,7 +77,7 @@ impl<'r> Choice<'r> {
         // A copy whose Share no longer targets the namespace is about to be handed to this Share, so it is worth a wait.
         let is_awaited =
             (found == Found::Nothing || (is_others && rival.is_none())) && rule.may_come(&subject.namespace.name);
-        let digest = if let Standing::Served(digest) = standing { digest } else { None };
+        let digest = if let Standing::HasCopy(digest) = standing { digest } else { None };
         // Pull secrets keep the plain name, so that running Pods get a new password.
         let only_pulls = !wanted.is_ok_and(|wanted| wanted.containers)
             && own.iter().all(|&at| subject.references[at].is_pull_secret());
@@ -91,7 +91,7 @@ impl<'r> Choice<'r> {
     /// The Share's `inject`, if its `envFrom` and `volume` are to be added.
     pub fn for_containers(&self) -> Option<&'r Inject> {
         let wanted = self.wanted.ok().filter(|wanted| wanted.containers)?;
-        matches!(self.standing, Standing::Served(_) | Standing::Coming).then_some(wanted.inject)
+        matches!(self.standing, Standing::HasCopy(_) | Standing::Coming).then_some(wanted.inject)
     }
 
     /// Whether the copy is to be named as a pull secret. That holds even if it is missing or its name is taken: a wrong
@@ -116,7 +116,7 @@ impl<'r> Choice<'r> {
             _ => injected || !self.own.is_empty(),
         };
         let (share, Use { kind, name, .. }) = (&self.rule.share, &self.used);
-        if uses && !matches!(self.standing, Standing::Served(_) | Standing::Taken) {
+        if uses && !matches!(self.standing, Standing::HasCopy(_) | Standing::Taken) {
             warnings.push(format!("podshare: {kind} {name} does not exist yet; see: podshare status {share}"));
         }
         match self.skip() {

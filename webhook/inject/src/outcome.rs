@@ -1,7 +1,8 @@
 //! What injection decided for a Pod, and why.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
+use derive_more::Display;
 use json_patch::Patch;
 use podshare_api::{Use, names};
 
@@ -32,15 +33,19 @@ impl Outcome<'_> {
 }
 
 /// What one Share means to a Pod.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
 pub enum Verdict {
     /// The Pod has what the Share injects.
+    #[display("injected as {} {}", _0.kind, _0.name)]
     Injected(Use),
     /// The Share adds nothing, but the Pod refers to its copy.
+    #[display("the Pod itself refers to {} {}", _0.kind, _0.name)]
     OwnReference(Use),
     /// The Share is not meant for this Pod.
+    #[display("not injected: {_0}")]
     NotWanted(NotWanted),
     /// The Pod lacks something that it should have got. It may still use the Share in another way.
+    #[display("skipped: {why}")]
     Skipped { why: Skip, used: Option<Use> },
 }
 
@@ -56,72 +61,32 @@ impl Verdict {
 }
 
 /// Why a Share is not meant for a Pod.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 pub enum NotWanted {
     /// The Pod is exempt from every Share.
     Exempt(Exemption),
-    /// The Pod names it in `podshare.dev/skip-shares`.
+    #[display("the Pod's annotation {} names the Share", names::SKIP_SHARES)]
     SkipShares,
-    /// It has no `inject`.
+    #[display("the Share has no spec.inject, and the Pod does not refer to its copy")]
     DistributeOnly,
-    /// Its `podSelector` does not match.
+    #[display("the Pod's labels do not match inject.podSelector")]
     PodSelector,
-    /// No image is from its `registries`.
+    #[display("no image is from a host in inject.imagePullSecret.registries")]
     Registries,
-    /// Every container is to be skipped.
+    #[display("every container is named in inject.skipContainers, {} or --skip-containers", names::SKIP_CONTAINERS)]
     SkipContainers,
-    /// The containers mount something of their own at its `mountPath`.
+    #[display("the Pod mounts something of its own at inject.volume.mountPath")]
     OwnMount,
 }
 
 /// Why a Pod would run without a Share that it requires.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Display)]
 pub enum Lack {
-    /// No such Share targets the namespace.
+    #[display("it does not exist, or does not target this namespace")]
     NoShare,
-    /// Its copy is on its way.
+    #[display("its copy has not been written yet")]
     NotYet,
     /// The Pod requires the Share, but its own labels or annotations keep the Share out.
     NotWanted(NotWanted),
     Skipped(Skip),
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Injected(used) => write!(f, "injected as {} {}", used.kind, used.name),
-            Self::OwnReference(used) => write!(f, "the Pod itself refers to {} {}", used.kind, used.name),
-            Self::NotWanted(why) => write!(f, "not injected: {why}"),
-            Self::Skipped { why, .. } => write!(f, "skipped: {why}"),
-        }
-    }
-}
-
-impl fmt::Display for NotWanted {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Exempt(why) => why.fmt(f),
-            Self::SkipShares => write!(f, "the Pod's annotation {} names the Share", names::SKIP_SHARES),
-            Self::DistributeOnly => f.write_str("the Share has no spec.inject, and the Pod does not refer to its copy"),
-            Self::PodSelector => f.write_str("the Pod's labels do not match inject.podSelector"),
-            Self::Registries => f.write_str("no image is from a host in inject.imagePullSecret.registries"),
-            Self::SkipContainers => write!(
-                f,
-                "every container is named in inject.skipContainers, {} or --skip-containers",
-                names::SKIP_CONTAINERS
-            ),
-            Self::OwnMount => f.write_str("the Pod mounts something of its own at inject.volume.mountPath"),
-        }
-    }
-}
-
-impl fmt::Display for Lack {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NoShare => f.write_str("it does not exist, or does not target this namespace"),
-            Self::NotYet => f.write_str("its copy has not been written yet"),
-            Self::NotWanted(why) => why.fmt(f),
-            Self::Skipped(why) => why.fmt(f),
-        }
-    }
 }

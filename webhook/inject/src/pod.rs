@@ -3,13 +3,11 @@
 //! k8s-openapi's `Pod` does not keep the largest reviews within the webhook's memory limit: a Pod of 1.5 MiB can take
 //! 100 MiB in its types. `tests/e2e/admission/libraries.rs` shows that.
 
-use std::{borrow::Cow, fmt, marker::PhantomData, ops::Deref};
+use std::{borrow::Cow, collections::BTreeMap};
 
+use derive_more::{Deref, Display};
 use podshare_api::names;
-use serde::{
-    Deserialize, Deserializer,
-    de::{IgnoredAny, MapAccess, Visitor},
-};
+use serde::{Deserialize, Deserializer, de::IgnoredAny};
 use serde_json::value::RawValue;
 
 /// A Pod, or a workload's Pod template. Parse it from text, with `serde_json::from_str` or `from_slice`.
@@ -35,20 +33,20 @@ impl<'a> Pod<'a> {
         }
     }
 
-    pub(crate) fn labels(&self) -> &[(Text<'a>, Text<'a>)] {
-        self.metadata.as_ref().map_or(&[], |metadata| &metadata.labels.0)
+    pub(crate) fn labels(&self) -> impl Iterator<Item = (&Text<'a>, &Text<'a>)> {
+        self.metadata.iter().flat_map(|metadata| &metadata.labels)
     }
 
     pub(crate) fn label(&self, key: &str) -> Option<&str> {
-        self.labels().iter().find(|(candidate, _)| **candidate == *key).map(|(_, value)| &**value)
+        self.labels().find(|(candidate, _)| ***candidate == *key).map(|(_, value)| &**value)
     }
 
-    pub(crate) fn annotations(&self) -> &[(Text<'a>, &'a RawValue)] {
-        self.metadata.as_ref().map_or(&[], |metadata| &metadata.annotations.0)
+    pub(crate) fn annotations(&self) -> impl Iterator<Item = (&Text<'a>, &&'a RawValue)> {
+        self.metadata.iter().flat_map(|metadata| &metadata.annotations)
     }
 
     pub(crate) fn annotation(&self, key: &str) -> Option<Text<'a>> {
-        self.annotations().iter().find(|(candidate, _)| **candidate == *key).map(|(_, value)| Text::decode(value))
+        self.annotations().find(|(candidate, _)| ***candidate == *key).map(|(_, value)| Text::decode(value))
     }
 
     /// Init containers, which include native sidecars, and then the others.
@@ -61,70 +59,60 @@ impl<'a> Pod<'a> {
 }
 
 /// Why a Pod is left alone, whatever the Shares say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
 pub enum Exemption {
-    /// It has the label `podshare.dev/inject: disabled`.
+    #[display("the Pod has the label {}={}", names::INJECT, names::DISABLED)]
     OptedOut,
     /// It stands for a kubelet's static Pod.
+    #[display("it is a mirror Pod")]
     Mirror,
-    /// Its priority class is `system-*`.
+    #[display("the Pod has a system priority class")]
     SystemPriority,
 }
 
-impl fmt::Display for Exemption {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::OptedOut => write!(f, "the Pod has the label {}={}", names::INJECT, names::DISABLED),
-            Self::Mirror => f.write_str("it is a mirror Pod"),
-            Self::SystemPriority => f.write_str("the Pod has a system priority class"),
-        }
-    }
-}
-
 /// Where a container stands. It prints as a JSON pointer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[display("/spec/{list}/{index}")]
 pub(crate) struct Place {
     list: &'static str,
     index: usize,
 }
 
-impl fmt::Display for Place {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "/spec/{}/{}", self.list, self.index)
-    }
-}
-
-/// Declares parts of a Pod, in which every field may be absent.
+/// Declares parts of a Pod, in which every field may be absent or null, as it may for Kubernetes.
 macro_rules! parts {
     ($($name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty),* $(,)? })*) => {$(
         #[derive(Debug, Default, Deserialize)]
         #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
         pub(crate) struct $name<'a> {
-            $($(#[$attribute])* pub $field: $type),*
+            $($(#[$attribute])* #[serde(deserialize_with = "or_default")] pub $field: $type),*
         }
     )*};
 }
 
+fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
 parts! {
     Metadata {
-        labels: Map<'a, Text<'a>>,
+        labels: BTreeMap<Text<'a>, Text<'a>>,
         /// Left encoded: they can be large and full of escapes, and few are ours.
-        annotations: Map<'a, &'a RawValue>,
+        annotations: BTreeMap<Text<'a>, &'a RawValue>,
     }
     Spec {
         priority_class_name: Text<'a>,
-        image_pull_secrets: List<Named<'a>>,
-        init_containers: List<Container<'a>>,
-        containers: List<Container<'a>>,
-        volumes: List<Volume<'a>>,
+        image_pull_secrets: Vec<Named<'a>>,
+        init_containers: Vec<Container<'a>>,
+        containers: Vec<Container<'a>>,
+        volumes: Vec<Volume<'a>>,
     }
     Container {
         name: Text<'a>,
         image: Text<'a>,
-        env: List<Env<'a>>,
-        env_from: List<EnvFrom<'a>>,
-        volume_mounts: List<Mount<'a>>,
-        volume_devices: List<Device<'a>>,
+        env: Vec<Env<'a>>,
+        env_from: Vec<EnvFrom<'a>>,
+        volume_mounts: Vec<Mount<'a>>,
+        volume_devices: Vec<Device<'a>>,
     }
     Env { value_from: Option<ValueFrom<'a>> }
     ValueFrom { config_map_key_ref: Option<Named<'a>>, secret_key_ref: Option<Named<'a>> }
@@ -146,7 +134,7 @@ parts! {
     }
     HostPath { r#type: Text<'a> }
     SecretVolume { secret_name: Text<'a> }
-    Projected { sources: List<Projection<'a>> }
+    Projected { sources: Vec<Projection<'a>> }
     Projection { config_map: Option<Named<'a>>, secret: Option<Named<'a>> }
     ImageVolume { reference: Text<'a> }
     Named { name: Text<'a> }
@@ -160,20 +148,13 @@ pub(crate) struct Storage {
 }
 
 /// A string, borrowed unless it has escapes. Null reads as empty, as it does for Kubernetes.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deref)]
+#[deref(forward)]
 pub(crate) struct Text<'a>(Cow<'a, str>);
 
 impl<'a> Text<'a> {
     pub fn decode(value: &'a RawValue) -> Self {
         serde_json::from_str(value.get()).unwrap_or_default()
-    }
-}
-
-impl Deref for Text<'_> {
-    type Target = str;
-
-    fn deref(&self) -> &str {
-        &self.0
     }
 }
 
@@ -183,57 +164,5 @@ impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
         #[serde(transparent)]
         struct Borrowed<'a>(#[serde(borrow)] Cow<'a, str>);
         Ok(Option::<Borrowed>::deserialize(deserializer)?.map_or_else(Self::default, |text| Self(text.0)))
-    }
-}
-
-/// A list. Null reads as empty.
-#[derive(Debug, Default)]
-pub(crate) struct List<T>(Vec<T>);
-
-impl<T> Deref for List<T> {
-    type Target = [T];
-
-    fn deref(&self) -> &[T] {
-        &self.0
-    }
-}
-
-impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(Option::deserialize(deserializer)?.unwrap_or_default()))
-    }
-}
-
-/// A small map, as its pairs. Null reads as empty.
-#[derive(Debug)]
-pub(crate) struct Map<'a, V>(Vec<(Text<'a>, V)>);
-
-impl<V> Default for Map<'_, V> {
-    fn default() -> Self {
-        Self(Vec::new())
-    }
-}
-
-impl<'de: 'a, 'a, V: Deserialize<'de>> Deserialize<'de> for Map<'a, V> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(Pairs(PhantomData))
-    }
-}
-
-struct Pairs<T>(PhantomData<T>);
-
-impl<'de: 'a, 'a, V: Deserialize<'de>> Visitor<'de> for Pairs<Map<'a, V>> {
-    type Value = Map<'a, V>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a map")
-    }
-
-    fn visit_unit<E>(self) -> Result<Self::Value, E> {
-        Ok(Map::default())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Map)
     }
 }

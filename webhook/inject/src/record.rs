@@ -34,9 +34,9 @@ pub(crate) fn write(pod: &Pod<'_>, verdicts: &[(&Rule, Verdict)], patch: &mut Pa
     // If the Pod has our label but no record, its user set the label. It stays, since a ReplicaSet may select by it.
     let label = labelled.then_some("true");
     if (labelled || !changes.is_empty()) && pod.label(names::INJECTED) != label {
-        patch::set(patch, "/metadata/labels", pod.labels().len(), &[(names::INJECTED, label)]);
+        patch::set(patch, "/metadata/labels", pod.labels().count(), &[(names::INJECTED, label)]);
     }
-    patch::set(patch, "/metadata/annotations", pod.annotations().len(), &changes);
+    patch::set(patch, "/metadata/annotations", pod.annotations().count(), &changes);
 }
 
 fn encode(record: &impl Serialize, empty: bool) -> Option<String> {
@@ -46,7 +46,7 @@ fn encode(record: &impl Serialize, empty: bool) -> Option<String> {
 fn fits(pod: &Pod<'_>, records: &[Option<String>; 2]) -> bool {
     let ours: usize =
         RECORDS.iter().zip(records).filter_map(|(key, value)| Some(key.len() + value.as_ref()?.len())).sum();
-    let others = || pod.annotations().iter().filter(|(key, _)| !RECORDS.contains(&&**key));
+    let others = || pod.annotations().filter(|(key, _)| !RECORDS.contains(&&***key));
     // A value's JSON text is never shorter than the value, so only a Pod near the limit needs its annotations decoded.
     ours + others().map(|(key, value)| key.len() + value.get().len()).sum::<usize>() <= ANNOTATIONS_LIMIT
         || ours + others().map(|(key, value)| key.len() + Text::decode(value).len()).sum::<usize>() <= ANNOTATIONS_LIMIT

@@ -79,7 +79,7 @@ impl Failures {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Standing<'r> {
     /// It holds what the Share serves: it is the copy, or a source that equals one.
-    Served(Option<Digest>),
+    HasCopy(Option<Digest>),
     /// It is another Share's copy, the namespace's own object, or a source that differs from a copy.
     Taken,
     /// There is none, and the copy is on its way.
@@ -94,7 +94,7 @@ impl Standing<'_> {
     /// Why a Pod must skip the Share, if it must. `rival` is the Share whose copy has taken the name.
     pub(crate) fn skip(self, rival: Option<&str>) -> Option<Skip> {
         match self {
-            Self::Served(_) | Self::Coming => None,
+            Self::HasCopy(_) | Self::Coming => None,
             Self::Taken => Some(Skip::NameTaken { by: rival.map(str::to_owned) }),
             Self::NoRevision => Some(Skip::NoRevision),
             Self::Failed(reason) => Some(Skip::NoCopy { reason: reason.map(str::to_owned) }),
@@ -147,8 +147,8 @@ impl Rule {
             Found::Nothing => Standing::Coming,
             // If the source exists but the Share has no revision, the syncer has refused to share that source.
             _ if is_source && (is_changed || self.has_no_revision) => Standing::Taken,
-            _ if is_source => Standing::Served(None),
-            Found::Copy(digest) => Standing::Served(digest),
+            _ if is_source => Standing::HasCopy(None),
+            Found::Copy(digest) => Standing::HasCopy(digest),
             Found::OtherCopy | Found::Other => Standing::Taken,
         }
     }

@@ -5,23 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use podshare_api::{Digest, Kind, StringMap, names};
+use podshare_api::{Digest, Kind, Object, names};
 use podshare_inject::{Found, Rule};
 use podshare_runtime::Change;
-use serde::Deserialize;
-
-/// A Secret or ConfigMap, by the metadata that says whose it is.
-#[derive(Deserialize)]
-pub struct Wire {
-    metadata: WireMetadata,
-}
-
-#[derive(Deserialize)]
-struct WireMetadata {
-    namespace: String,
-    name: String,
-    annotations: Option<StringMap>,
-}
 
 /// One labelled object in a namespace.
 struct Labelled {
@@ -33,18 +19,14 @@ struct Labelled {
 }
 
 /// A labelled object and its namespace.
-pub struct Namespaced(Arc<str>, Labelled);
+pub struct Namespaced(pub Arc<str>, Labelled);
 
 impl Namespaced {
-    pub fn new(kind: Kind, Wire { metadata }: Wire, interner: &mut Interner) -> Self {
-        let (share, digest) =
-            names::copy_claim(metadata.annotations.as_ref(), &metadata.namespace, &metadata.name).unwrap_or_default();
-        let object = Labelled { name: interner.intern(&metadata.name), share: interner.intern(share), kind, digest };
-        Self(interner.intern(&metadata.namespace), object)
-    }
-
-    pub fn namespace(&self) -> Arc<str> {
-        self.0.clone()
+    pub fn new(kind: Kind, Object { metadata, .. }: Object, interner: &mut Interner) -> Self {
+        let (namespace, name) = (metadata.namespace.unwrap_or_default(), metadata.name.unwrap_or_default());
+        let (share, digest) = names::copy_claim(metadata.annotations.as_ref(), &namespace, &name).unwrap_or_default();
+        let object = Labelled { name: interner.intern(&name), share: interner.intern(share), kind, digest };
+        Self(interner.intern(&namespace), object)
     }
 }
 

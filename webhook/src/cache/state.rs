@@ -72,7 +72,7 @@ impl State {
 
     pub fn change_copy(&mut self, kind: Kind, covered: Option<&str>, change: Change<Namespaced>) {
         self.missing.stalled &= !matches!(change, Change::Applied(_));
-        let within = single(&change).map(Namespaced::namespace);
+        let within = single(&change).map(|copy| copy.0.clone());
         self.copies.change(kind, covered, change);
         self.missing.retain_waits(within.as_deref(), |namespace, rule| self.copies.lacks(namespace, rule));
     }

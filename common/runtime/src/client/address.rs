@@ -1,12 +1,11 @@
 //! Names for kinds, objects and sets of objects.
 
-use std::fmt::{self, Display};
-
+use derive_more::Display;
 use kube::core::{
     ApiResource, DynamicObject, GroupVersionKind, Request, Resource as _,
     params::{ListParams, PatchParams, PostParams, WatchParams},
 };
-use podshare_api::{Kind, names::API_VERSION};
+use podshare_api::{Kind, ObjectRef, names::API_VERSION};
 
 /// What kube's request builder gives: the request, or why there is none, such as a name with a slash.
 pub(super) type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
@@ -93,7 +92,8 @@ impl From<Kind> for Resource {
 }
 
 /// One object. Displays as `Secret infra/harbor`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Display)]
+#[display("{} {}{name}", resource.kind, namespace.as_ref().map(|it| format!("{it}/")).unwrap_or_default())]
 pub struct Address {
     pub(super) resource: Resource,
     namespace: Option<String>,
@@ -120,17 +120,15 @@ impl Address {
     }
 }
 
-impl Display for Address {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match &self.namespace {
-            Some(namespace) => write!(f, "{} {namespace}/{}", self.resource.kind, self.name),
-            None => write!(f, "{} {}", self.resource.kind, self.name),
-        }
+impl From<&ObjectRef> for Address {
+    fn from(object: &ObjectRef) -> Self {
+        Resource::from(object.kind).named(Some(&object.namespace), &object.name)
     }
 }
 
 /// A set of objects to list or watch. Displays as `secrets in infra`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Display)]
+#[display("{}{}", resource.plural, namespace.as_ref().map(|it| format!(" in {it}")).unwrap_or_default())]
 pub struct Query {
     pub(super) resource: Resource,
     namespace: Option<String>,
@@ -140,9 +138,9 @@ pub struct Query {
 }
 
 impl Query {
-    /// Only those in this namespace.
-    pub fn within(self, namespace: &str) -> Self {
-        Self { namespace: Some(namespace.to_owned()), ..self }
+    /// Only those in this namespace, or with `None` those in any.
+    pub fn within<'a>(self, namespace: impl Into<Option<&'a str>>) -> Self {
+        Self { namespace: namespace.into().map(str::to_owned), ..self }
     }
 
     /// Only those that match a label selector.
@@ -150,14 +148,9 @@ impl Query {
         Self { labels: Some(selector.into()), ..self }
     }
 
-    /// Only those that match a field selector.
-    pub fn fields(self, selector: impl Into<String>) -> Self {
-        Self { fields: Some(selector.into()), ..self }
-    }
-
     /// Only the one of this name. A Role with `resourceNames` allows such a query.
     pub fn name(self, name: &str) -> Self {
-        self.fields(format!("metadata.name={name}"))
+        Self { fields: Some(format!("metadata.name={name}")), ..self }
     }
 
     /// The server sends each object's `metadata` and nothing else.
@@ -179,13 +172,6 @@ impl Query {
         let params = WatchParams { label_selector, field_selector, ..WatchParams::default() };
         let watch = if self.metadata_only { Request::watch_metadata } else { Request::watch };
         watch(&self.resource.collection(self.namespace.as_deref()), &params.timeout(seconds), version)
-    }
-}
-
-impl Display for Query {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(self.resource.plural)?;
-        self.namespace.as_ref().map_or(Ok(()), |namespace| write!(f, " in {namespace}"))
     }
 }
 

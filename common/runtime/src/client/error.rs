@@ -85,6 +85,11 @@ impl ApiError {
         self.code() == Some(403)
     }
 
+    /// A permission or a CRD is missing, which no retry cures.
+    pub fn needs_person(&self) -> bool {
+        self.is_forbidden() || self.is_not_found()
+    }
+
     /// The API server itself says that the object is absent. A bare 404 does not count, since a proxy may have sent it.
     pub(super) fn is_absent(&self) -> bool {
         self.has_reason("NotFound")

@@ -5,7 +5,8 @@ use kube::core::{
     params::{DeleteParams, GetParams, Patch, Preconditions},
     request::Error::SerializeBody,
 };
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use podshare_api::Object;
+use serde::{Serialize, de::DeserializeOwned};
 
 use super::{Address, ApiError, Client, address::Built, transport::Call};
 
@@ -18,12 +19,8 @@ impl Client {
 
     /// Reads an object's metadata, without its content crossing the network.
     pub async fn get_metadata(&self, address: &Address) -> Result<Option<ObjectMeta>, ApiError> {
-        #[derive(Deserialize)]
-        struct Partial {
-            metadata: ObjectMeta,
-        }
         let request = address.collection().get_metadata(&address.name, &GetParams::default());
-        unless_absent(self.exchange("get", address, request).await.map(|partial: Partial| partial.metadata))
+        unless_absent(self.exchange("get", address, request).await.map(|object: Object| object.metadata))
     }
 
     /// Creates an object. Its name comes from the object; the address's name is for errors.

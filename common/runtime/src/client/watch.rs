@@ -77,7 +77,7 @@ impl Client {
     ) -> BoxStream<'static, (Option<String>, Option<Change<U>>)> {
         let keep = Arc::new(keep);
         let watches = watched(scope).into_iter().map(|namespace| {
-            let query = namespace.map_or_else(|| query.clone(), |namespace| query.clone().within(namespace));
+            let query = query.clone().within(namespace);
             let dispensable = namespace.is_some_and(|namespace| namespace != scope.own_namespace);
             let (keep, namespace) = (keep.clone(), namespace.map(str::to_owned));
             let watcher = Watcher { dispensable, ..Watcher::new(self, query, check.sibling(), move |item| keep(item)) };
@@ -253,7 +253,7 @@ impl<U: Send + 'static> Watcher<U> {
         if expired {
             tracing::debug!("{error}; listing again");
         } else {
-            self.check.report(error);
+            self.check.report(error, error.needs_person());
         }
         self.backoff.wait().await;
     }

@@ -1,10 +1,8 @@
 //! What planning one Share must know of all the others: which copies each wants, and which objects each reads.
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
-    fmt,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use derive_more::Display;
 use podshare_api::{Namespace, ObjectRef, Scope};
 
 use super::{Goal, Seen};
@@ -27,33 +25,27 @@ pub struct ShareIndex {
 }
 
 /// The spec, or the stored revisions, of one Share or FleetShare.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[display("{by}{} {}", share.kind, share.name)]
 pub struct Reader {
     pub by: ReadBy,
     pub share: Identity,
 }
 
-/// What names a source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// What names a source. It displays as the words that go before the Share in a message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
 pub enum ReadBy {
+    #[display("")]
     Spec,
     /// A typo in the spec must not turn the real source into an object like any other.
+    #[display("a stored revision of ")]
     Revisions,
     /// The Share is deleted, and some copies remain. They will go, so their original must not become a copy too.
+    #[display("the deleted ")]
     Deleted,
     /// The source was no copy when the Share last saw it. If it is missing now, it may be on its way back.
+    #[display("")]
     AsOriginal,
-}
-
-impl fmt::Display for Reader {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let by = match self.by {
-            ReadBy::Spec | ReadBy::AsOriginal => "",
-            ReadBy::Revisions => "a stored revision of ",
-            ReadBy::Deleted => "the deleted ",
-        };
-        write!(f, "{by}{} {}", self.share.kind, self.share.name)
-    }
 }
 
 impl ShareIndex {

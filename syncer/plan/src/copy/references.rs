@@ -65,7 +65,8 @@ fn walk<'a>(field: &str, value: &'a Value, namespace: &str, named: &mut Vec<(Kin
         "secretName" => Some((Kind::Secret, value)),
         // A Gateway's references give their kind, and may lead to another namespace.
         "certificateRefs" | "caCertificateRefs" | "clientCertificateRef" | "parametersRef" => {
-            let kind = Kind::ALL.into_iter().find(|kind| kind.as_str() == value["kind"].as_str().unwrap_or("Secret"));
+            let kind =
+                Kind::ALL.into_iter().find(|kind| kind.to_string() == value["kind"].as_str().unwrap_or("Secret"));
             kind.filter(|_| value["namespace"].as_str().is_none_or(|it| it == namespace)).zip(Some(&value["name"]))
         }
         _ => None,

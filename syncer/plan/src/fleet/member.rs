@@ -2,7 +2,8 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::{Condition, Failure, Phase, Share, ShareSpec, ShareStatus, names};
-use serde::{Deserialize, Deserializer, de::DeserializeOwned};
+use serde::Deserialize;
+use serde_with::{As, DefaultOnError};
 
 use super::Delivery;
 use crate::{problem::Problem, status::has_succeeded};
@@ -11,14 +12,10 @@ use crate::{problem::Problem, status::has_succeeded};
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct MemberShare {
     pub metadata: ObjectMeta,
-    #[serde(default, deserialize_with = "if_readable")]
+    #[serde(default, with = "As::<DefaultOnError>")]
     pub spec: Option<ShareSpec>,
-    #[serde(default, deserialize_with = "if_readable")]
+    #[serde(default, with = "As::<DefaultOnError>")]
     pub status: Option<ShareStatus>,
-}
-
-fn if_readable<'de, D: Deserializer<'de>, T: DeserializeOwned>(deserializer: D) -> Result<Option<T>, D::Error> {
-    Ok(serde_json::from_value(serde_json::Value::deserialize(deserializer)?).ok())
 }
 
 /// A hub, writing to the member that it knows as `cluster`.

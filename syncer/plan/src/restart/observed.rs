@@ -1,23 +1,20 @@
 //! Pods and workloads, reduced to what restarts need. Each deserialises from the full object.
 
-use std::{collections::BTreeMap, fmt};
+use std::collections::BTreeMap;
 
+use k8s_openapi::{
+    api::{apps::v1::StatefulSetUpdateStrategy, core::v1::PodCondition},
+    apimachinery::pkg::apis::meta::v1::{MicroTime, OwnerReference, Time},
+};
 use podshare_api::{Digest, Injected, MOUNT_PATH_TAKEN, Skipped, StringMap, Timestamp, names};
-use serde::{Deserialize, Serialize};
-
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, OwnerReference, Time};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 
 /// The controller of a Pod, or a bare Pod itself.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, derive_more::Display)]
+#[display("{kind} {name}")]
 pub struct Owner {
     pub kind: Box<str>,
     pub name: Box<str>,
-}
-
-impl fmt::Display for Owner {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.kind, self.name)
-    }
 }
 
 /// The annotation `podshare.dev/restarted`: what a workload was last rolled for.
@@ -42,7 +39,7 @@ pub struct MarkEntry {
 
 /// A Pod that uses, or had to skip, a Share.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "Wire<PodSpec, PodStatus>")]
+#[serde(from = "Wire<IgnoredAny, PodStatus>")]
 pub struct Pod {
     pub namespace: Box<str>,
     pub name: Box<str>,
@@ -149,9 +146,6 @@ impl Metadata {
 }
 
 #[derive(Default, Deserialize)]
-struct PodSpec {}
-
-#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct PodStatus {
     phase: String,
@@ -159,23 +153,15 @@ struct PodStatus {
     conditions: Vec<PodCondition>,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct PodCondition {
-    r#type: String,
-    status: String,
-    last_transition_time: Option<Time>,
-}
-
-impl From<Wire<PodSpec, PodStatus>> for Pod {
-    fn from(Wire { metadata, status, .. }: Wire<PodSpec, PodStatus>) -> Self {
+impl From<Wire<IgnoredAny, PodStatus>> for Pod {
+    fn from(Wire { metadata, status, .. }: Wire<IgnoredAny, PodStatus>) -> Self {
         // No restart cures a clash of mount paths.
         let skipped = metadata.json::<Skipped>(names::SKIPPED).into_iter().flatten();
         let skipped =
             skipped.filter(|(_, why)| !why.starts_with(MOUNT_PATH_TAKEN)).map(|(share, _)| (share.into(), None));
         let used = metadata.json::<Injected>(names::INJECTED_SHARES).into_iter().flatten();
         let digests: BTreeMap<_, _> = skipped.chain(used.map(|(share, used)| (share.into(), used.digest))).collect();
-        let condition = status.conditions.into_iter().find(|condition| condition.r#type == "Ready");
+        let condition = status.conditions.into_iter().find(|condition| condition.type_ == "Ready");
         let ready = condition.as_ref().is_some_and(|ready| ready.status == "True");
         let changed = condition.and_then(|ready| ready.last_transition_time).map(|time| time.0);
         let created = metadata.creation_timestamp.as_ref().map(|time| time.0).unwrap_or_default();
@@ -204,21 +190,9 @@ struct WorkloadSpec {
     replicas: Option<u32>,
     paused: bool,
     min_ready_seconds: u32,
-    update_strategy: UpdateStrategy,
+    /// A DaemonSet's has the same shape, without a partition.
+    update_strategy: StatefulSetUpdateStrategy,
     template: Template,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct UpdateStrategy {
-    r#type: String,
-    rolling_update: RollingUpdate,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct RollingUpdate {
-    partition: u32,
 }
 
 #[derive(Default, Deserialize)]
@@ -247,7 +221,8 @@ impl From<Wire<WorkloadSpec, WorkloadStatus>> for Workload {
     fn from(Wire { metadata, spec, status }: Wire<WorkloadSpec, WorkloadStatus>) -> Self {
         let opted_out =
             |metadata: &Metadata| metadata.annotations.get(names::RESTART).is_some_and(|v| v == names::DISABLED);
-        let by_hand = spec.update_strategy.r#type == "OnDelete" || spec.update_strategy.rolling_update.partition > 0;
+        let partition = spec.update_strategy.rolling_update.and_then(|rolling| rolling.partition);
+        let by_hand = spec.update_strategy.type_.as_deref() == Some("OnDelete") || partition > Some(0);
         let desired = spec.replicas.unwrap_or(status.desired_number_scheduled);
         let observed = status.observed_generation >= metadata.generation;
         let ready = if spec.min_ready_seconds > 0 { status.available_replicas } else { status.ready_replicas };

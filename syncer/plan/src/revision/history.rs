@@ -9,7 +9,6 @@ use podshare_api::{ObjectRef, Recipe, Revision, Timestamp};
 
 use crate::{
     copy::{PruneRecord, ReadBy, ShareIndex},
-    problem::Problem,
     share::{Identity, Spec},
 };
 
@@ -74,17 +73,20 @@ impl History {
         all.filter(|revision| !kept.contains(revision)).copied().collect()
     }
 
-    /// What is wrong with the spec's `pinnedRevision`, if anything.
-    pub fn pin_problem(&self, spec: &Spec) -> Option<Problem> {
-        let pin = spec.policy().pinned_revision?;
-        let why = match self.recipe(pin) {
-            Some(recipe) if recipe.is_made_from(spec.sources()) => return None,
-            Some(_) => "was made from other sources than the spec names; name those again, or remove the pin".into(),
-            None => {
-                let stored: Vec<_> = self.revisions.keys().map(ToString::to_string).collect();
-                format!("is not stored; pin one of {}, or remove the pin", stored.join(", "))
-            }
-        };
-        Some(Problem::new("InvalidPin", format!("rollout.pinnedRevision: revision {pin} {why}")))
+    /// The content of a revision that a user names, or why there is none.
+    pub fn named(&self, revision: Revision) -> Result<&Arc<Recipe>, String> {
+        self.recipe(revision).ok_or_else(|| {
+            let stored: Vec<_> = self.revisions.keys().rev().map(ToString::to_string).collect();
+            let others = if stored.is_empty() { ", nor is any other" } else { "; these are: " };
+            format!("revision {revision} is not stored{others}{}", stored.join(", "))
+        })
+    }
+
+    /// The same, if it may be the `pinnedRevision` of this spec.
+    pub fn pinned(&self, revision: Revision, spec: &Spec) -> Result<&Arc<Recipe>, String> {
+        let recipe = Some(self.named(revision)?).filter(|recipe| recipe.is_made_from(spec.sources()));
+        recipe.ok_or_else(|| {
+            format!("revision {revision} was made from other sources than the spec names; name those again to pin it")
+        })
     }
 }

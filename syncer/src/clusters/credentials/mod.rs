@@ -52,7 +52,7 @@ impl Error {
 }
 
 /// Unless `allow_exec` is set, this reads no file, and what it gives runs no command.
-pub async fn read(format: Format, content: &Content, allow_exec: bool) -> Result<Access, Error> {
+pub fn read(format: Format, content: &Content, allow_exec: bool) -> Result<Access, Error> {
     let mut kubeconfig = current_only(kubeconfig::tidy(match format {
         Format::ArgoCd => from_argo_cd(content)?,
         Format::Kubeconfig => from_kubeconfig(content)?,
@@ -175,7 +175,10 @@ impl From<ArgoAws> for ArgoExec {
     /// The command that Argo CD runs for it.
     fn from(aws: ArgoAws) -> Self {
         let flags = [("--cluster-name", aws.cluster_name), ("--role-arn", aws.role_arn), ("--profile", aws.profile)];
-        let flags = flags.into_iter().filter_map(|(flag, value)| Some([flag.to_owned(), given(value)?])).flatten();
+        let flags = flags
+            .into_iter()
+            .filter_map(|(flag, value)| Some([flag.to_owned(), value.filter(|it| !it.is_empty())?]))
+            .flatten();
         Self {
             command: "argocd-k8s-auth".into(),
             args: Some(["aws".to_owned()].into_iter().chain(flags).collect()),
@@ -193,11 +196,6 @@ impl From<ArgoExec> for Value {
     }
 }
 
-/// Templates that write such Secrets leave empty strings, and line breaks inside base64 and after tokens.
-fn given(value: Option<String>) -> Option<String> {
-    value.map(|value| value.replace(['\r', '\n'], "")).filter(|value| !value.is_empty())
-}
-
 fn from_argo_cd(content: &Content) -> Result<Kubeconfig, Error> {
     let malformed = |error: serde_json::Error| Error::Malformed { key: "config", line: error.line().max(1) as u64 };
     let server = text(content, "server")?;
@@ -207,20 +205,19 @@ fn from_argo_cd(content: &Content) -> Result<Kubeconfig, Error> {
     let cluster = json!({
         "server": server.trim(),
         "insecure-skip-tls-verify": tls.insecure,
-        "tls-server-name": given(tls.server_name),
-        "certificate-authority-data": given(tls.ca_data),
-        "proxy-url": given(config.proxy_url),
+        "tls-server-name": tls.server_name,
+        "certificate-authority-data": tls.ca_data,
+        "proxy-url": config.proxy_url,
     });
     let mut user = match config.aws_auth_config.map(ArgoExec::from).or(config.exec_provider_config) {
         Some(exec) => json!({"exec": Value::from(exec)}),
         None => json!({
-            "token": given(config.bearer_token),
-            "username": given(config.username),
-            "password": given(config.password),
+            "token": config.bearer_token,
+            "username": config.username,
+            "password": config.password.filter(|it| !it.is_empty()),
         }),
     };
-    (user["client-certificate-data"], user["client-key-data"]) =
-        (given(tls.cert_data).into(), given(tls.key_data).into());
+    (user["client-certificate-data"], user["client-key-data"]) = (tls.cert_data.into(), tls.key_data.into());
     serde_json::from_value(json!({
         "clusters": [{"name": "member", "cluster": cluster}],
         "users": [{"name": "hub", "user": user}],

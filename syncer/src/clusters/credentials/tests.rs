@@ -10,7 +10,7 @@ const SERVER: &str = "https://127.0.0.1:6443";
 fn access(format: Format, data: &[(&str, &str)], allow_exec: bool) -> Result<Access, Error> {
     let entries = data.iter().map(|(key, text)| (key.to_string(), Entry::text(Kind::Secret, text))).collect();
     let content = Content { kind: Kind::Secret, secret_type: None, entries };
-    futures::FutureExt::now_or_never(read(format, &content, allow_exec)).unwrap()
+    read(format, &content, allow_exec)
 }
 
 fn argo(config: Value, allow_exec: bool) -> Result<Access, Error> {

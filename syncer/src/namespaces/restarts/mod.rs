@@ -11,6 +11,7 @@ use std::{
 use podshare_api::{Timestamp, names};
 use podshare_plan::{
     event::Event,
+    namespace::NamespaceView,
     restart::{self, Action, Claim, Mark, Owner},
 };
 use podshare_runtime::{ApiError, Preconditions, Resource};
@@ -18,7 +19,7 @@ use serde_json::json;
 use tokio_util::task::AbortOnDropHandle;
 
 use self::repeats::Repeats;
-use super::state::{Snapshot, State};
+use super::state::State;
 
 const PACE: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_secs(2);
@@ -48,7 +49,7 @@ async fn pass(state: &State, repeats: &mut Repeats) -> Option<Instant> {
     let start = Instant::now();
     let (actions, settling) = {
         let busy = busy_namespaces(state);
-        let claims: Vec<_> = busy.iter().filter_map(|snapshot| snapshot.view().claim()).collect();
+        let claims: Vec<_> = busy.iter().filter_map(NamespaceView::claim).collect();
         let may_restart = |namespace: &str, owner: &Owner, mark: &Mark| repeats.allows(namespace, owner, mark, start);
         (restart::plan(&claims, may_restart, Timestamp::now()), claims.iter().any(|claim| !claim.settled))
     };
@@ -81,11 +82,11 @@ async fn pass(state: &State, repeats: &mut Repeats) -> Option<Instant> {
 }
 
 /// Every restarting Share in each namespace that has work, so that memory follows the work and not the cluster.
-fn busy_namespaces(state: &State) -> Vec<Snapshot> {
+fn busy_namespaces(state: &State) -> Vec<NamespaceView> {
     let (shares, mut busy) = (state.shares.restarting(), Vec::new());
     for name in state.consumers.namespaces() {
-        let here: Vec<_> = shares.iter().map(|share| state.snapshot(share, &name)).collect();
-        if here.iter().any(|snapshot| snapshot.view().claim().as_ref().is_some_and(Claim::is_busy)) {
+        let here: Vec<_> = shares.iter().map(|share| state.view(share, &name)).collect();
+        if here.iter().any(|view| view.claim().as_ref().is_some_and(Claim::is_busy)) {
             busy.extend(here);
         }
     }
@@ -119,5 +120,5 @@ fn announce(state: &State, share: &str, reason: &str, outcome: &Result<String, A
         Ok(message) => Event::normal(reason, message),
         Err(error) => Event::warning("RestartFailed", error),
     };
-    state.shares.get(share).inspect(|share| state.context.publish(&share.id, &event));
+    state.shares.get(share).inspect(|share| state.context.events.publish(&share.id, &event));
 }

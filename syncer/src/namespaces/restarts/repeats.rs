@@ -12,7 +12,6 @@ use podshare_plan::restart::{Mark, Owner};
 const AFTER_RESTART: Duration = Duration::from_secs(60);
 /// While a refused workload waits, the others get its place under the cap.
 const AFTER_REFUSAL: Duration = Duration::from_secs(2);
-const MOST_DOUBLINGS: u32 = 6;
 const MEMORY: Duration = Duration::from_secs(180);
 
 /// The last attempt at each workload.
@@ -45,8 +44,9 @@ impl Repeats {
     /// Notes a restart that was `made`, or else refused.
     pub fn record(&mut self, namespace: String, owner: Owner, mark: &Mark, made: bool, now: Instant) {
         let earlier = self.earlier(&namespace, &owner, mark).filter(|attempt| attempt.made == made);
-        let repeats = earlier.map_or(0, |attempt| MOST_DOUBLINGS.min(attempt.repeats + 1));
-        let not_before = now + if made { AFTER_RESTART } else { AFTER_REFUSAL } * (1 << repeats);
+        let repeats = earlier.map_or(0, |attempt| attempt.repeats + 1);
+        let first = if made { AFTER_RESTART } else { AFTER_REFUSAL };
+        let not_before = now + podshare_runtime::pause_after(repeats, first, 64 * first);
         self.0.insert((namespace, owner), Attempt { change: change(mark), made, repeats, not_before });
     }
 

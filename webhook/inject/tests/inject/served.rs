@@ -56,7 +56,7 @@ proptest! {
         specs in vec(spec(), 1..4),
         owners in btree_map(select(NAMES), option::of(0..4_usize), 0..3),
     ) {
-        let namespace = Namespace::new("shop", [("tier", "web")].into_iter().collect());
+        let namespace = Namespace::new("shop", [("tier", "web")].into_iter().map(|(key, value)| (key.into(), value.into())).collect::<podshare_api::StringMap>().into());
         let shares: Vec<_> = specs.into_iter().enumerate().map(|(at, spec)| share(&at.to_string(), spec, Value::Null)).collect();
         let served = |share: &Share| -> BTreeSet<String> {
             let recipe = Recipe::new(&share.spec, |at| Some(original(&at.namespace, &at.name))).unwrap();

@@ -1,0 +1,126 @@
+//! Runs `reconcile` through random histories of one Share or FleetShare, with no API server.
+//!
+//! `world` is the cluster and its leader, and `invariants` says what must hold there. The environment variables are
+//! described in `docs/development.md`.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod invariants;
+mod target;
+mod world;
+
+use std::env;
+
+use podshare_api::Phase;
+use proptest::{
+    collection::vec,
+    prelude::*,
+    sample::select,
+    test_runner::{RngSeed, TestError, TestRunner},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use self::world::{TARGETS, World};
+
+/// What users, Pods, the leader and the clock can do. A `usize` is the index of a target.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Step {
+    EditSource,
+    DeleteSource,
+    DeleteCopy(usize),
+    /// Makes it a target, or takes it out.
+    Select(usize, bool),
+    /// Approves a wave for the revision that many before the newest.
+    Approve(String, u64),
+    Pause(bool),
+    /// Pins the revision that many before the newest, or removes the pin.
+    Pin(Option<u64>),
+    /// Puts the waves into the spec, or takes the whole `rollout` out.
+    Waves(bool),
+    /// Whether its Pod crashes from now on.
+    Crash(usize, bool),
+    /// Whether the canary's `healthyQuery` fails from now on.
+    FailQuery(bool),
+    NewLeader,
+    Seconds(u64),
+    /// The leader acts on the first part of one decision, so that any other step can come between two writes.
+    Reconcile,
+    /// One target gets its copy, its restart or its ready Pod.
+    Work(usize),
+    /// Everything works until nothing is left to do at this time.
+    Settle,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct History {
+    is_fleet: bool,
+    rolls_back: bool,
+    steps: Vec<Step>,
+}
+
+fn any_step() -> impl Strategy<Value = Step> {
+    let (target, seldom) = (|| 0..TARGETS.len(), || prop::bool::weighted(0.3));
+    let wave = select(vec!["main", "main", "main", "main", "canary", "all", "typo"]).prop_map(String::from);
+    prop_oneof![
+        5 => Just(Step::EditSource),
+        1 => Just(Step::DeleteSource),
+        1 => target().prop_map(Step::DeleteCopy),
+        3 => (target(), seldom()).prop_map(|(target, leaves)| Step::Select(target, !leaves)),
+        8 => (wave, seldom()).prop_map(|(wave, is_stale)| Step::Approve(wave, is_stale.into())),
+        2 => seldom().prop_map(Step::Pause),
+        2 => prop::option::weighted(0.3, 0..4u64).prop_map(Step::Pin),
+        1 => seldom().prop_map(|removes| Step::Waves(!removes)),
+        6 => (target(), any::<bool>()).prop_map(|(target, crashes)| Step::Crash(target, crashes)),
+        2 => seldom().prop_map(Step::FailQuery),
+        5 => Just(Step::NewLeader),
+        15 => select(vec![1, 6, 11, 11, 61]).prop_map(Step::Seconds),
+        15 => Just(Step::Reconcile),
+        10 => target().prop_map(Step::Work),
+        25 => Just(Step::Settle),
+    ]
+}
+
+/// Panics at the first step that breaks an invariant. Returns the phases that status went through.
+fn play(history: &History, is_verbose: bool) -> Vec<Phase> {
+    let (mut world, mut phases) = (World::new(history.is_fleet, history.rolls_back), Vec::new());
+    for step in history.steps.iter().chain([&Step::Settle]) {
+        if is_verbose {
+            println!("{world}\n{step:?}");
+        }
+        if matches!(step, Step::NewLeader) {
+            invariants::a_new_leader_decides_as_the_old_one_would(&world);
+        }
+        world.take(step);
+        if matches!(step, Step::Settle) {
+            invariants::a_settled_state_asks_for_no_write(&world);
+            invariants::status_tells_the_truth(&world);
+        }
+        phases.extend(world.rollout().map(|rollout| rollout.phase));
+    }
+    phases
+}
+
+#[test]
+fn no_history_breaks_an_invariant() {
+    let setting = |name| env::var(format!("PODSHARE_SIMULATION_{name}")).ok();
+    if let Some(history) = setting("REPLAY") {
+        return drop(play(&serde_json::from_str(&history).unwrap(), true));
+    }
+    let number = |name, default| setting(name).map_or(default, |text| text.parse::<u32>().unwrap());
+    let (seed, steps, cases) = (number("SEED", 1), number("STEPS", 80), number("HISTORIES", 150));
+    let histories = (any::<bool>(), any::<bool>(), vec(any_step(), 0..=steps as usize))
+        .prop_map(|(is_fleet, rolls_back, steps)| History { is_fleet, rolls_back, steps });
+    let (rng_seed, phases) = (RngSeed::Fixed(seed.into()), std::cell::RefCell::new(Vec::new()));
+    let config = ProptestConfig { rng_seed, cases, failure_persistence: None, ..ProptestConfig::default() };
+    let outcome = TestRunner::new(config).run(&histories, |history| {
+        phases.borrow_mut().extend(play(&history, false));
+        Ok(())
+    });
+    if let Err(TestError::Fail(why, history)) = &outcome {
+        panic!("{why}\nreplay it with PODSHARE_SIMULATION_REPLAY='{}'", json!(history));
+    }
+    outcome.unwrap();
+    for phase in [Phase::AwaitingApproval, Phase::Paused, Phase::Halted, Phase::RolledBack, Phase::Complete] {
+        assert!(phases.borrow().contains(&phase), "the histories are too few or too short to reach {phase}");
+    }
+}

@@ -1,0 +1,242 @@
+//! What the API server would hold for one Share or FleetShare, and a leader that acts on `reconcile` as the syncer does.
+
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
+
+use podshare_api::{Kind, ObjectRef, Revision, RolloutStatus, Timestamp};
+use podshare_plan::{
+    assignment::Assignment,
+    counts::{TargetCounts, TargetState},
+    reconcile::{Answer, Decision, Input, Memory, reconcile},
+    revision::History,
+    share::{AnyShare, Identity, Spec},
+    source::{Source, Sources},
+};
+use serde_json::{from_value, json};
+
+use crate::{Step, invariants::Turns, target::Target};
+
+pub const NAME: &str = "env";
+/// Each target's name and wave.
+pub const TARGETS: [(&str, &str); 5] = [("a", "canary"), ("b", "canary"), ("c", "main"), ("d", "rest"), ("e", "rest")];
+pub const SOAK: Duration = Duration::from_secs(10);
+pub const DEADLINE: Duration = Duration::from_secs(60);
+
+/// What the user has set.
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub is_fleet: bool,
+    rolls_back: bool,
+    pub has_waves: bool,
+    pub paused: bool,
+    pub pin: Option<Revision>,
+}
+
+/// What is lost when the leader changes.
+#[derive(Clone, Default)]
+pub struct Leader {
+    /// `None` until its first reconcile.
+    memory: Option<Memory>,
+    assigned: Option<Assignment>,
+    counts: TargetCounts,
+    query: Option<String>,
+}
+
+#[derive(Clone, Default)]
+pub struct World {
+    pub now: Timestamp,
+    pub settings: Settings,
+    pub share: AnyShare,
+    pub sources: Sources,
+    pub history: History,
+    /// By index in [`TARGETS`].
+    pub targets: BTreeMap<usize, Target>,
+    pub query_fails: bool,
+    /// How many writes of status and revisions the leaders have made.
+    pub writes: usize,
+    leader: Leader,
+    turns: Turns,
+}
+
+impl World {
+    /// A world in which the first revision is complete.
+    pub fn new(is_fleet: bool, rolls_back: bool) -> Self {
+        let mut world = Self { settings: Settings { is_fleet, rolls_back, ..Settings::default() }, ..Self::default() };
+        world.share.id =
+            Identity { kind: if is_fleet { "FleetShare" } else { "Share" }, name: NAME.into(), uid: "1".into() };
+        let targets = (0..TARGETS.len()).map(|index| Step::Select(index, true));
+        targets.chain([Step::Waves(true), Step::EditSource, Step::Settle]).for_each(|step| world.take(&step));
+        world
+    }
+
+    pub fn rollout(&self) -> Option<&RolloutStatus> {
+        self.share.status.summary.rollout.as_ref()
+    }
+
+    pub fn newest(&self) -> Revision {
+        self.history.highest(None).unwrap_or_default()
+    }
+
+    pub fn take(&mut self, step: &Step) {
+        self.now += Duration::from_millis(1);
+        let (now, newest) = (self.now, self.newest());
+        let before_newest = |back: u64| Revision(newest.0.saturating_sub(back).max(1));
+        let place = ObjectRef::new(Kind::ConfigMap, "infra", NAME);
+        match *step {
+            Step::EditSource => {
+                let object =
+                    json!({"metadata": {"resourceVersion": now.to_string()}, "data": {"EDITED": now.to_string()}});
+                self.sources.insert(place.clone(), Source::new(&place, &from_value(object).unwrap(), false));
+            }
+            Step::DeleteSource => drop(self.sources.insert(place, Source::Missing)),
+            Step::DeleteCopy(index) => self.with_target(index, |target| (target.copy, target.synced) = (None, None)),
+            Step::Select(index, true) => {
+                self.targets.entry(index).or_insert_with(|| Target::new(TARGETS[index].0, TARGETS[index].1));
+            }
+            Step::Select(index, false) => drop(self.targets.remove(&index)),
+            Step::Approve(ref wave, back) => self.share.approval = Some(format!("{}/{wave}", before_newest(back))),
+            Step::Pause(paused) => self.edit_spec(|settings| settings.paused = paused),
+            Step::Pin(back) => self.edit_spec(|settings| settings.pin = back.map(before_newest)),
+            Step::Waves(has_waves) => self.edit_spec(|settings| settings.has_waves = has_waves),
+            Step::Crash(index, crashes) => self.with_target(index, |target| {
+                target.crashes = crashes;
+                target.set_ready(!crashes, now);
+            }),
+            Step::FailQuery(fails) => self.query_fails = fails,
+            Step::NewLeader => {
+                self.leader = Leader::default();
+                self.targets.values_mut().for_each(|target| target.synced = None);
+            }
+            Step::Seconds(seconds) => self.now += Duration::from_secs(seconds),
+            Step::Reconcile => _ = self.reconcile(true),
+            Step::Work(index) => _ = self.work(index),
+            Step::Settle => self.settle(),
+        }
+    }
+
+    fn with_target(&mut self, index: usize, change: impl FnOnce(&mut Target)) {
+        self.targets.get_mut(&index).map(change);
+    }
+
+    fn edit_spec(&mut self, edit: impl FnOnce(&mut Settings)) {
+        edit(&mut self.settings);
+        let Settings { is_fleet, rolls_back, has_waves, paused, pin } = self.settings;
+        let mut rollout = json!({});
+        if has_waves {
+            let selector = |wave| json!({"matchLabels": {"wave": wave}});
+            rollout = json!({
+                "waves": [
+                    {"name": "canary", "selector": selector("canary"), "soak": format!("{SOAK:?}"), "healthyQuery": "up"},
+                    {"name": "main", "selector": selector("main"), "approval": "Manual"},
+                ],
+                "restart": true,
+                "progressDeadline": format!("{DEADLINE:?}"),
+                "onFailure": if rolls_back { "Rollback" } else { "Halt" },
+                "historyLimit": 2,
+            });
+        }
+        (rollout["paused"], rollout["pinnedRevision"]) = (json!(paused), json!(pin));
+        let mut share = json!({
+            "source": {"kind": "ConfigMap", "namespace": "infra", "name": NAME},
+            "targets": {"allNamespaces": true},
+            "inject": {"envFrom": {}},
+        });
+        self.share.generation += 1;
+        self.share.spec = Some(Arc::new(if is_fleet {
+            Spec::Fleet(from_value(json!({"allClusters": true, "share": share, "rollout": rollout})).unwrap())
+        } else {
+            share["rollout"] = rollout;
+            Spec::Share(from_value(share).unwrap())
+        }));
+    }
+
+    /// A transient status is written only when nothing else is left to do, as its write waits in the syncer.
+    fn settle(&mut self) {
+        for _ in 0..500 {
+            if !(self.reconcile(false) || (0..TARGETS.len()).any(|index| self.work(index)) || self.reconcile(true)) {
+                return;
+            }
+        }
+        panic!("it never settles:\n{self}");
+    }
+
+    fn work(&mut self, index: usize) -> bool {
+        let Some(target) = self.targets.get_mut(&index) else { return false };
+        let has_worked = target.work(self.leader.assigned.as_ref(), self.now);
+        self.turns.no_wave_is_ahead_of_its_turn(target);
+        has_worked
+    }
+
+    /// What the leader would decide now.
+    pub fn decide(&mut self) -> Decision {
+        let Self { now, share, sources, history, leader, .. } = self;
+        let mut recount = TargetCounts::default();
+        for (index, (name, _)) in TARGETS.into_iter().enumerate() {
+            let target = self.targets.get(&index);
+            let state = target.map_or_else(TargetState::default, |it| it.state(share, leader.assigned.as_ref(), *now));
+            leader.counts.set(&name.into(), state.clone());
+            recount.set(&name.into(), state);
+        }
+        let failure = self.query_fails.then(|| "it gives no result".into());
+        let answer = leader.query.clone().map(|query| Answer { query, failure });
+        let input = Input {
+            share,
+            sources,
+            history,
+            store_error: None,
+            assigned: leader.assigned.as_ref(),
+            targets: &leader.counts,
+            answer: answer.as_ref(),
+            memory: leader.memory.get_or_insert_with(|| Memory::recover(share, history, false, *now)),
+            now: *now,
+        };
+        let decision = reconcile(input);
+        assert_eq!(decision, reconcile(Input { targets: &recount, ..input }), "kept counts differ from a recount");
+        decision
+    }
+
+    /// Acts on the first part of a decision that changes anything, and returns whether there was one.
+    fn reconcile(&mut self, writes_transient: bool) -> bool {
+        self.turns = self.turns.after_a_look_at(self);
+        let decision = self.decide();
+        let Self { now, share, history, leader, writes, .. } = self;
+        if let Some((revision, recipe)) = decision.new_revision {
+            assert!(Some(revision) > history.highest(None), "revision {revision} is given out again");
+            history.insert(revision, recipe, *now);
+        } else if decision.prune_record.is_some() {
+            history.prune_record = decision.prune_record;
+        } else {
+            let memory = leader.memory.insert(decision.memory);
+            if (&decision.assignment, &decision.query) != (&leader.assigned, &leader.query) {
+                (leader.assigned, leader.query) = (decision.assignment, decision.query);
+                return true;
+            }
+            let status = decision.status.unwrap();
+            if status != share.status && decision.is_transient && !writes_transient {
+                return false;
+            } else if status != share.status {
+                share.status = from_value(json!(status)).unwrap();
+                memory.rollout = status.summary.rollout;
+            } else if let Some(revision) = decision.expired.first() {
+                history.revisions.remove(revision);
+                history.recipes.remove(revision);
+            } else {
+                return false;
+            }
+        }
+        *writes += 1;
+        true
+    }
+}
+
+impl fmt::Display for World {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let rollout =
+            self.rollout().map(|it| format!("{} of {} in {}: {}", it.phase, it.revision, it.wave, it.message));
+        write!(f, "    {} ms", self.now.as_millisecond())?;
+        for target in self.targets.values() {
+            let revision = target.copy.as_ref().map_or(0, |copy| copy.revision.0);
+            write!(f, " {}={revision}{}", target.namespace.name, if target.is_healthy() { "" } else { "!" })?;
+        }
+        write!(f, " {}", rollout.unwrap_or_default())
+    }
+}
