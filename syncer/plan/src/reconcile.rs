@@ -215,7 +215,8 @@ impl Decision {
         }
         self.assignment = assignment;
         self.expired = history.expired(spec.policy().history(), &self.memory.needed(share, history));
-        self.requeue_after = self.memory.rollout.as_ref().is_some_and(rollout::is_watching).then_some(TICK);
+        let is_watching = self.memory.rollout.as_ref().is_some_and(rollout::is_watching);
+        self.requeue_after = (is_watching || input.targets.notable().any(|(_, it)| it.depends_on_time)).then_some(TICK);
         self.report(input, Some((next, request)), bad_pin.or(problem).as_ref())
     }
 

@@ -19,7 +19,7 @@ fn from<T: DeserializeOwned>(value: Value) -> T {
 }
 
 fn cluster() -> Cluster {
-    let labels = [("tier", "a")].into_iter().collect();
+    let labels = podshare_api::StringMap::from([("tier".into(), "a".into())]).into();
     Cluster { name: "eu".into(), labels, namespace: "podshare-system".into(), format: Format::ArgoCd, project: None }
 }
 
