@@ -17,7 +17,15 @@ fn parse<T: DeserializeOwned>(value: Value) -> T {
 }
 
 fn namespace(name: &str, labels: &[(&str, &str)]) -> Namespace {
-    Namespace::new(name, labels.iter().copied().collect())
+    Namespace::new(
+        name,
+        labels
+            .iter()
+            .copied()
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect::<podshare_api::StringMap>()
+            .into(),
+    )
 }
 
 fn content(kind: Kind, data: &[(&str, &str)]) -> Content {

@@ -73,7 +73,7 @@ proptest! {
 
     #[test]
     fn a_member_makes_the_copy_that_the_hubs_recipe_describes(spec in specs(), tier in "[ab]") {
-        let labels = Labels::from(podshare_api::StringMap::from([("tier".into(), tier.into())]));
+        let labels = Labels::from(podshare_api::StringMap::from([("tier".into(), tier)]));
         let (namespace, on_hub) = (Subject { name: "web", labels: &labels }, Recipe::for_fleet(&spec, read).unwrap());
         let base = Layer::apply(&on_hub.cluster_layers, Template::CLUSTER, on_hub.base.clone(), (&cluster()).into());
         let wanted = Recipe { base: base.unwrap(), ..on_hub }.render(namespace);

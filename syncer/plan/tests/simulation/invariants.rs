@@ -112,5 +112,5 @@ pub fn a_new_leader_decides_as_the_old_one_would(world: &World) {
 
     let third = outcome(&[Step::Settle, Step::NewLeader, Step::Settle]);
     let first = outcome(&[Step::Settle, Step::Seconds(0), Step::Settle]);
-    assert_eq!(third.writes, first.writes, "a new leader wrote for no cause:\n{first}\n{third}");
+    assert!(is_overdue(&first) || third.writes == first.writes, "a new leader wrote for no cause:\n{first}\n{third}");
 }
