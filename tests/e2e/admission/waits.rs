@@ -46,12 +46,12 @@ fn a_share_whose_source_never_existed_is_skipped_without_a_wait(c: &Cluster) {
     c.wait_unready("typo", "SourceMissing");
     seen_by_webhook(c, &ns, "typo");
 
-    let before = waits(c, "");
+    let before = count(c, "podshare_copy_waits_total", &[]);
     let Reply { object: pod, warnings } = c.create(bare(&ns));
     assert_eq!((env_from(app(&pod)), &pod["spec"]["imagePullSecrets"]), (vec![], &json!([{"name": "typo"}])));
     assert_has(&warnings.concat(), &["skipped Share typo", "check its source"]);
     assert_has(text(&record(&pod, "podshare.dev/skipped")["typo"]), &["NoRevision"]);
-    assert_eq!(waits(c, ""), before);
+    assert_eq!(count(c, "podshare_copy_waits_total", &[]), before);
 }
 
 fn the_steady_state_costs_no_api_call(c: &Cluster) {

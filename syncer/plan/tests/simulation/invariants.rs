@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeSet, time::Duration};
 
-use podshare_api::{Phase, Revision, Timestamp};
+use podshare_api::{Phase, Revision, RolloutStatus, Timestamp};
+use podshare_plan::{assignment::Assignment, share::AnyShare};
 
 use crate::{
     Step,
@@ -66,6 +67,15 @@ fn healthy_on(world: &World, wave: &str) -> Option<Revision> {
 /// A workload that was unhealthy before its restart holds up no wave.
 fn is_excused(target: &Target) -> bool {
     target.workload().and_then(|workload| workload.marked_for(NAME)).is_some_and(|mark| mark.broken)
+}
+
+/// Otherwise a new leader, which knows only status, could take a revision back from a wave.
+pub fn a_gated_step_is_stored_first(share: &AnyShare, before: Option<&Assignment>, after: Option<&Assignment>) {
+    let step = |it: &RolloutStatus| (it.revision, it.wave.clone());
+    if let Some(after) = after.filter(|it| it.spec.is_gated()).map(|it| Some(step(&it.rollout))) {
+        let known = [before.map(|it| step(&it.rollout)), share.status.summary.rollout.as_ref().map(step)];
+        assert!(known.contains(&after), "{after:?} is assigned before status holds it");
+    }
 }
 
 /// Unless the leader has asked to be woken, even a day later nothing is to be written.

@@ -39,6 +39,8 @@ enum Step {
     Waves(bool),
     /// Whether its Pod crashes from now on.
     Crash(usize, bool),
+    /// Its Pod crashes once, and is ready again before anybody looks.
+    Restart(usize),
     /// Whether the canary's `healthyQuery` fails from now on.
     FailQuery(bool),
     NewLeader,
@@ -71,7 +73,8 @@ fn any_step() -> impl Strategy<Value = Step> {
         2 => prop::option::weighted(0.3, 0..4u64).prop_map(Step::Pin),
         1 => seldom().prop_map(|removes| Step::Waves(!removes)),
         6 => (target(), any::<bool>()).prop_map(|(target, crashes)| Step::Crash(target, crashes)),
-        2 => seldom().prop_map(Step::FailQuery),
+        6 => (0..2usize).prop_map(Step::Restart),
+        5 => any::<bool>().prop_map(Step::FailQuery),
         5 => Just(Step::NewLeader),
         15 => select(vec![1, 6, 11, 11, 61]).prop_map(Step::Seconds),
         15 => Just(Step::Reconcile),
@@ -107,7 +110,7 @@ fn no_history_breaks_an_invariant() {
         return drop(play(&serde_json::from_str(&history).unwrap(), true));
     }
     let number = |name, default| setting(name).map_or(default, |text| text.parse::<u32>().unwrap());
-    let (seed, steps, cases) = (number("SEED", 1), number("STEPS", 80), number("HISTORIES", 150));
+    let (seed, steps, cases) = (number("SEED", 1), number("STEPS", 80), number("HISTORIES", 400));
     let histories = (any::<bool>(), any::<bool>(), vec(any_step(), 0..=steps as usize))
         .prop_map(|(is_fleet, rolls_back, steps)| History { is_fleet, rolls_back, steps });
     let (rng_seed, phases) = (RngSeed::Fixed(seed.into()), std::cell::RefCell::new(Vec::new()));

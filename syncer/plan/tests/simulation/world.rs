@@ -13,7 +13,11 @@ use podshare_plan::{
 };
 use serde_json::{from_value, json};
 
-use crate::{Step, invariants::Turns, target::Target};
+use crate::{
+    Step,
+    invariants::{self, Turns},
+    target::Target,
+};
 
 pub const NAME: &str = "env";
 /// Each target's name and wave.
@@ -100,6 +104,10 @@ impl World {
             Step::Crash(index, crashes) => self.with_target(index, |target| {
                 target.crashes = crashes;
                 target.set_ready(!crashes, now);
+            }),
+            Step::Restart(index) => self.with_target(index, |target| {
+                target.set_ready(false, now);
+                target.set_ready(!target.crashes, now);
             }),
             Step::FailQuery(fails) => self.query_fails = fails,
             Step::NewLeader => {
@@ -207,6 +215,7 @@ impl World {
         } else {
             let memory = leader.memory.insert(decision.memory);
             if (&decision.assignment, &decision.query) != (&leader.assigned, &leader.query) {
+                invariants::a_gated_step_is_stored_first(share, leader.assigned.as_ref(), decision.assignment.as_ref());
                 (leader.assigned, leader.query) = (decision.assignment, decision.query);
                 return true;
             }
