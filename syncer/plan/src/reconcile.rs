@@ -200,7 +200,9 @@ impl Decision {
             }
         }
         let bad_pin = spec.policy().pinned_revision.and_then(|pin| history.pinned(pin, spec).err());
-        let bad_pin = bad_pin.map(|why| Problem::new("InvalidPin", format!("rollout.pinnedRevision: {why}")));
+        let bad_pin = bad_pin.map(|why| {
+            Problem::new("InvalidPin", format!("rollout.pinnedRevision: {why}; change the pin, or remove it"))
+        });
         // The targets' counts say nothing of an assignment that the writers have not been given yet.
         let health = if assignment.as_ref() == input.assigned { self.health(input, spec) } else { Health::Unknown };
         let next = match (&self.memory.rollout, &bad_pin) {

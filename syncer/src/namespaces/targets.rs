@@ -31,6 +31,10 @@ impl Targets for State {
 
     fn open(&self, share: &AnyShare, wake: Arc<Notify>) {
         self.shares.insert(&share.id, wake);
+        // What a deleted Share of this name left behind is this one's to judge now.
+        for namespace in self.unwanted.namespaces(&share.id.name) {
+            prune::refresh(self, &Key { share: share.id.name.clone(), namespace });
+        }
     }
 
     fn assign(&self, id: &Identity, assignment: Option<Arc<Assignment>>) {

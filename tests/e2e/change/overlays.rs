@@ -89,7 +89,7 @@ fn a_bad_duration_selector_template_pin_or_approval_is_named_and_changes_no_copy
     rig.edit("overlays: [{template: {NAME: '{{namespace.nmae}}'}}]");
     wait_told(&["NAME", "is neither {{namespace.name}}"]);
     rig.edit("{overlays: null, rollout: {pinnedRevision: 9}}");
-    wait_told(&["pinnedRevision", "revision 9 is not stored", "these are: 2, 1"]);
+    wait_told(&["pinnedRevision", "revision 9 is not stored", "these are: 2, 1; change the pin, or remove it"]);
     rig.edit("rollout: {pinnedRevision: null}");
     for (approval, words) in [("yes", "REVISION/WAVE"), ("2/canry", "they are canary, rest"), ("7/canary", "is ahead")]
     {

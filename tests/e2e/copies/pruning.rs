@@ -54,6 +54,17 @@ fn never_keeps_copies_past_their_selection_and_their_share_also_where_it_fails()
 }
 
 #[test]
+fn a_restored_share_does_not_count_what_its_predecessor_left_as_unwanted() {
+    let c = Cluster::shared();
+    let id = c.namespace("restored", &[]);
+    c.apply_ready(share(&id, merged(inline("1", only(&[&id])), "inject: {envFrom: {}}")));
+    c.delete("Share", "", &id);
+    assert_eq!(stays("the holders", secs(4), || holders(&c, MAP, &id)), [&*id]);
+    c.apply(share(&id, json!({"source": {"kind": MAP, "namespace": id, "name": "absent"}, "targets": only(&[&id])})));
+    assert_eq!(c.wait_unready(&id, "SourceMissing")["status"]["retained"], 0);
+}
+
+#[test]
 fn a_copy_that_pods_got_injected_outlasts_the_grace_even_if_inject_goes_too() {
     let (c, grace) = (Stage::new(&["--prune-grace=2s"]), secs(2));
     let id = c.namespace("grace", &[]);

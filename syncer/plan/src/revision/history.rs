@@ -86,7 +86,7 @@ impl History {
     pub fn pinned(&self, revision: Revision, spec: &Spec) -> Result<&Arc<Recipe>, String> {
         let recipe = Some(self.named(revision)?).filter(|recipe| recipe.is_made_from(spec.sources()));
         recipe.ok_or_else(|| {
-            format!("revision {revision} was made from other sources than the spec names; name those again to pin it")
+            format!("revision {revision} was made from other sources than the spec names (name those again to pin it)")
         })
     }
 }

@@ -110,7 +110,7 @@ pub fn a_new_leader_decides_as_the_old_one_would(world: &World) {
         world
     };
     let (old, new) = (outcome(&[Step::Seconds(0), Step::Settle]), outcome(&[Step::NewLeader, Step::Settle]));
-    // The one exception: a deadline that has run out by the time of the change starts again.
+    // A deadline that has run out by the time of the change starts again.
     let is_overdue = |world: &World| {
         let progress = world.rollout().filter(|it| it.phase == Phase::Progressing).map(|it| &it.progress);
         progress.is_some_and(|it| {
@@ -118,7 +118,9 @@ pub fn a_new_leader_decides_as_the_old_one_would(world: &World) {
             it.unhealthy_since.as_ref().is_some_and(|since| since.0 + DEADLINE < new.now + earlier)
         })
     };
-    assert!(is_overdue(world) || old.to_string() == new.to_string(), "the leaders differ:\n{old}\n{new}");
+    // A step that status lacks is taken again, under the gates that the spec has by then.
+    let may_differ = is_overdue(world) || world.is_gated_too_late();
+    assert!(may_differ || old.to_string() == new.to_string(), "the leaders differ:\n{old}\n{new}");
 
     let third = outcome(&[Step::Settle, Step::NewLeader, Step::Settle]);
     let first = outcome(&[Step::Settle, Step::Seconds(0), Step::Settle]);

@@ -76,6 +76,12 @@ impl World {
         self.share.status.summary.rollout.as_ref()
     }
 
+    /// Whether the spec has gained gates while the leader has yet to store a step that it took without them.
+    pub fn is_gated_too_late(&self) -> bool {
+        let is_ahead = self.leader.memory.as_ref().is_some_and(|memory| memory.rollout.as_ref() != self.rollout());
+        is_ahead && self.share.spec.as_ref().is_some_and(|spec| spec.is_gated())
+    }
+
     pub fn newest(&self) -> Revision {
         self.history.highest(None).unwrap_or_default()
     }
