@@ -14,7 +14,7 @@ use podshare_plan::{
 };
 use podshare_runtime::{ApiError, Backoff};
 use tokio::{
-    sync::{Notify, watch},
+    sync::{Notify, Semaphore, watch},
     time::sleep,
 };
 
@@ -25,6 +25,8 @@ use crate::{context::Context, prometheus::LastAnswer, store::Error};
 const DEBOUNCE: Duration = Duration::from_millis(20);
 /// Status tells of a failure to store only after this many, because Pods then start without the Share.
 const STORE_RETRIES: u32 = 4;
+/// How many tasks may call the API server at once. More would overflow podshare's queue there, which the Lease shares.
+static CALLERS: Semaphore = Semaphore::const_new(32);
 
 struct Task<T> {
     context: Arc<Context>,
@@ -89,6 +91,7 @@ impl<T: Targets> Task<T> {
         let (sources, store) = (self.sources.read(&context, &self.share), context.store(&id));
         let mut store_error = None::<ApiError>;
         loop {
+            let permit = CALLERS.acquire().await;
             let needed = self.memory.needed(&self.share, &self.history);
             store.load(&mut self.history, &needed).await?;
             self.targets.count(&self.share, &mut self.counts);
@@ -116,6 +119,7 @@ impl<T: Targets> Task<T> {
                 }
             }
             self.memory = decision.memory;
+            drop(permit);
             let is_asked = self.answer.refresh(context.prometheus.as_ref(), decision.query).await;
             if decision.assignment.as_ref() != self.assigned.as_deref() {
                 self.assigned = decision.assignment.map(Arc::new);
@@ -125,6 +129,7 @@ impl<T: Targets> Task<T> {
                 continue;
             }
             let Some(status) = decision.status else { return Ok(None) };
+            let _permit = CALLERS.acquire().await;
             let wait =
                 self.status.write(&context, &mut self.share, status, decision.is_transient, decision.events).await;
             if matches!(wait, Ok(None)) && self.memory.rollout != self.share.status.summary.rollout {

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
+use podshare_api::ShareSpec;
 use podshare_plan::{
     assignment::Assignment,
     copy::{Goal, PruneRecord, ShareIndex},
@@ -12,12 +13,12 @@ use podshare_runtime::Resource;
 use tokio::sync::Notify;
 
 use super::{
+    cache::ShareEntry,
     deletion,
     desired::Desired,
     prune,
     queue::{Key, Need},
     state::State,
-    watches::concerns,
 };
 use crate::controller::Targets;
 
@@ -47,15 +48,10 @@ impl Targets for State {
         deletion::cancel(self, &id.name);
 
         let same_spec = earlier.filter(|earlier| earlier.assignment.generation == desired.assignment.generation);
-        let mut names = BTreeSet::from_iter(self.namespaces.names());
-        if same_spec.is_none() {
-            names.extend(desired.spec().targets.named().map(Arc::from).chain(share.namespaces()));
-        }
-        for name in names {
+        for name in concerned(self, &share, desired.spec()) {
             let namespace = self.namespaces.get(&name);
             let revision = |desired: &Desired| namespace.as_ref().map(|it| desired.assignment.revision_for(&it.labels));
-            let is_news = same_spec.as_ref().is_none_or(|earlier| revision(earlier) != revision(&desired));
-            if is_news && concerns(self, &share, &name, namespace.as_ref()) {
+            if same_spec.as_ref().is_none_or(|earlier| revision(earlier) != revision(&desired)) {
                 self.queue.push(&id.name, &name, Need::Bulk);
                 // Unwanted copies are found at once, or a new leader's first status would say that none is retained.
                 prune::refresh(self, &Key { share: id.name.clone(), namespace: name });
@@ -69,8 +65,7 @@ impl Targets for State {
         };
         let mut names = share.take_changed(*generation).unwrap_or_else(|| {
             *counts = TargetCounts::default();
-            let named = spec.targets.named().map(Arc::from);
-            self.namespaces.names().into_iter().chain(share.namespaces()).chain(named).collect()
+            concerned(self, &share, spec)
         });
         names.extend(counts.notable().filter(|(_, state)| state.depends_on_time).map(|(name, _)| name.clone()));
         for name in names {
@@ -91,6 +86,14 @@ impl Targets for State {
     async fn prune(&self, record: PruneRecord) {
         deletion::prune_copies(self, record).await;
     }
+}
+
+/// The namespaces in which a Share may have anything to do. Each cache is gone through under one hold of its lock,
+/// because a new leader does this for every Share at once.
+fn concerned(state: &State, share: &ShareEntry, spec: &ShareSpec) -> BTreeSet<Arc<str>> {
+    let selected = state.namespaces.names(|namespace| spec.targets.selects(namespace, &state.context.scope));
+    let known = [selected, share.namespaces(), state.copies.holders(&share.id.name)];
+    known.into_iter().flatten().chain(spec.targets.named().map(Arc::from)).collect()
 }
 
 /// Changes one Share's entry in the index, and queues the Shares that may now have the name of its copies.

@@ -63,7 +63,7 @@ pub async fn follow_readers(state: &State) {
 }
 
 /// Whether a Share may have anything to do in the namespace of this name, which need not exist.
-pub fn concerns(state: &State, share: &ShareEntry, name: &str, namespace: Option<&Namespace>) -> bool {
+fn concerns(state: &State, share: &ShareEntry, name: &str, namespace: Option<&Namespace>) -> bool {
     let Some(desired) = share.desired() else { return false };
     let targets = &desired.spec().targets;
     namespace.is_some_and(|namespace| targets.selects(namespace, &state.context.scope))
@@ -96,7 +96,7 @@ fn copies_changed(state: &State, kind: Kind, within: Option<&str>, change: Chang
         Change::Deleted(copy) => (copy, true),
         Change::Listed(all) => {
             state.copies.listed(kind, within, all);
-            let covered = within.map_or_else(|| state.namespaces.names(), |within| vec![within.into()]);
+            let covered = within.map_or_else(|| state.namespaces.names(|_| true), |within| vec![within.into()]);
             return covered.iter().for_each(|name| enqueue(state, name, Need::Bulk));
         }
     };

@@ -24,8 +24,8 @@ impl NamespaceCache {
         self.0.lock().all.get(name).cloned()
     }
 
-    pub fn names(&self) -> Vec<Arc<str>> {
-        self.0.lock().all.keys().cloned().collect()
+    pub fn names(&self, is_wanted: impl Fn(&Namespace) -> bool) -> Vec<Arc<str>> {
+        self.0.lock().all.values().filter(|it| is_wanted(it)).map(|it| it.name.clone()).collect()
     }
 
     /// When the last one appeared.
