@@ -32,6 +32,9 @@ pub fn run(scale: Scale, report: &mut Report) -> Result<()> {
         ratio = many.median() / two.median();
     }
     report.target("CPU per review, largest / smallest cluster", ratio, 1.2, "x");
+    large.restart()?;
+    let lost = large.syncer.log().matches("lost the Lease").count();
+    report.target("Leases lost in the largest cluster, over a restart too", lost as f64, 0.0, "");
     report.curves.push(Curve {
         cost: "Webhook CPU per review, µs",
         size: "namespaces, with a tenth as many Shares",
