@@ -98,7 +98,9 @@ pub fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
         preview.share(share, document)?;
     }
     for Written { object, document } in &manifests.shares {
-        object.spec.fleet().map_or(Ok(()), |spec| preview.fleet_share(spec, document, &args.member))?;
+        if let Some(spec) = object.spec.fleet() {
+            preview.fleet_share(spec, document, &args.member)?;
+        }
     }
     for Written { object, document } in &manifests.pods {
         let namespace = text_at(object, "/metadata/namespace").to_owned();

@@ -74,7 +74,7 @@ impl Explanation {
         let shares = permitted(cluster.list::<Share>(Resource::SHARE.all()).await)?;
         let mut world = install.world();
         for kind in Kind::ALL {
-            let query = Resource::from(kind).all().within(name).metadata_only();
+            let query = Resource::from(kind).within(name).metadata_only();
             if permitted(cluster.load(&mut world, kind, query).await)?.is_none() {
                 self.notes.push(format!("You may not list {kind}s here, so their copies are not checked."));
                 let is_served = |share: &&Share| share.spec.kind() == kind && !is_unserved(share, name);

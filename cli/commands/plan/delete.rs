@@ -29,11 +29,8 @@ impl Planner {
         let Some(share) = tracked.share() else { return Ok(of_fleet_share(plan)) };
         let (name, kind) = (tracked.name(), share.spec.kind());
         self.load_copies(&tracked).await?;
-        let goal = Goal::deleted(PruneRecord::new(
-            name,
-            &share.spec,
-            self.world.index.sources(&tracked.id(), ReadBy::Revisions),
-        ));
+        let sources = self.world.index.sources(&tracked.id(), ReadBy::Revisions);
+        let goal = Goal::deleted(PruneRecord::new(name, &share.spec, sources));
         self.world.delete_share(goal.clone());
 
         let usage = Usage::read(&self.cluster, &self.world.scope, None).await?;

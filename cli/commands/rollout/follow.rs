@@ -5,7 +5,6 @@ use std::{io, process::ExitCode, time::Duration};
 use anyhow::{Context, Result, bail};
 use podshare_api::{Condition, Phase};
 use podshare_plan::{copy::is_newer, status::has_succeeded};
-use podshare_runtime::Address;
 use tokio::time::{Instant, sleep};
 
 use crate::{
@@ -92,8 +91,7 @@ pub async fn run(
 /// The source's `resourceVersion`, if the user may read it.
 async fn source_version(cluster: &Cluster, tracked: &Tracked) -> Result<Option<String>> {
     let Some(source) = &tracked.spec.share().source else { return Ok(None) };
-    let address = Address::from(source);
-    Ok(permitted(cluster.client.get_metadata(&address).await)?.flatten().and_then(|it| it.resource_version))
+    Ok(permitted(cluster.client.get_metadata(&source.into()).await)?.flatten().and_then(|it| it.resource_version))
 }
 
 async fn next(cluster: &Cluster, tracked: &Tracked, patience: Duration) -> Result<Tracked> {

@@ -34,18 +34,13 @@ pub async fn run(
 ) -> Result<ExitCode> {
     let history = revisions::read(cluster, &Install::find(cluster).await?, tracked).await?;
     let before = |number: Revision| history.recipes.range(..number).rev().find_map(|(_, recipe)| recipe.as_deref());
+    let recipe = |number| history.named(number).map_err(anyhow::Error::msg);
     let mut rows = Vec::new();
     for (&number, stored) in &history.revisions {
-        rows.push(row(
-            tracked,
-            number,
-            stored.created,
-            history.named(number).map_err(anyhow::Error::msg)?,
-            before(number),
-        ));
+        rows.push(row(tracked, number, stored.created, recipe(number)?, before(number)));
     }
     match (only, format) {
-        (Some(number), _) => diff(before(number), history.named(number).map_err(anyhow::Error::msg)?).print()?,
+        (Some(number), _) => diff(before(number), recipe(number)?).print()?,
         (_, Some(format)) => format.print(&json!({"items": rows}))?,
         _ if rows.is_empty() => anyhow::bail!(tracked.no_revision()),
         _ => table(&rows).print()?,

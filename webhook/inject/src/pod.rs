@@ -3,7 +3,10 @@
 //! k8s-openapi's `Pod` does not keep the largest reviews within the webhook's memory limit: a Pod of 1.5 MiB can take
 //! 100 MiB in its types. `tests/e2e/admission/libraries.rs` shows that.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::{
+    borrow::{Borrow, Cow},
+    collections::BTreeMap,
+};
 
 use derive_more::{Deref, Display};
 use podshare_api::names;
@@ -33,12 +36,8 @@ impl<'a> Pod<'a> {
         }
     }
 
-    pub(crate) fn labels(&self) -> impl Iterator<Item = (&Text<'a>, &Text<'a>)> {
-        self.metadata.iter().flat_map(|metadata| &metadata.labels)
-    }
-
     pub(crate) fn label(&self, key: &str) -> Option<&str> {
-        self.labels().find(|(candidate, _)| ***candidate == *key).map(|(_, value)| &**value)
+        self.metadata.as_ref()?.labels.get(key).map(|value| &**value)
     }
 
     pub(crate) fn annotations(&self) -> impl Iterator<Item = (&Text<'a>, &&'a RawValue)> {
@@ -46,7 +45,7 @@ impl<'a> Pod<'a> {
     }
 
     pub(crate) fn annotation(&self, key: &str) -> Option<Text<'a>> {
-        self.annotations().find(|(candidate, _)| ***candidate == *key).map(|(_, value)| Text::decode(value))
+        self.metadata.as_ref()?.annotations.get(key).map(|value| Text::decode(value))
     }
 
     /// Init containers, which include native sidecars, and then the others.
@@ -155,6 +154,12 @@ pub(crate) struct Text<'a>(Cow<'a, str>);
 impl<'a> Text<'a> {
     pub fn decode(value: &'a RawValue) -> Self {
         serde_json::from_str(value.get()).unwrap_or_default()
+    }
+}
+
+impl Borrow<str> for Text<'_> {
+    fn borrow(&self) -> &str {
+        &self.0
     }
 }
 

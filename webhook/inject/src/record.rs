@@ -34,7 +34,12 @@ pub(crate) fn write(pod: &Pod<'_>, verdicts: &[(&Rule, Verdict)], patch: &mut Pa
     // If the Pod has our label but no record, its user set the label. It stays, since a ReplicaSet may select by it.
     let label = labelled.then_some("true");
     if (labelled || !changes.is_empty()) && pod.label(names::INJECTED) != label {
-        patch::set(patch, "/metadata/labels", pod.labels().count(), &[(names::INJECTED, label)]);
+        patch::set(
+            patch,
+            "/metadata/labels",
+            pod.metadata.as_ref().map_or(0, |it| it.labels.len()),
+            &[(names::INJECTED, label)],
+        );
     }
     patch::set(patch, "/metadata/annotations", pod.annotations().count(), &changes);
 }
