@@ -308,10 +308,16 @@ spec:
                           type: string
                         healthyQuery:
                           description: PromQL that must give a non-empty result for
-                            the wave to be healthy.
+                            the wave to be healthy. At most 4096 characters, and no
+                            bool modifier.
+                          maxLength: 4096
                           minLength: 1
                           nullable: true
                           type: string
+                          x-kubernetes-validations:
+                          - message: with bool, a comparison gives a series even where
+                              it is false; take bool out
+                            rule: '!self.matches(r''(?i)[=<>](\s|#.*\n)*bool\b'')'
                         name:
                           description: Its name in status and approvals.
                           maxLength: 63
@@ -391,7 +397,7 @@ spec:
                               > 0) || (has(self.matchExpressions) && size(self.matchExpressions)
                               > 0)
                         soak:
-                          description: 'How long it must stay healthy. Default: 0s.'
+                          description: 'How long it must stay healthy. Default: 1m.'
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -922,6 +928,13 @@ spec:
                         minimum: 1
                         nullable: true
                         type: integer
+                      maxUnhealthy:
+                        description: 'How many workloads may fail in a wave. Default:
+                          0.'
+                        format: uint32
+                        maximum: 10000
+                        minimum: 0
+                        type: integer
                       onFailure:
                         description: 'What happens past the deadline. Default: Halt.'
                         enum:
@@ -973,10 +986,16 @@ spec:
                               type: string
                             healthyQuery:
                               description: PromQL that must give a non-empty result
-                                for the wave to be healthy.
+                                for the wave to be healthy. At most 4096 characters,
+                                and no bool modifier.
+                              maxLength: 4096
                               minLength: 1
                               nullable: true
                               type: string
+                              x-kubernetes-validations:
+                              - message: with bool, a comparison gives a series even
+                                  where it is false; take bool out
+                                rule: '!self.matches(r''(?i)[=<>](\s|#.*\n)*bool\b'')'
                             name:
                               description: Its name in status and approvals.
                               maxLength: 63
@@ -1060,7 +1079,7 @@ spec:
                                   > 0)
                             soak:
                               description: 'How long it must stay healthy. Default:
-                                0s.'
+                                1m.'
                               maxLength: 32
                               type: string
                               x-kubernetes-validations:
@@ -1370,7 +1389,8 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: Ready, Reconciling and Stalled.
+                description: Ready, Reconciling and Stalled; with consumers, also
+                  PodsUpToDate.
                 items:
                   description: A standard Kubernetes condition.
                   properties:
@@ -1395,7 +1415,7 @@ spec:
                       description: True or False.
                       type: string
                     type:
-                      description: Ready, Reconciling or Stalled.
+                      description: Ready, Reconciling, Stalled or PodsUpToDate.
                       type: string
                   required:
                   - lastTransitionTime
@@ -1406,6 +1426,36 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              consumers:
+                description: With rollout.restart or waves, the workloads and bare
+                  Pods that use a copy.
+                nullable: true
+                properties:
+                  outdated:
+                    default: 0
+                    description: Those with a Pod that is not known to hold the newest,
+                      or the pinned, revision.
+                    format: uint32
+                    minimum: 0
+                    type: integer
+                  readySince:
+                    description: In a member of a fleet, since when some consumer
+                      that the revision changed has been ready on it.
+                    nullable: true
+                    type: string
+                  total:
+                    default: 0
+                    description: How many there are.
+                    format: uint32
+                    minimum: 0
+                    type: integer
+                  unhealthy:
+                    default: 0
+                    description: Those that fail on it.
+                    format: uint32
+                    minimum: 0
+                    type: integer
+                type: object
               desired:
                 default: 0
                 description: How many targets there are.
@@ -1537,6 +1587,32 @@ spec:
                 description: How far the newest revision has spread.
                 nullable: true
                 properties:
+                  failed:
+                    description: The workloads that crashed in a named wave, and have
+                      not been ready through a soak since. At most 500.
+                    items:
+                      description: A workload whose Pod crashed on a revision.
+                      properties:
+                        namespace:
+                          description: Its namespace; in a FleetShare, the cluster.
+                          type: string
+                        revision:
+                          description: The revision that it crashed on. For a later
+                            one it does not count, but has no excuse.
+                          format: int64
+                          type: integer
+                        wave:
+                          description: The wave that it counts in.
+                          type: string
+                        workload:
+                          description: Its kind and name. Absent in a FleetShare.
+                          type: string
+                      required:
+                      - namespace
+                      - revision
+                      - wave
+                      type: object
+                    type: array
                   keepsCopies:
                     description: 'After a restore, a copy that the stable revision
                       would change stays until its wave: it may be newer than the
@@ -1595,9 +1671,13 @@ spec:
                         nullable: true
                         type: string
                     type: object
+                  proven:
+                    description: 'Whether one of those gave proof: a workload ran
+                      ready on the revision through the soak.'
+                    type: boolean
                   reached:
-                    description: Once it has halted for good, the targets that it
-                      had reached. No other gets it.
+                    description: While too many have, or once it has halted for good,
+                      the targets that it had reached. No other gets it.
                     items:
                       type: string
                     nullable: true
@@ -1620,6 +1700,11 @@ spec:
                 required:
                 - phase
                 type: object
+              sourceChanges:
+                description: When the source last changed, if it stands in a copy's
+                  place. Its form may change with any release.
+                nullable: true
+                type: string
               sourceVersion:
                 description: The resourceVersion of the source that the newest revision
                   was made from.
@@ -2215,6 +2300,13 @@ spec:
                     minimum: 1
                     nullable: true
                     type: integer
+                  maxUnhealthy:
+                    description: 'How many workloads may fail in a wave. Default:
+                      0.'
+                    format: uint32
+                    maximum: 10000
+                    minimum: 0
+                    type: integer
                   onFailure:
                     description: 'What happens past the deadline. Default: Halt.'
                     enum:
@@ -2266,10 +2358,16 @@ spec:
                           type: string
                         healthyQuery:
                           description: PromQL that must give a non-empty result for
-                            the wave to be healthy.
+                            the wave to be healthy. At most 4096 characters, and no
+                            bool modifier.
+                          maxLength: 4096
                           minLength: 1
                           nullable: true
                           type: string
+                          x-kubernetes-validations:
+                          - message: with bool, a comparison gives a series even where
+                              it is false; take bool out
+                            rule: '!self.matches(r''(?i)[=<>](\s|#.*\n)*bool\b'')'
                         name:
                           description: Its name in status and approvals.
                           maxLength: 63
@@ -2349,7 +2447,7 @@ spec:
                               > 0) || (has(self.matchExpressions) && size(self.matchExpressions)
                               > 0)
                         soak:
-                          description: 'How long it must stay healthy. Default: 0s.'
+                          description: 'How long it must stay healthy. Default: 1m.'
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -2620,7 +2718,8 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Ready, Reconciling and Stalled.
+                description: Ready, Reconciling and Stalled; with consumers, also
+                  PodsUpToDate.
                 items:
                   description: A standard Kubernetes condition.
                   properties:
@@ -2645,7 +2744,7 @@ spec:
                       description: True or False.
                       type: string
                     type:
-                      description: Ready, Reconciling or Stalled.
+                      description: Ready, Reconciling, Stalled or PodsUpToDate.
                       type: string
                   required:
                   - lastTransitionTime
@@ -2656,6 +2755,36 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              consumers:
+                description: With rollout.restart or waves, the workloads and bare
+                  Pods that use a copy.
+                nullable: true
+                properties:
+                  outdated:
+                    default: 0
+                    description: Those with a Pod that is not known to hold the newest,
+                      or the pinned, revision.
+                    format: uint32
+                    minimum: 0
+                    type: integer
+                  readySince:
+                    description: In a member of a fleet, since when some consumer
+                      that the revision changed has been ready on it.
+                    nullable: true
+                    type: string
+                  total:
+                    default: 0
+                    description: How many there are.
+                    format: uint32
+                    minimum: 0
+                    type: integer
+                  unhealthy:
+                    default: 0
+                    description: Those that fail on it.
+                    format: uint32
+                    minimum: 0
+                    type: integer
+                type: object
               desired:
                 default: 0
                 description: How many targets there are.
@@ -2787,6 +2916,32 @@ spec:
                 description: How far the newest revision has spread.
                 nullable: true
                 properties:
+                  failed:
+                    description: The workloads that crashed in a named wave, and have
+                      not been ready through a soak since. At most 500.
+                    items:
+                      description: A workload whose Pod crashed on a revision.
+                      properties:
+                        namespace:
+                          description: Its namespace; in a FleetShare, the cluster.
+                          type: string
+                        revision:
+                          description: The revision that it crashed on. For a later
+                            one it does not count, but has no excuse.
+                          format: int64
+                          type: integer
+                        wave:
+                          description: The wave that it counts in.
+                          type: string
+                        workload:
+                          description: Its kind and name. Absent in a FleetShare.
+                          type: string
+                      required:
+                      - namespace
+                      - revision
+                      - wave
+                      type: object
+                    type: array
                   keepsCopies:
                     description: 'After a restore, a copy that the stable revision
                       would change stays until its wave: it may be newer than the
@@ -2845,9 +3000,13 @@ spec:
                         nullable: true
                         type: string
                     type: object
+                  proven:
+                    description: 'Whether one of those gave proof: a workload ran
+                      ready on the revision through the soak.'
+                    type: boolean
                   reached:
-                    description: Once it has halted for good, the targets that it
-                      had reached. No other gets it.
+                    description: While too many have, or once it has halted for good,
+                      the targets that it had reached. No other gets it.
                     items:
                       type: string
                     nullable: true
@@ -2870,6 +3029,11 @@ spec:
                 required:
                 - phase
                 type: object
+              sourceChanges:
+                description: When the source last changed, if it stands in a copy's
+                  place. Its form may change with any release.
+                nullable: true
+                type: string
               sourceVersion:
                 description: The resourceVersion of the source that the newest revision
                   was made from.

@@ -65,13 +65,16 @@ rules:
   - apiGroups: [""]
     resources: [secrets, configmaps]
     verbs: [get, list, watch, create, update, delete]
-  # Deleting is for a StatefulSet's Pod that is stuck on an abandoned revision.
+  # Deleting is for a StatefulSet's Pod that is stuck on an abandoned revision, or without a Share.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, delete]
   - apiGroups: [apps]
     resources: [deployments, statefulsets, daemonsets]
     verbs: [list, watch, patch]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [list, watch]
   # An unwanted copy stays while one of these names it, or while they cannot be listed.
   - apiGroups: [""]
     resources: [serviceaccounts, replicationcontrollers]
@@ -80,7 +83,7 @@ rules:
     resources: [replicasets]
     verbs: [list]
   - apiGroups: [batch]
-    resources: [jobs, cronjobs]
+    resources: [jobs]
     verbs: [list]
   - apiGroups: [networking.k8s.io]
     resources: [ingresses]

@@ -1,16 +1,15 @@
 //! The user's connection to a cluster, and what the commands read there.
 
+pub mod consumers;
 mod install;
 pub mod revisions;
 mod tracked;
 mod usage;
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use podshare_api::{Kind, Namespace, Object, ObjectRef, names};
-use podshare_plan::{copy::Goal, restart::Pod};
+use podshare_plan::copy::Goal;
 use podshare_runtime::{ApiError, Client, Connection, Query, Resource};
 use podshare_syncer::store;
 use serde::de::DeserializeOwned;
@@ -91,14 +90,16 @@ impl Cluster {
         self.client.list(&query, |object| world.add_object(kind, object)).await.map(drop)
     }
 
-    /// The running Pods that use or skipped some Share, by namespace.
-    pub async fn users(&self, namespace: Option<&str>) -> Result<BTreeMap<String, Vec<Pod>>, ApiError> {
-        let query = Resource::POD.all().labels(format!("{}=true", names::INJECTED)).within(namespace);
-        let mut users: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for pod in self.list::<Pod>(query).await?.into_iter().filter(|pod| pod.live) {
-            users.entry(pod.namespace.to_string()).or_default().push(pod);
-        }
-        Ok(users)
+    /// Every namespace, and the metadata of a Share's copies in one or in all.
+    pub async fn world_of(
+        &self,
+        install: &Install,
+        tracked: &Tracked,
+        within: Option<&str>,
+    ) -> Result<World, ApiError> {
+        let (mut world, kind) = (self.world(install).await?, tracked.spec.share().kind());
+        self.load(&mut world, kind, copies(kind, tracked.name()).within(within).metadata_only()).await?;
+        Ok(world)
     }
 }
 

@@ -126,6 +126,15 @@ impl Tracked {
         self.summary().observed_generation >= self.metadata.generation
     }
 
+    /// Whether every target that the rollout has reached is counted as done or failed. Status does not say which are.
+    pub fn is_settled(&self, world: &World) -> bool {
+        let status = self.summary();
+        let Some(rollout) = status.rollout.as_ref().filter(|_| self.is_observed()) else { return false };
+        let targets = world.targets(&self.spec.share().targets);
+        let held_back = targets.filter(|it| rollout.revision_for(self.spec.policy(), (*it).into()) != rollout.revision);
+        (status.succeeded + status.failed) as usize + held_back.count() >= status.desired as usize
+    }
+
     /// A condition, unless the status is of an earlier spec.
     pub fn condition(&self, name: &str) -> Option<&Condition> {
         self.summary().condition(name).filter(|_| self.is_observed())

@@ -3,10 +3,10 @@
 use std::{collections::BTreeMap, process::ExitCode};
 
 use anyhow::Result;
-use podshare_api::{Condition, Content, Digest, Namespace, ObjectRef, Revision, names};
+use podshare_api::{Condition, Digest, Namespace, ObjectRef, Revision, names};
 use podshare_inject::ShareRules;
 use podshare_plan::{
-    restart::{self, Pod},
+    consumer::Pod,
     status::{NO_TARGETS, PINNED},
 };
 use serde::Serialize;
@@ -14,7 +14,11 @@ use serde_json::{Value, json};
 
 use super::waves;
 use crate::{
-    cluster::{self, Cluster, Flags, Install, Tracked, permitted},
+    cluster::{
+        self, Cluster, Flags, Install, Tracked,
+        consumers::{self, Consumers},
+        permitted,
+    },
     model::{World, reasons},
     output::{self, Format, Line, Page, Table, Tone},
 };
@@ -54,12 +58,14 @@ struct Row {
     digest: Option<Digest>,
     /// By workload.
     used_by: BTreeMap<String, Users>,
+    /// The workloads with a Pod that would get the Share, and lacks it.
+    lacking: Vec<String>,
 }
 
 #[derive(Default, Serialize)]
 struct Users {
     pods: usize,
-    /// How many were created with other content.
+    /// How many are not known to hold what the copy does.
     outdated: usize,
 }
 
@@ -152,46 +158,27 @@ fn overview(all: &[Tracked]) -> Page {
 
 async fn rows(cluster: &Cluster, tracked: &Tracked, flags: &Flags) -> Result<Vec<Row>> {
     let (only, kind) = (flags.namespace.as_deref(), tracked.spec.share().kind());
-    let Some(rules) = tracked.share().as_ref().map(ShareRules::new) else { return Ok(Vec::new()) };
+    let Some(share) = tracked.share() else { return Ok(Vec::new()) };
     let Some(mut world) = permitted(cluster.world(&Install::find(cluster).await?).await)? else {
         output::warn("you may not list namespaces, so they are left out");
         return Ok(Vec::new());
     };
     let copies = cluster::copies(kind, tracked.name()).within(only).metadata_only();
     let sees_copies = permitted(cluster.load(&mut world, kind, copies).await)?.is_some();
-    let users = permitted(cluster.users(only).await)?;
-    if !sees_copies || users.is_none() {
+    let (copies, mut users) = (consumers::copies(&share, &world, None), Consumers::default());
+    let sees_pods = permitted(users.read(cluster, only, &copies, Some((&share, &world))).await)?.is_some();
+    if !sees_copies || !sees_pods {
         output::warn(format!("you may not list both {kind}s and Pods, so some columns are left out; try -n"));
     }
-    let can_age = can_age(cluster, tracked, &world).await?;
-    let users = users.unwrap_or_default();
-    let sight = Sight { sees_copies, is_settled: is_settled(tracked, &world), can_age };
+    let (rules, sight) = (ShareRules::new(&share), Sight { sees_copies, is_settled: tracked.is_settled(&world) });
     let shown = world.namespaces.values().filter(|namespace| only.is_none_or(|only| *only == *namespace.name));
-    let pods = |namespace: &Namespace| users.get(&*namespace.name).map_or(&[][..], Vec::as_slice);
-    Ok(shown.filter_map(|namespace| row(tracked, &rules, &world, namespace, pods(namespace), sight)).collect())
+    Ok(shown.filter_map(|namespace| row(tracked, &rules, &world, namespace, &users, sight)).collect())
 }
 
 #[derive(Clone, Copy)]
 struct Sight {
     sees_copies: bool,
     is_settled: bool,
-    can_age: bool,
-}
-
-/// Whether a change leaves running Pods behind. That depends on the copies' type, which their metadata lacks.
-async fn can_age(cluster: &Cluster, tracked: &Tracked, world: &World) -> Result<bool> {
-    let Some(at) = world.objects.keys().next() else { return Ok(false) };
-    let copy = permitted(cluster.object(at).await)?.flatten().unwrap_or_default();
-    Ok(restart::outdates_pods(tracked.spec.share().inject.as_ref(), &Content::stored(at.kind, &copy)))
-}
-
-/// Whether every target that the rollout has reached is counted as done or failed. Status does not say which are.
-fn is_settled(tracked: &Tracked, world: &World) -> bool {
-    let status = tracked.summary();
-    let Some(rollout) = status.rollout.as_ref().filter(|_| tracked.is_observed()) else { return false };
-    let targets = world.targets(&tracked.spec.share().targets);
-    let held_back = targets.filter(|it| rollout.revision_for(tracked.spec.policy(), (*it).into()) != rollout.revision);
-    (status.succeeded + status.failed) as usize + held_back.count() >= status.desired as usize
 }
 
 fn row(
@@ -199,8 +186,8 @@ fn row(
     rules: &ShareRules,
     world: &World,
     namespace: &Namespace,
-    pods: &[Pod],
-    Sight { sees_copies, is_settled, can_age }: Sight,
+    consumers: &Consumers,
+    Sight { sees_copies, is_settled }: Sight,
 ) -> Option<Row> {
     let (spec, status) = (tracked.spec.share(), tracked.summary());
     let at = ObjectRef::new(spec.kind(), &namespace.name, &rules.get(namespace).copy_name);
@@ -227,13 +214,22 @@ fn row(
         (_, Some(due)) => (Tone::Good, format!("gets revision {due}")),
         (_, None) => (Tone::Warning, "pending".into()),
     };
-    let mut used_by: BTreeMap<_, Users> = BTreeMap::new();
-    for (pod, held) in pods.iter().filter_map(|pod| Some((pod, pod.digest(tracked.name())?))) {
-        let users = used_by.entry(pod.owner.to_string()).or_default();
-        users.pods += 1;
-        users.outdated += usize::from(can_age && digest.is_some() && held != digest);
+    let (mut used_by, mut lacking) = (BTreeMap::<_, Users>::new(), Vec::new());
+    for (key, consumer) in consumers.index.within(&namespace.name) {
+        let (current, workload) = (consumers.survey.copy(&namespace.name), consumer.workload.as_deref());
+        for pod in consumer.pods.iter().filter(|pod| pod.lacks.is_empty()) {
+            let holds = current.and_then(|copy| copy.held_by(pod, workload));
+            if holds.is_some() || pod.use_of(tracked.name()).is_some() {
+                used_by.entry(key.owner.to_string()).or_default().pods += 1;
+            }
+        }
+        let lacks = consumer.pods.iter().filter(|pod| !pod.lacks.is_empty());
+        let outdated =
+            consumers.survey.finding(key).map_or(0, |it| it.outdated as usize).saturating_sub(lacks.clone().count());
+        used_by.entry(key.owner.to_string()).and_modify(|users| users.outdated = outdated);
+        lacking.extend(lacks.clone().any(Pod::is_live).then(|| key.owner.to_string()));
     }
-    Some(Row { namespace: at.namespace, wave: wave.into(), state, tone, digest, used_by })
+    Some(Row { namespace: at.namespace, wave: wave.into(), state, tone, digest, used_by, lacking })
 }
 
 fn detail(page: &mut Page, tracked: &Tracked, rows: &[Row], sizes: &waves::Sizes) {
@@ -241,7 +237,7 @@ fn detail(page: &mut Page, tracked: &Tracked, rows: &[Row], sizes: &waves::Sizes
     page.indent(facts(tracked));
     let has_waves = !tracked.spec.policy().waves.is_empty();
     let mut namespaces = Table::new(&["NAMESPACE", "WAVE", "COPY", "DIGEST", "PODS", "USED BY"]);
-    for Row { namespace, wave, state, tone, digest, used_by } in rows {
+    for Row { namespace, wave, state, tone, digest, used_by, .. } in rows {
         let (pods, outdated) = used_by.values().fold((0, 0), |(all, old), it| (all + it.pods, old + it.outdated));
         let pods = match (pods, outdated) {
             (0, _) => Line::default(),
@@ -262,12 +258,31 @@ fn detail(page: &mut Page, tracked: &Tracked, rows: &[Row], sizes: &waves::Sizes
     let failures =
         failures.map(|it| Tone::Bad.of(format!("! {}", it.reason)) + format!(" in {}: {}", it.namespace, it.message));
     let waves = if has_waves { waves::table(tracked, sizes) } else { Page::default() };
-    for section in [waves, namespaces.into(), clusters.into(), failures.collect()] {
+    for section in [waves, namespaces.into(), clusters.into(), behind(tracked, rows), failures.collect()] {
         if !section.is_empty() {
             page.gap();
             page.indent(section);
         }
     }
+}
+
+/// Names the workloads that `rollout restart` is for.
+fn behind(tracked: &Tracked, rows: &[Row]) -> Page {
+    let place = |row: &Row, workload| format!("{workload} in {}", row.namespace);
+    let outdated = rows
+        .iter()
+        .flat_map(|row| row.used_by.iter().filter(|(_, it)| it.outdated > 0).map(move |(name, _)| place(row, name)));
+    let lacking = rows.iter().flat_map(|row| row.lacking.iter().map(move |name| place(row, name)));
+    let lists = [("Outdated", output::some_of(outdated)), ("Lacking it", output::some_of(lacking))];
+    let lines = lists
+        .into_iter()
+        .filter(|(_, list)| !list.is_empty())
+        .map(|(what, list)| Tone::Warning.of(format!("! {what}")) + ": " + list);
+    let mut page: Page = lines.collect();
+    if !page.is_empty() {
+        page.line(Tone::Faint.of("  to roll them: ") + format!("podshare rollout restart {}", tracked.argument()));
+    }
+    page
 }
 
 fn facts(tracked: &Tracked) -> Table<2> {
@@ -286,6 +301,7 @@ fn facts(tracked: &Tracked) -> Table<2> {
         ("Injects", reasons::injects(spec.inject.as_ref())),
         ("Revision", revision(tracked)),
         ("Retained", retained.unwrap_or_default()),
+        ("Consumers", waves::consumers(tracked)),
         ("Restarts", waves::restarts(tracked)),
     ];
     let mut table = Table::bare();

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use anyhow::Result;
 use podshare_api::{Approval, Labels, Phase, RolloutStatus, Timestamp, Wave};
+use podshare_plan::rollout::UNPROVEN;
 
 use crate::{
     cluster::{Cluster, Install, Tracked, permitted},
@@ -59,10 +60,19 @@ pub fn restarts(tracked: &Tracked) -> String {
         .join(", ")
 }
 
+/// How many consumers there are, and how many are behind; empty if the Share does not follow them.
+pub fn consumers(tracked: &Tracked) -> String {
+    let Some(consumers) = &tracked.summary().consumers else { return String::new() };
+    let parts = [(consumers.outdated, "outdated"), (consumers.unhealthy, "unhealthy")]
+        .into_iter()
+        .filter(|(count, _)| *count > 0);
+    parts.fold(consumers.total.to_string(), |all, (count, what)| format!("{all}, {count} {what}"))
+}
+
 fn gates(wave: &Wave) -> String {
     let gates = [
         wave.healthy_query.as_ref().map(|_| "query".to_owned()),
-        wave.soak.map(|soak| format!("soak {}", humantime::format_duration(soak.into()))),
+        (!wave.soak().is_zero()).then(|| format!("soak {}", humantime::format_duration(wave.soak()))),
         (wave.approval == Approval::Manual).then(|| "approval".to_owned()),
     ];
     gates.into_iter().flatten().collect::<Vec<_>>().join(", ")
@@ -80,11 +90,14 @@ fn state(rollout: &RolloutStatus, name: &str, wave: Option<&Wave>) -> Line {
         _ if has_passed => Tone::Good.of("passed"),
         Phase::Halted => Tone::Bad.of("halted"),
         Phase::Paused => Tone::Warning.of("paused"),
+        Phase::AwaitingApproval if rollout.reason == UNPROVEN => Tone::Warning.of("unproven"),
         Phase::AwaitingApproval => Tone::Warning.of("awaiting approval"),
-        Phase::Progressing => match (&rollout.progress.healthy_since, wave.and_then(|wave| wave.soak)) {
-            (Some(since), Some(soak)) => soaking(since.0, soak.into()),
-            _ => Tone::Warning.of("updating"),
-        },
+        Phase::Progressing => {
+            match (&rollout.progress.healthy_since, wave.map(Wave::soak).filter(|soak| !soak.is_zero())) {
+                (Some(since), Some(soak)) => soaking(since.0, soak),
+                _ => Tone::Warning.of("updating"),
+            }
+        }
     }
 }
 

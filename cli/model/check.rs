@@ -45,6 +45,6 @@ impl Checked {
         let (refusal, stable) = (judge.refusal(revision), InjectionRule::of(recipe, judge.unusable(revision)));
         let problem = refusal.clone().or_else(|| judge.flaw(revision));
         let warning = judge.any_flaw(revision).filter(|_| problem.is_none());
-        Self { refusal, problem, warning, injection: InjectionStatus { stable, candidate: None } }
+        Self { refusal, problem, warning, injection: InjectionStatus { stable, ..InjectionStatus::default() } }
     }
 }

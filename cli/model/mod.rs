@@ -214,7 +214,11 @@ impl World {
         let owner_of = |at: &ObjectRef| self.owner_of(at).map(str::to_owned);
         let seen = &self.seen(goal.kind, &namespace.name);
         // With a key from the end of time, a Secret whose content is right keeps its real digest.
-        goal.serve(Target { namespace, seen, index: &self.index, owner_of: &owner_of }, wanted, Timestamp::MAX)
+        goal.serve(
+            Target { namespace, seen, index: &self.index, owner_of: &owner_of, now: Timestamp::now() },
+            wanted,
+            Timestamp::MAX,
+        )
     }
 
     fn leftovers(&self, goal: &Goal, namespace: &Namespace) -> Vec<Change> {

@@ -60,6 +60,10 @@ syncer:
   requireShareable: false
   # Answers the healthyQuery of waves.
   prometheusUrl: ""
+  # A Secret in podshare's namespace, whose key "token" is the bearer token for that server.
+  prometheusTokenSecret: ""
+  # A ConfigMap there, whose key "ca.crt" holds the CAs that verify it. Empty: the system's.
+  prometheusCaConfigMap: ""
   # Empty: the program's default.
   leaseDuration: ""
   extraArgs: []

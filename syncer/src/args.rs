@@ -1,6 +1,6 @@
 //! The syncer's flags.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use http::Uri;
 
@@ -23,6 +23,14 @@ pub struct Args {
     /// The Prometheus that answers each wave's healthyQuery
     #[arg(long, value_name = "URL")]
     pub prometheus_url: Option<Uri>,
+
+    /// A file with the bearer token for that Prometheus, and for no other server
+    #[arg(long, value_name = "FILE", requires = "prometheus_url")]
+    pub prometheus_token_file: Option<PathBuf>,
+
+    /// A PEM file with the CAs that it is verified by [default: the system's]
+    #[arg(long, value_name = "FILE", requires = "prometheus_url")]
+    pub prometheus_ca_file: Option<PathBuf>,
 
     /// Be a hub: serve FleetShares to the clusters that Secrets register
     #[arg(long)]

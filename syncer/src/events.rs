@@ -9,11 +9,13 @@ use std::{
 };
 
 use podshare_api::{Timestamp, names};
-use podshare_plan::{event::Event, share::Identity};
+use podshare_plan::{consumer::Key, event::Event, share::Identity};
 use podshare_runtime::{ApiError, Client, Resource};
 use serde::de::IgnoredAny;
 use serde_json::json;
 use tokio::sync::mpsc;
+
+use crate::consumers;
 
 const QUEUE: usize = 256;
 const LONGEST_MESSAGE: usize = 1024;
@@ -22,7 +24,37 @@ const WINDOW: Duration = Duration::from_secs(300);
 const PER_WINDOW: u32 = 20;
 
 /// Publishes Events. One that cannot be written is dropped, since the object's status says the same.
-pub struct Events(mpsc::Sender<(Identity, Event)>);
+pub struct Events(mpsc::Sender<(Subject, Event)>);
+
+/// What an Event is about.
+#[derive(Clone, Default)]
+pub struct Subject {
+    api_version: &'static str,
+    kind: &'static str,
+    namespace: Option<String>,
+    name: String,
+    uid: String,
+}
+
+impl Subject {
+    /// The workload with this UID.
+    pub fn workload(key: &Key, uid: &str) -> Self {
+        let Resource { api_version, kind, .. } = consumers::resource_of(key);
+        Self {
+            api_version,
+            kind,
+            namespace: Some(key.namespace.to_string()),
+            name: key.owner.name().into(),
+            uid: uid.into(),
+        }
+    }
+}
+
+impl From<&Identity> for Subject {
+    fn from(Identity { kind, name, uid }: &Identity) -> Self {
+        Self { api_version: names::API_VERSION, kind, namespace: None, name: name.to_string(), uid: uid.clone() }
+    }
+}
 
 impl Events {
     /// Starts the writer, which ends when this is dropped.
@@ -41,25 +73,28 @@ impl Events {
         Self(sender)
     }
 
-    /// Logs and queues an Event about a Share or FleetShare, and returns at once.
-    pub fn publish(&self, about: &Identity, event: &Event) {
+    /// Logs and queues an Event, and returns at once.
+    pub fn publish(&self, about: impl Into<Subject>, event: &Event) {
+        let about: Subject = about.into();
+        let namespace = about.namespace.as_deref();
         let (object, name, reason, message) = (about.kind, &*about.name, &event.reason, event.message.escape_debug());
         if event.is_warning {
-            tracing::warn!(object, name, reason, "{message}");
+            tracing::warn!(object, namespace, name, reason, "{message}");
         } else {
-            tracing::info!(object, name, reason, "{message}");
+            tracing::info!(object, namespace, name, reason, "{message}");
         }
         let mut event = event.clone();
         event.message.truncate(event.message.floor_char_boundary(LONGEST_MESSAGE));
-        if self.0.try_send((about.clone(), event)).is_err() {
+        if self.0.try_send((about, event)).is_err() {
             tracing::debug!("dropped an Event: too many are waiting");
         }
     }
 }
 
-async fn write(
+/// Writes one Event at once.
+pub async fn write(
     client: &Client,
-    Identity { kind, name, uid }: &Identity,
+    Subject { api_version, kind, namespace, name, uid }: &Subject,
     event: &Event,
 ) -> Result<IgnoredAny, ApiError> {
     let now = Timestamp::now();
@@ -67,7 +102,7 @@ async fn write(
     let own_name = format!("{stem}.{:x}", now.as_nanosecond());
     let event = json!({
         "metadata": {"name": own_name},
-        "involvedObject": {"apiVersion": names::API_VERSION, "kind": kind, "name": name, "uid": uid},
+        "involvedObject": {"apiVersion": api_version, "kind": kind, "namespace": namespace, "name": name, "uid": uid},
         "type": if event.is_warning { "Warning" } else { "Normal" },
         "reason": event.reason,
         "message": event.message,
@@ -78,7 +113,7 @@ async fn write(
         "count": 1,
     });
     // The API server wants the Events of cluster-scoped objects in `default`.
-    client.create(&Resource::EVENT.named(Some("default"), &own_name), &event).await
+    client.create(&Resource::EVENT.named(namespace.as_deref().or(Some("default")), &own_name), &event).await
 }
 
 #[derive(Default)]
@@ -89,7 +124,7 @@ struct Throttle {
 }
 
 impl Throttle {
-    fn admits(&mut self, about: &Identity, event: &Event, now: Instant) -> bool {
+    fn admits(&mut self, about: &Subject, event: &Event, now: Instant) -> bool {
         if self.window_start.is_none_or(|start| now - start >= WINDOW) {
             *self = Self { window_start: Some(now), sent: HashMap::new() };
         }
@@ -111,7 +146,7 @@ mod tests {
         let (mut throttle, now) = (Throttle::default(), Instant::now());
         let mut admits = |uid: &str, message: u32, now| {
             throttle.admits(
-                &Identity { uid: uid.into(), ..Identity::default() },
+                &Subject { uid: uid.into(), ..Subject::default() },
                 &Event::warning("Conflict", message),
                 now,
             )

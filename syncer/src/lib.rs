@@ -5,10 +5,11 @@
 
 mod args;
 mod clusters;
+pub mod consumers;
 mod context;
 mod controller;
 mod digest_key;
-mod events;
+pub mod events;
 mod index;
 mod metrics;
 mod namespaces;
@@ -28,7 +29,7 @@ use metrics::Metrics;
 /// Runs until a signal. It outlives API errors and a lost Lease, because its Pod also serves the webhook.
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let process = Process::start(&args.runtime, 8081).await?;
-    let prometheus = args.prometheus_url.clone().map(prometheus::Prometheus::new).transpose()?;
+    let prometheus = prometheus::Prometheus::new(&args)?;
     let metrics = Metrics::register(&process.metrics);
     let election = Election::new(&process, args.lease_duration);
     while !process.shutdown.is_cancelled() {

@@ -2,6 +2,7 @@
 //!
 //! Each comparison runs its sides in turns within one run, and is judged as a ratio.
 
+mod consumers;
 mod fanout;
 mod fleet;
 mod idle;
@@ -45,6 +46,8 @@ enum Benchmark {
     Urgent,
     /// Peak memory against the number of copies
     Memory,
+    /// Memory with 10,000 workloads, and the CPU for one Pod event
+    Consumers,
     /// Peak memory with unrelated Secrets, and with large copies
     Unrelated,
     /// Writes when idle and after a restart
@@ -72,6 +75,7 @@ fn main() -> Result<()> {
                 Benchmark::Fanout => fanout::run,
                 Benchmark::Urgent => urgent::run,
                 Benchmark::Memory => memory::run,
+                Benchmark::Consumers => consumers::run,
                 Benchmark::Unrelated => unrelated::run,
                 Benchmark::Idle => idle::run,
                 Benchmark::Fleet => fleet::run,

@@ -45,10 +45,30 @@ fn essentials(c: &Client, objects: &[Value]) -> BTreeMap<String, Value> {
 #[test]
 fn what_release_0_1_stored_is_taken_over_with_no_rewrite_no_restart_and_the_same_history() {
     let c = Cluster::own().without_webhook().without_syncer().start();
-    let objects = load(&c, RELEASE_0_1);
+    let mut objects = load(&c, RELEASE_0_1);
     for namespace in ["canary", "shop"] {
         c.wait("Deployment", namespace, "web", |it| it["status"]["readyReplicas"] == 1);
     }
+    // These name the copy themselves, and have no record, or one of a Share that has since been renamed.
+    let stale = json!({"former": {"kind": "ConfigMap", "name": "settings", "digest": "gggggggggg"}}).to_string();
+    c.label_namespace("canary", INJECT.0, None);
+    for (name, annotations) in [("bare", json!({})), ("renamed", json!({"podshare.dev/injected-shares": stale}))] {
+        let container = json!({"name": "app", "image": "app", "envFrom": [{"configMapRef": {"name": "settings"}}]});
+        let template = json!({"metadata": {"annotations": annotations}, "spec": {"containers": [container]}});
+        objects.push(
+            c.create(merged(workload("Deployment", "canary", name), json!({"spec": {"template": template}}))).object,
+        );
+        let pods = eventually("its Pod", || c.list("Pod", "canary", &format!("app={name}")), |pods| pods.len() == 1);
+        let running =
+            "{phase: Running, startTime: '2020-01-01T00:00:00Z', conditions: [{type: Ready, status: 'True'}]}";
+        c.patch(
+            "Pod",
+            "canary",
+            &format!("{}/status", crate::harness::name(&pods[0])),
+            json!({"status": running.value()}),
+        );
+    }
+    c.label_namespace("canary", INJECT.0, Some(INJECT.1));
     let before = essentials(&c, &objects);
 
     let (webhook, syncer) = (c.spawn_webhook(&[]), c.spawn_syncer(&["--prune-grace=0s"]));
@@ -66,14 +86,16 @@ fn what_release_0_1_stored_is_taken_over_with_no_rewrite_no_restart_and_the_same
     }
     let records = c.list("Secret", NAMESPACE, "podshare.dev/revision-of-name");
     assert_eq!(records.iter().filter(|it| name(it).ends_with("-record")).count(), 4);
-    assert_eq!(stays("the stored objects", secs(3), || essentials(&c, &objects)), before);
+    assert_eq!(stays("the stored objects", secs(8), || essentials(&c, &objects)), before);
     let copies = ["ConfigMap", "Secret"].map(|kind| c.list(kind, "", "podshare.dev/share")).concat();
     assert!(!copies.is_empty());
     assert!(
         copies.iter().all(|copy| copy["metadata"]["ownerReferences"].is_null()),
         "a deletion would take {copies:#?}"
     );
-    assert_eq!(c.share("settings")["status"]["rollout"]["phase"], "AwaitingApproval");
+    let settings = c.share("settings");
+    assert_eq!(settings["status"]["consumers"], json!({"total": 4, "outdated": 3, "unhealthy": 0}));
+    assert_eq!(settings["status"]["rollout"]["phase"], "AwaitingApproval");
     assert_eq!(["podshare_restarts_total", "podshare_revisions_total"].map(|it| ok(syncer.metric(it, &[]))), [0.0; 2]);
 
     let current = text(&c.get("Secret", "shop", "db")["metadata"]["annotations"]["podshare.dev/digest"]).to_owned();

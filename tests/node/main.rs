@@ -6,5 +6,6 @@ mod harness;
 
 mod install;
 mod node;
+mod pods;
 mod rollout;
 mod safety;

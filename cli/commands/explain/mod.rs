@@ -10,15 +10,16 @@ use anyhow::{Context, Result, bail};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::{Injected, Namespace, Skipped, StringMap, Use, names};
 use podshare_inject::{Found, Pod, Rule, Verdict};
+use podshare_plan::consumer::{self, Holds, Owner};
 use podshare_runtime::Resource;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use self::explanation::{Explanation, Got, Setting};
 use crate::{
-    cluster::{Cluster, Flags, permitted},
+    cluster::{Cluster, Flags, consumers, permitted},
     json::text_at,
-    model::{Admission, World, reasons, workload},
+    model::{Admission, reasons, workload},
     output::Format,
 };
 
@@ -83,7 +84,7 @@ impl Explanation {
         let passed_over = exemption.or_else(|| setting.install.passes_over_pod(&labels));
         self.notes.extend(passed_over.as_ref().map(|why| format!("The Pod is left alone: {why}.")));
         if kind.is_pod() {
-            self.recorded(&pod, &setting.world, &cluster.namespace);
+            self.recorded(&pod, &setting, &cluster.namespace);
         }
         if let Some(namespace) = &setting.namespace {
             let born = kind.is_pod().then(|| ObjectMeta::deserialize(&object["metadata"])).transpose()?;
@@ -103,7 +104,7 @@ impl Explanation {
     }
 
     /// Answers from the annotations that the webhook left on the Pod. This works for a user who may read only the Pod.
-    fn recorded(&mut self, pod: &Value, world: &World, namespace: &str) {
+    fn recorded(&mut self, pod: &Value, setting @ Setting { world, .. }: &Setting, namespace: &str) {
         for (share, why) in record::<Skipped>(pod, names::SKIPPED) {
             self.answer(&share, Got::Missing, format!("skipped: {why}"));
         }
@@ -114,9 +115,15 @@ impl Explanation {
             let rule = Rule { share, kind, copy_name: plain, ..Rule::default() };
             let ways = parsed.as_ref().map(|pod| pod.ways_to(kind, &name)).unwrap_or_default();
             let got = format!("{kind} {name}, by {}", ways.join(", "));
+            let holds = holds(setting, &rule.share, pod);
             let (result, detail) = match world.find(&rule, namespace, &rule.copy_name) {
-                Found::Copy(now @ Some(_)) if now != digest && ways != ["imagePullSecrets"] => {
+                Found::Copy(now @ Some(_))
+                    if now != digest && ways != ["imagePullSecrets"] && holds != Some(Holds::Current) =>
+                {
                     (Got::Outdated, format!("{got}; the content has changed since the Pod was created"))
+                }
+                _ if holds == Some(Holds::Outdated) => {
+                    (Got::Outdated, format!("{got}; a new Pod would get something else"))
                 }
                 Found::Other | Found::OtherCopy => (Got::Yes, format!("{got}; that object is not this Share's copy")),
                 _ => (Got::Yes, got),
@@ -157,17 +164,27 @@ impl Explanation {
 
     /// Points to one of a workload's running Pods, and answers from its annotations if the user can see no Share.
     async fn running(&mut self, cluster: &Cluster, kind: &workload::Kind, name: &str, setting: &Setting) -> Result<()> {
-        let users = permitted(cluster.users(Some(&cluster.namespace)).await)?.unwrap_or_default();
-        let pods =
-            users.values().flatten().filter(|pod| *pod.owner.kind == *kind.resource.kind && *pod.owner.name == *name);
-        let Some(first) = pods.map(|pod| &pod.name).next() else { return Ok(()) };
+        let query = Resource::POD.within(&cluster.namespace).labels(format!("{}=true", names::INJECTED));
+        let pods = permitted(cluster.list::<consumer::Pod>(query).await)?.unwrap_or_default();
+        let owner = Owner::new(kind.resource.kind, name);
+        let Some(first) = pods.iter().find(|pod| pod.is_live() && pod.owner == owner).map(|pod| &pod.name) else {
+            return Ok(());
+        };
         self.notes.push(format!("For a running Pod: podshare explain pod/{first} -n {}", cluster.namespace));
         if setting.shares.as_ref().is_none_or(Vec::is_empty) || setting.namespace.is_none() {
             let pod = cluster.client.get(&Resource::POD.named(Some(&cluster.namespace), first)).await?;
-            self.recorded(&pod.unwrap_or_default(), &setting.world, &cluster.namespace);
+            self.recorded(&pod.unwrap_or_default(), setting, &cluster.namespace);
         }
         Ok(())
     }
+}
+
+/// What a Pod has of a Share's copy, if the user can see the Share.
+fn holds(Setting { world, namespace, shares, .. }: &Setting, share: &str, pod: &Value) -> Option<Holds> {
+    let share = shares.as_ref()?.iter().find(|it| it.metadata.name.as_deref() == Some(share))?;
+    let (mut world, namespace) = (world.clone(), namespace.as_ref()?);
+    world.add_namespace(namespace.clone());
+    consumers::copies(share, &world, None).get(&namespace.name)?.held_by(&consumer::Pod::deserialize(pod).ok()?, None)
 }
 
 /// One of podshare's annotations on a Pod; empty if it is absent or was tampered with.

@@ -6,8 +6,8 @@ use anyhow::Result;
 use podshare_api::{Namespace, ObjectRef, Share, names};
 use podshare_inject::Pod;
 use podshare_plan::{
+    consumer,
     copy::{Goal, PruneRecord, ReadBy},
-    restart,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -90,7 +90,7 @@ impl Planner {
             losing.extend(loses.then_some(workload));
         }
         for (workload, pod) in if spec.inject.is_some() { self.other_controllers().await? } else { Vec::new() } {
-            let uses = restart::Pod::deserialize(&pod)?.digest(name).flatten().is_some();
+            let uses = consumer::Pod::deserialize(&pod)?.use_of(name).is_some_and(|used| used.digest.is_some());
             losing.extend((uses && injected(&workload.namespace).is_some()).then_some(workload));
         }
         Ok(losing)

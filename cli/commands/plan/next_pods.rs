@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::Result;
 use podshare_api::{Content, Digest, Kind, Namespace, ObjectRef, Share, names};
 use podshare_inject::{Pod, ShareRules};
-use podshare_plan::restart;
+use podshare_plan::consumer;
 use podshare_runtime::{ApiError, Resource};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -55,7 +55,8 @@ impl Planner {
     pub(super) async fn other_controllers(&self) -> Result<Vec<(Workload, Value)>, ApiError> {
         let has_template = |kind: &str| ["Pod", "Job"].contains(&kind) || TEMPLATED.iter().any(|it| it.kind == kind);
         let of_other = |pod: Value| {
-            let known = restart::Pod::deserialize(&pod).ok().filter(|it| it.live && !has_template(&it.owner.kind))?;
+            let known =
+                consumer::Pod::deserialize(&pod).ok().filter(|it| it.is_live() && !has_template(it.owner.kind()))?;
             Some((Workload { namespace: known.namespace.into(), workload: known.owner.to_string() }, pod))
         };
         let query = Resource::POD.all().labels(format!("{}=true", names::INJECTED));

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, bail};
-use podshare_api::{Exposure, InjectionStatus, ObjectRef, Outcome, Recipe, Revision, Subject, Targets};
+use podshare_api::{
+    Changes, Exposure, InjectionStatus, ObjectRef, Outcome, Recipe, Revision, Subject, Targets, Timestamp,
+};
 use podshare_plan::{
     problem::Problem,
     revision::History,
@@ -95,6 +97,17 @@ impl Planned {
     pub fn only(&self, tracked: &Tracked) -> Option<&Targets> {
         let record = self.history.record(Some(self.revision)).filter(|_| !tracked.spec.covers(&self.recipe))?;
         Some(&record.selection.targets)
+    }
+
+    /// The changes of a source that stands in a copy's place, and whether the last of them would be this one.
+    pub fn source_changes(&self) -> (Option<Changes>, bool) {
+        let newest = self.history.records().next_back().filter(|_| self.recipe.source_in_place().is_some());
+        let Some((newest, record)) = newest else { return (None, false) };
+        let is_edited = self.is_new && self.history.recipe(newest).is_some_and(|it| it.base != self.recipe.base);
+        (
+            Some(if is_edited { record.source_changes().and(Timestamp::now()) } else { record.source_changes() }),
+            is_edited,
+        )
     }
 
     /// The exposure of the Share's first revision, if it is known.

@@ -1,15 +1,18 @@
 //! The plan for one Share: its copies, and the workloads that would restart.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use anyhow::Result;
-use podshare_api::{Exposure, Recipe, Revision, Share, ShareStatus, Timestamp};
-use podshare_plan::restart::{self, Consumers, Current, Exposures, Owner, Standing, Workload};
-use podshare_runtime::Resource;
+use podshare_api::{Exposure, Revision, Share, ShareStatus};
+use podshare_plan::consumer::{Key, Settings};
 
 use super::{Edit, Plan, Planner, revision::Planned};
 use crate::{
-    cluster::{Tracked, permitted},
+    cluster::{
+        Tracked,
+        consumers::{self, Consumers, Copies},
+        permitted,
+    },
     model::{Outcome, State, reasons},
     output::some_of,
 };
@@ -54,64 +57,41 @@ impl Planner {
     }
 
     async fn restarts(&self, tracked: &Tracked, planned: &Planned, plan: &mut Plan) -> Result<()> {
-        let Some(before) = plan.edit.before.as_ref().map(|before| before.spec.share()) else { return Ok(()) };
-        let (Recipe { base, exposure: current, .. }, earlier) = (&*planned.recipe, &Exposure::of(before));
-        let exposures = Exposures { current, stable: current, first: planned.first_exposure().unwrap_or(earlier) };
-        let affects_all = current != earlier || (tracked.spec.share().restarts() && !before.restarts());
-        let affected = |outcome: &&Outcome| affects_all || outcome.is_written();
-        let outdates = [current, earlier].iter().any(|it| restart::outdates_pods(it.inject.as_ref(), base));
-        if !outdates || !plan.outcomes.iter().any(|it| affected(&it)) {
+        let Some((before, share)) = plan.edit.before.as_ref().map(|it| it.spec.share()).zip(tracked.share()) else {
             return Ok(());
-        }
-        let (consumers, mut left) = (self.consumers().await?, Vec::new());
-        for Outcome { namespace, state, .. } in plan.outcomes.iter().filter(affected) {
-            let (State::Holds(digest), Some(here)) = (state, consumers.get(namespace)) else { continue };
-            let copy = Current {
-                share: tracked.name(),
-                digest: exposures.combine(*digest, current),
-                version: "",
-                stable: None,
-                exposures,
-                versioned: current.versioned,
-                since: Timestamp::now(),
-                overdue: Timestamp::now(),
+        };
+        let (after, earlier) = (planned.recipe.exposure.clone(), Exposure::of(before));
+        let affects_all = after != earlier || (share.spec.restarts() && !before.restarts());
+        let (source, is_source_edited) = planned.source_changes();
+        let first = planned.first_exposure().unwrap_or(&earlier).clone();
+        let settings = Arc::new(Settings { first, after, ..Settings::new(tracked.name(), &share.spec) });
+        let copy = |outcome: &Outcome| {
+            let is_affected = match outcome.state {
+                State::Holds(_) => affects_all || outcome.is_written(),
+                State::NeedsNoCopy => affects_all || is_source_edited,
+                State::NoTarget | State::Failed(_) => false,
             };
-            for finding in here.survey(&copy) {
-                match finding.standing {
-                    Standing::Due if tracked.spec.share().restarts() => {
-                        plan.restarts.push(super::Workload {
-                            namespace: namespace.clone(),
-                            workload: finding.owner.to_string(),
-                        });
-                    }
-                    Standing::Due | Standing::LeftAlone => {
-                        left.push(format!("{} {namespace}/{}", finding.owner.kind, finding.owner.name))
-                    }
-                    Standing::Done | Standing::Rolling => {}
-                }
+            let namespace = self.world.namespaces.get(&outcome.namespace).filter(|_| is_affected)?;
+            Some((
+                namespace.name.clone(),
+                consumers::copy_in(&self.world, &share, &settings, namespace, true, source.as_ref())?,
+            ))
+        };
+        let (copies, mut consumers, mut left) =
+            (Copies::from_iter(plan.outcomes.iter().filter_map(copy)), Consumers::default(), Vec::new());
+        if !copies.is_empty() && permitted(consumers.read(&self.cluster, None, &copies, None).await)?.is_none() {
+            plan.notes.push("you may not list Pods, so the restarts are not known".into());
+        }
+        for (Key { namespace, owner }, finding) in consumers.survey.findings() {
+            if finding.is_due {
+                plan.restarts.push(super::Workload { namespace: namespace.to_string(), workload: owner.to_string() });
+            } else if finding.is_left_alone {
+                left.push(format!("{} {namespace}/{}", owner.kind(), owner.name()));
             }
         }
         if !left.is_empty() {
             plan.notes.push(format!("not restarted, so their variables stay: {}", some_of(left)));
         }
         Ok(())
-    }
-
-    async fn consumers(&self) -> Result<BTreeMap<String, Consumers>> {
-        let here = |pods: Vec<restart::Pod>| Consumers {
-            pods: pods.into_iter().map(|pod| (pod.name.clone(), pod.into())).collect(),
-            ..Consumers::default()
-        };
-        let users = self.cluster.users(None).await?;
-        let mut consumers: BTreeMap<_, _> =
-            users.into_iter().map(|(namespace, pods)| (namespace, here(pods))).collect();
-        for resource in Resource::WORKLOADS {
-            for workload in self.cluster.list::<Workload>(resource.all()).await? {
-                if let Some(here) = consumers.get_mut(&*workload.namespace) {
-                    here.workloads.insert(Owner { kind: resource.kind.into(), name: workload.name.clone() }, workload);
-                }
-            }
-        }
-        Ok(consumers)
     }
 }

@@ -6,10 +6,13 @@ use anyhow::{Context, Result, bail};
 use podshare_api::{Condition, Phase};
 use podshare_plan::{
     copy::is_newer,
+    rollout::UNPROVEN,
     status::{PINNED, has_succeeded},
 };
+use serde_json::json;
 use tokio::time::{Instant, sleep};
 
+use super::pods::{self, Pods};
 use crate::{
     cluster::{Cluster, Tracked, permitted},
     commands::{
@@ -21,7 +24,7 @@ use crate::{
 
 const POLL: Duration = Duration::from_millis(500);
 /// How long the API server may be out of reach, as when it restarts.
-const OUTAGE: Duration = Duration::from_secs(60);
+pub const OUTAGE: Duration = Duration::from_secs(60);
 /// How long to give the syncer to notice an edit where `status.sourceVersion` cannot show that it has: an edit of an
 /// overlay's `from`, or content that is refused.
 const NOTICE: Duration = Duration::from_secs(5);
@@ -38,6 +41,10 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "0", value_parser = humantime::parse_duration)]
     timeout: Duration,
 
+    /// Also wait until every running Pod holds the revision, and name those that do not
+    #[arg(long)]
+    pods: bool,
+
     /// Print only the last status, in this format
     #[arg(short, long, value_name = "FORMAT")]
     output: Option<Format>,
@@ -47,12 +54,12 @@ pub struct Args {
 pub async fn run(
     cluster: &Cluster,
     mut tracked: Tracked,
-    Args { watch, timeout, output: format }: Args,
+    Args { watch, timeout, pods, output: format }: Args,
 ) -> Result<ExitCode> {
     let (start, is_live) = (Instant::now(), watch && format.is_none() && output::is_live(&io::stdout()));
     let source = source_version(cluster, &tracked).await?;
     let (mut sizes, mut counted) = (Sizes::new(), None);
-    let (mut shown, mut said) = (Page::default(), Line::default());
+    let (mut shown, mut said, mut pods) = (Page::default(), Page::default(), pods.then(Pods::default));
     loop {
         let targets = Some((tracked.metadata.generation, tracked.summary().desired));
         if std::mem::replace(&mut counted, targets) != targets {
@@ -65,25 +72,44 @@ pub async fn run(
             // The outcome of the last rollout is not that of this edit.
             tracked.status.summary.observed_generation = None;
         }
-        let ending = ending(&tracked);
+        let mut ending = ending(&tracked);
+        if let Some(pods) = &mut pods {
+            pods.look(cluster, &tracked).await?;
+            ending.take_if(|succeeded| *succeeded && pods.waits_for.is_some());
+        }
+        // Until the syncer has seen the edit, the Pods would be compared with the content before it.
+        let seen = pods.as_ref().filter(|it| it.waits_for.is_some() || ending == Some(true));
+        let lines = Page::from_iter([headline(&tracked)].into_iter().chain(seen.map(|it| it.headline(&tracked))));
+        let page = |is_live| {
+            let mut page = page(&tracked, &sizes);
+            seen.inspect(|pods| {
+                page.line(pods.headline(&tracked));
+                page.indent(pods::table(&pods.behind, is_live));
+            });
+            page
+        };
         if ending.is_some() || is_late || !watch {
             shown.erase()?;
+            let mut report = tracked.brief();
+            pods.as_ref().inspect(|pods| report["behind"] = json!(pods.behind));
             match format {
-                Some(format) => format.print(&tracked.brief())?,
-                None => page(&tracked, &sizes).print()?,
+                Some(format) => format.print(&report)?,
+                None => page(false).print()?,
             }
             if ending.is_none() && is_late {
-                bail!("the rollout has not ended after {}", humantime::format_duration(timeout));
+                let who =
+                    seen.and_then(|pods| pods.waits_for.as_ref()).map(|why| format!("; {why}")).unwrap_or_default();
+                bail!("the rollout has not ended after {}{who}", humantime::format_duration(timeout));
             }
             return Ok(exit_code(ending == Some(true)));
         }
         if is_live {
-            let page = page(&tracked, &sizes);
+            let page = page(true);
             page.print_over(&shown)?;
             shown = page;
-        } else if format.is_none() && said != headline(&tracked) {
-            said = headline(&tracked);
-            Page::from_iter([said.clone()]).print()?;
+        } else if format.is_none() && said != lines {
+            lines.print()?;
+            said = lines;
         }
         tracked = next(cluster, &tracked, if timeout.is_zero() { OUTAGE } else { OUTAGE.min(timeout) }).await?;
     }
@@ -125,7 +151,8 @@ async fn source_version(cluster: &Cluster, tracked: &Tracked) -> Result<Option<S
     Ok(permitted(cluster.client.get_metadata(&source.into()).await)?.flatten().and_then(|it| it.resource_version))
 }
 
-async fn next(cluster: &Cluster, tracked: &Tracked, patience: Duration) -> Result<Tracked> {
+/// The Share a moment later. The API server may be out of reach for as long as `patience`.
+pub async fn next(cluster: &Cluster, tracked: &Tracked, patience: Duration) -> Result<Tracked> {
     let start = Instant::now();
     loop {
         sleep(POLL).await;
@@ -163,6 +190,12 @@ fn headline(tracked: &Tracked) -> Line {
         }
         (Some(rollout), _) => {
             let (phase, detail) = match rollout.phase {
+                Phase::AwaitingApproval if rollout.reason == UNPROVEN => (
+                    rollout.phase,
+                    format!(
+                        "; {UNPROVEN}, since no workload has run on it; to go on: podshare rollout restart {name}, or podshare rollout approve {name}"
+                    ),
+                ),
                 Phase::AwaitingApproval => (rollout.phase, format!("; to go on: podshare rollout approve {name}")),
                 Phase::Paused => (rollout.phase, format!("; to go on: podshare rollout resume {name}")),
                 Phase::Complete => (Phase::Progressing, String::new()),

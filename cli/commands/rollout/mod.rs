@@ -2,11 +2,14 @@
 
 mod follow;
 mod history;
+mod pods;
+mod restart;
 
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use podshare_api::{Approval, Condition, Phase, Revision, names};
+use podshare_plan::rollout::UNPROVEN;
 use serde_json::{Value, json};
 
 use crate::{
@@ -38,7 +41,7 @@ struct Subject {
 enum Command {
     /// Follow a rollout; exit with 0 only once it has succeeded
     #[command(
-        after_help = "Examples:\n  kubectl apply -f share.yaml && podshare rollout status common-env --timeout 30m"
+        after_help = "Examples:\n  kubectl apply -f share.yaml && podshare rollout status common-env --timeout 30m\n  podshare rollout status db-password --pods"
     )]
     Status {
         #[command(flatten)]
@@ -58,7 +61,17 @@ enum Command {
         #[arg(short, long, value_name = "FORMAT")]
         output: Option<Format>,
     },
-    /// Let the current wave pass once it is healthy
+    /// Roll the workloads that are outdated or lack the Share; exit with 0 only once they are ready
+    #[command(
+        after_help = "Examples:\n  podshare rollout restart common-env --dry-run\n  podshare rollout restart common-env -n shop"
+    )]
+    Restart {
+        #[command(flatten)]
+        subject: Subject,
+        #[command(flatten)]
+        restart: restart::Args,
+    },
+    /// Let the current wave pass once it is healthy, with or without proof
     #[command(after_help = "Examples:\n  podshare rollout approve common-env\n  podshare rollout approve harbor --all")]
     Approve {
         #[command(flatten)]
@@ -105,16 +118,20 @@ pub async fn run(Args { command }: Args, flags: &Flags) -> Result<ExitCode> {
     let cluster = flags.connect()?;
     let (Command::Status { subject, .. }
     | Command::History { subject, .. }
+    | Command::Restart { subject, .. }
     | Command::Approve { subject, .. }
     | Command::Pause(subject)
     | Command::Resume { subject, .. }
     | Command::Undo { subject, .. }) = &command;
     let mut tracked = Tracked::one(&cluster, &subject.share).await?;
-    if matches!(command, Command::Approve { all: true, .. }) {
+    if matches!(command, Command::Approve { all: true, .. } | Command::Restart { .. }) {
         tracked = follow::noticed(&cluster, tracked).await?;
     }
     let Step(patch, outcome) = match command {
         Command::Status { follow, .. } => return follow::run(&cluster, tracked, follow).await,
+        Command::Restart { restart, .. } => {
+            return restart::run(&cluster, tracked, flags.namespace.as_deref(), restart).await;
+        }
         Command::History { revision, output, .. } => {
             return history::run(&cluster, &tracked, revision.map(Revision), output).await;
         }
@@ -162,7 +179,9 @@ fn approve(tracked: &Tracked, all: bool, expected: Option<Revision>) -> Result<S
         Phase::Complete => bail!("{address} has nothing to approve: revision {revision} is complete"),
         _ if all => (names::ALL_WAVES, format!("revision {revision} goes everywhere now")),
         Phase::Halted | Phase::RolledBack => bail!("{address} has stopped: {}; --all overrides that", rollout.message),
-        _ if !is_manual => bail!("wave {} of {address} needs no approval; --all skips every gate", rollout.wave),
+        _ if !is_manual && rollout.reason != UNPROVEN => {
+            bail!("wave {} of {address} needs no approval; --all skips every gate", rollout.wave)
+        }
         _ => (rollout.wave.as_str(), format!("approved revision {revision} in wave {}", rollout.wave)),
     };
     Ok(Step(json!({"metadata": {"annotations": {names::APPROVE: format!("{revision}/{wave}")}}}), outcome))

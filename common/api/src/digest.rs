@@ -34,6 +34,11 @@ impl Digest {
         Self(std::array::from_fn(|i| ALPHABET[usize::from(nibble(i))]))
     }
 
+    /// Of a value that is no secret.
+    pub fn of_json(value: &impl serde::Serialize) -> Self {
+        Self::from_hash(Sha256::digest(serde_json::to_vec(value).unwrap_or_default()).into())
+    }
+
     /// One digest for this and another.
     pub fn and(self, other: Self) -> Self {
         Self::from_hash(Sha256::digest([self.0, other.0].concat()).into())

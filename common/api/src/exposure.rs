@@ -2,9 +2,8 @@
 
 use derive_more::Display;
 use serde::{Deserialize, Serialize};
-use sha2::{Digest as _, Sha256};
 
-use crate::{Digest, Inject, KeyMapping, ObjectRef, Overlay, Recipe, Selector, ShareSpec, is_default};
+use crate::{Digest, Inject, KeyMapping, Labels, ObjectRef, Overlay, Recipe, Selector, ShareSpec, is_default};
 
 /// The part of a revision that is no content: `copy.name`, `copy.versioned` and `inject`.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -33,9 +32,14 @@ impl Exposure {
         Self { copy_name: self.copy_name.clone(), versioned: self.versioned, inject }.whole_digest()
     }
 
+    /// Whether it gives something to the containers of a Pod with these labels.
+    pub fn selects(&self, labels: &Labels) -> bool {
+        self.inject.as_ref().is_some_and(|it| it.is_for_containers() && it.pod_selector.matches(labels))
+    }
+
     /// Names all of it.
     pub fn whole_digest(&self) -> Digest {
-        Digest::from_hash(Sha256::digest(serde_json::to_vec(self).unwrap_or_default()).into())
+        Digest::of_json(self)
     }
 }
 
@@ -47,6 +51,9 @@ pub struct InjectionStatus {
     /// Where the revision that is rolled out is served, if that differs.
     #[serde(default, skip_serializing_if = "is_default")]
     pub candidate: Option<InjectionRule>,
+    /// What Pods have that record no exposure, if that is not the stable rule's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub first: Option<Exposure>,
 }
 
 /// All that the webhook needs of one revision.
@@ -131,6 +138,6 @@ impl InjectionStatus {
     pub fn of(spec: &ShareSpec) -> Self {
         let (source, keys) = (spec.source.as_ref(), &spec.copy.keys);
         let stable = InjectionRule::new(Exposure::of(spec), source, keys, spec.overlays.iter(), Vec::new());
-        Self { stable, candidate: None }
+        Self { stable, ..Self::default() }
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here has a client, a clock or an `await`, so the webhook, the syncer and the user commands cannot disagree.
 
+mod changes;
 mod content;
 mod digest;
 mod exposure;
@@ -24,6 +25,7 @@ mod targets;
 mod template;
 mod validation;
 
+pub use changes::Changes;
 pub use content::{Content, ContentError, Entry};
 pub use digest::Digest;
 pub use exposure::{Exposure, InjectPart, InjectionRule, InjectionStatus, SourceInPlace, Unusable};
@@ -40,7 +42,8 @@ pub use scope::{Namespace, Scope};
 pub use selector::{Operator, Requirement, Selector};
 pub use share::{CopySpec, InlineMetadata, InlineObject, KeyMapping, OnConflict, Prune, Share, ShareSpec};
 pub use status::{
-    Condition, Failure, Outcome, Phase, Progress, RestartStatus, Revision, RevisionStatus, RolloutStatus, ShareStatus,
+    Condition, ConsumerStatus, FailedWorkload, Failure, Outcome, Phase, Progress, RestartStatus, Revision,
+    RevisionStatus, RolloutStatus, ShareStatus,
 };
 pub use targets::{CreateNamespaces, NamespaceList, Targets};
 pub use template::{Subject, Template, TemplateError};
@@ -50,6 +53,6 @@ pub use validation::{Format, Validation};
 pub use k8s_openapi::jiff::Timestamp;
 
 /// Keeps defaults out of stored objects, and out of the schema, where the API server would write them back in.
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }

@@ -14,8 +14,10 @@ pub const COPY: &str = "podshare.dev/copy";
 pub const DIGEST: &str = "podshare.dev/digest";
 /// Annotation on a copy: which other labels and annotations came from the Share, so that they can be taken off again.
 pub const MANAGED: &str = "podshare.dev/managed";
+/// Annotation on a copy that has been rewritten: the [`Changes`](crate::Changes) of its content.
+pub const CHANGES: &str = "podshare.dev/changes";
 /// podshare's own labels and annotations on a copy.
-pub const COPY_MARKS: [&str; 4] = [SHARE, COPY, DIGEST, MANAGED];
+pub const COPY_MARKS: [&str; 5] = [SHARE, COPY, DIGEST, MANAGED, CHANGES];
 /// The annotation in which kubectl keeps a whole manifest, values and all. It is never copied or shown.
 pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// Label on a source, demanded by `--require-shareable`.
@@ -31,7 +33,7 @@ pub const PRUNE_RECORD_OF: &str = "podshare.dev/prune-record-of";
 
 /// Label on a namespace or Pod: [`ENABLED`] or [`DISABLED`].
 pub const INJECT: &str = "podshare.dev/inject";
-/// Turns [`INJECT`] on.
+/// Turns [`INJECT`] or [`RESTART`] on.
 pub const ENABLED: &str = "enabled";
 /// Turns [`INJECT`] or [`RESTART`] off.
 pub const DISABLED: &str = "disabled";
@@ -48,7 +50,7 @@ pub const INJECTED_SHARES: &str = "podshare.dev/injected-shares";
 /// Annotation on a Pod: [`Skipped`](crate::Skipped) as JSON.
 pub const SKIPPED: &str = "podshare.dev/skipped";
 
-/// Annotation on a workload or its Pod template: [`DISABLED`] keeps podshare from restarting it.
+/// Annotation on a workload or its Pod template: whether podshare may restart it, [`ENABLED`] or [`DISABLED`].
 pub const RESTART: &str = "podshare.dev/restart";
 /// Annotation on a Pod template: podshare's last restart. Changing it is what rolls the workload.
 pub const RESTARTED: &str = "podshare.dev/restarted";
@@ -64,6 +66,8 @@ pub const ALL_WAVES: &str = "all";
 pub const FLEET_SHARE: &str = "podshare.dev/fleet-share";
 /// Annotation on a member's Share: `HUB/CLUSTER`, the hub that wrote it and that hub's name for the member.
 pub const HUB: &str = "podshare.dev/hub";
+/// Annotation on a member's Share: the member's wave, if its FleetShare has any. The Share then reports its consumers.
+pub const FLEET_WAVE: &str = "podshare.dev/fleet-wave";
 /// Label on a Secret that registers a member by a kubeconfig: `"true"`.
 pub const CLUSTER: &str = "podshare.dev/cluster";
 /// Annotation on a cluster Secret: podshare's namespace in that member, if it is not the same as on the hub.

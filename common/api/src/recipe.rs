@@ -97,6 +97,11 @@ impl Recipe {
         self.source.iter().cloned().chain(self.all_layers().filter_map(|layer| layer.overlay.source(self.base.kind)))
     }
 
+    /// The source, if it has the copy's name, and so stands in the copy's place in its own namespace.
+    pub fn source_in_place(&self) -> Option<&ObjectRef> {
+        self.source.as_ref().filter(|source| source.name == self.exposure.copy_name)
+    }
+
     /// Whether it was made from exactly these sources. A spec may pin only such a revision, because admission checks
     /// its author's right to read the sources that the spec names now, and no earlier ones.
     pub fn is_made_from(&self, sources: impl IntoIterator<Item = ObjectRef>) -> bool {

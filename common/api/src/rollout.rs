@@ -17,6 +17,9 @@ pub struct Rollout {
     /// How many workloads may be rolling at once. Default: 5.
     #[schemars(range(min = 1, max = 10_000))]
     pub max_concurrent_restarts: Option<u32>,
+    /// How many workloads may fail in a wave. Default: 0.
+    #[schemars(range(max = 10_000))]
+    pub max_unhealthy: u32,
     /// How long a copy must be unchanged before its workloads restart. Default: 5s.
     #[schemars(transform = schema::duration)]
     pub settle: Option<kube::core::Duration>,
@@ -100,14 +103,30 @@ pub struct Wave {
     #[serde_with(skip_apply)]
     #[schemars(transform = schema::not_empty_selector)]
     pub selector: Selector,
-    /// How long it must stay healthy. Default: 0s.
+    /// How long it must stay healthy. Default: 1m.
     #[schemars(transform = schema::duration)]
     pub soak: Option<kube::core::Duration>,
     /// With Manual, it passes only with the annotation podshare.dev/approve: REVISION/WAVE. Default: Automatic.
     pub approval: Approval,
-    /// PromQL that must give a non-empty result for the wave to be healthy.
-    #[schemars(length(min = 1))]
+    /// PromQL that must give a non-empty result for the wave to be healthy. At most 4096 characters, and no bool modifier.
+    #[schemars(transform = schema::query)]
     pub healthy_query: Option<String>,
+}
+
+impl Wave {
+    /// The soak of a wave that gives none.
+    pub const SOAK: Duration = Duration::from_secs(60);
+    /// The most characters of a `healthyQuery`, which is sent in a URL.
+    pub const LONGEST_QUERY: usize = 4096;
+    /// Finds PromQL's `bool` modifier, with which a comparison gives a series even where it is false.
+    pub const BOOL_MODIFIER: &str = r"(?i)[=<>](\s|#.*\n)*bool\b";
+    /// Why that is refused.
+    pub const NO_BOOL: &str = "with bool, a comparison gives a series even where it is false; take bool out";
+
+    /// `soak`, or its default.
+    pub fn soak(&self) -> Duration {
+        self.soak.map_or(Self::SOAK, Duration::from)
+    }
 }
 
 /// Who lets a wave pass.

@@ -179,6 +179,12 @@ pub fn wave_name(schema: &mut Schema) {
     rule(schema, "self != 'rest' && self != 'all'", "rest and all are reserved; give the wave another name");
 }
 
+pub fn query(schema: &mut Schema) {
+    set(schema, "minLength", 1);
+    set(schema, "maxLength", crate::Wave::LONGEST_QUERY);
+    rule(schema, &format!("!self.matches(r'{}')", crate::Wave::BOOL_MODIFIER), crate::Wave::NO_BOOL);
+}
+
 pub fn waves(schema: &mut Schema) {
     set(schema, "maxItems", 16);
     rule(schema, "self.all(a, self.exists_one(b, a.name == b.name))", "give each wave a name of its own");

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, DefaultOnError};
 
-use crate::{InjectionStatus, Kind, Subject, WavePolicy, is_default, names::REST_WAVE};
+use crate::{Changes, InjectionStatus, Kind, Subject, WavePolicy, is_default, names::REST_WAVE};
 
 /// Counts a Share's changes of content and injection, from 1.
 #[derive(
@@ -43,6 +43,9 @@ pub struct ShareStatus {
     pub history: Vec<RevisionStatus>,
     /// The resourceVersion of the source that the newest revision was made from.
     pub source_version: Option<String>,
+    /// When the source last changed, if it stands in a copy's place. Its form may change with any release.
+    #[schemars(with = "Option<String>")]
+    pub source_changes: Option<Changes>,
     /// How many targets there are.
     pub desired: u32,
     /// How many hold the newest, or the pinned, revision.
@@ -57,6 +60,8 @@ pub struct ShareStatus {
     pub rollout: Option<RolloutStatus>,
     /// With rollout.restart, the workloads that do not run the current content yet.
     pub restarts: Option<RestartStatus>,
+    /// With rollout.restart or waves, the workloads and bare Pods that use a copy.
+    pub consumers: Option<ConsumerStatus>,
     /// The earliest end of a tls.crt that any target holds.
     #[schemars(with = "Option<String>", extend("format" = "date-time"))]
     pub expires_at: Option<Time>,
@@ -64,7 +69,7 @@ pub struct ShareStatus {
     #[serde(with = "As::<DefaultOnError>")]
     #[schemars(with = "Option<serde_json::Map<String, serde_json::Value>>", transform = crate::schema::opaque)]
     pub injection: Option<InjectionStatus>,
-    /// Ready, Reconciling and Stalled.
+    /// Ready, Reconciling and Stalled; with consumers, also PodsUpToDate.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
 }
@@ -142,7 +147,7 @@ impl Failure {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Condition {
-    /// Ready, Reconciling or Stalled.
+    /// Ready, Reconciling, Stalled or PodsUpToDate.
     #[serde(rename = "type")]
     pub name: String,
     /// True or False.
@@ -168,6 +173,8 @@ impl Condition {
     pub const RECONCILING: &str = "Reconciling";
     /// It cannot get there until somebody acts.
     pub const STALLED: &str = "Stalled";
+    /// Every running consumer holds that revision.
+    pub const PODS_UP_TO_DATE: &str = "PodsUpToDate";
     /// The reason when content fails a check.
     pub const INVALID_CONTENT: &str = "InvalidContent";
 
@@ -193,7 +200,11 @@ pub struct RolloutStatus {
     pub wave: String,
     /// The waves that it has passed.
     pub passed_waves: Vec<String>,
-    /// Once it has halted for good, the targets that it had reached. No other gets it.
+    /// Whether one of those gave proof: a workload ran ready on the revision through the soak.
+    pub proven: bool,
+    /// The workloads that crashed in a named wave, and have not been ready through a soak since. At most 500.
+    pub failed: BTreeSet<FailedWorkload>,
+    /// While too many have, or once it has halted for good, the targets that it had reached. No other gets it.
     pub reached: Option<BTreeSet<String>>,
     /// After a restore, a copy that the stable revision would change stays until its wave: it may be newer than the backup.
     pub keeps_copies: bool,
@@ -227,6 +238,20 @@ impl RolloutStatus {
         let progress = Progress { started_at: self.progress.started_at.clone(), ..Progress::default() };
         Self { reason, message: String::new(), progress, ..self.clone() }
     }
+}
+
+/// A workload whose Pod crashed on a revision.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub struct FailedWorkload {
+    /// Its namespace; in a FleetShare, the cluster.
+    pub namespace: String,
+    /// Its kind and name. Absent in a FleetShare.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub workload: String,
+    /// The wave that it counts in.
+    pub wave: String,
+    /// The revision that it crashed on. For a later one it does not count, but has no excuse.
+    pub revision: Revision,
 }
 
 /// The clocks of one wave.
@@ -272,4 +297,20 @@ pub struct RestartStatus {
     pub in_progress: u32,
     /// Jobs, bare Pods and workloads that podshare may not restart.
     pub left_alone: u32,
+}
+
+/// The workloads and bare Pods that use a copy.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct ConsumerStatus {
+    /// How many there are.
+    pub total: u32,
+    /// Those with a Pod that is not known to hold the newest, or the pinned, revision.
+    pub outdated: u32,
+    /// Those that fail on it.
+    pub unhealthy: u32,
+    /// In a member of a fleet, since when some consumer that the revision changed has been ready on it.
+    #[serde(skip_serializing_if = "is_default")]
+    #[schemars(with = "Option<String>")]
+    pub ready_since: Option<MicroTime>,
 }

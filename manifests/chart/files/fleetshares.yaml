@@ -313,10 +313,16 @@ spec:
                           - Manual
                           type: string
                         healthyQuery:
-                          description: PromQL that must give a non-empty result for the wave to be healthy.
+                          description: >-
+                            PromQL that must give a non-empty result for the wave to be healthy. At most
+                            4096 characters, and no bool modifier.
+                          maxLength: 4096
                           minLength: 1
                           nullable: true
                           type: string
+                          x-kubernetes-validations:
+                          - message: with bool, a comparison gives a series even where it is false; take bool out
+                            rule: "!self.matches(r'(?i)[=<>](\\s|#.*\\n)*bool\\b')"
                         name:
                           description: Its name in status and approvals.
                           maxLength: 63
@@ -398,7 +404,7 @@ spec:
                               (has(self.matchLabels) && size(self.matchLabels) > 0) ||
                               (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                         soak:
-                          description: "How long it must stay healthy. Default: 0s."
+                          description: "How long it must stay healthy. Default: 1m."
                           maxLength: 32
                           type: string
                           x-kubernetes-validations:
@@ -947,6 +953,12 @@ spec:
                         minimum: 1.0
                         nullable: true
                         type: integer
+                      maxUnhealthy:
+                        description: "How many workloads may fail in a wave. Default: 0."
+                        format: uint32
+                        maximum: 10000.0
+                        minimum: 0.0
+                        type: integer
                       onFailure:
                         description: "What happens past the deadline. Default: Halt."
                         enum:
@@ -995,10 +1007,16 @@ spec:
                               - Manual
                               type: string
                             healthyQuery:
-                              description: PromQL that must give a non-empty result for the wave to be healthy.
+                              description: >-
+                                PromQL that must give a non-empty result for the wave to be healthy. At most
+                                4096 characters, and no bool modifier.
+                              maxLength: 4096
                               minLength: 1
                               nullable: true
                               type: string
+                              x-kubernetes-validations:
+                              - message: with bool, a comparison gives a series even where it is false; take bool out
+                                rule: "!self.matches(r'(?i)[=<>](\\s|#.*\\n)*bool\\b')"
                             name:
                               description: Its name in status and approvals.
                               maxLength: 63
@@ -1080,7 +1098,7 @@ spec:
                                   (has(self.matchLabels) && size(self.matchLabels) > 0) ||
                                   (has(self.matchExpressions) && size(self.matchExpressions) > 0)
                             soak:
-                              description: "How long it must stay healthy. Default: 0s."
+                              description: "How long it must stay healthy. Default: 1m."
                               maxLength: 32
                               type: string
                               x-kubernetes-validations:
@@ -1375,7 +1393,7 @@ spec:
                   type: object
                 type: array
               conditions:
-                description: Ready, Reconciling and Stalled.
+                description: Ready, Reconciling and Stalled; with consumers, also PodsUpToDate.
                 items:
                   description: A standard Kubernetes condition.
                   properties:
@@ -1400,7 +1418,7 @@ spec:
                       description: True or False.
                       type: string
                     type:
-                      description: Ready, Reconciling or Stalled.
+                      description: Ready, Reconciling, Stalled or PodsUpToDate.
                       type: string
                   required:
                   - lastTransitionTime
@@ -1411,6 +1429,35 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              consumers:
+                description: With rollout.restart or waves, the workloads and bare Pods that use a copy.
+                nullable: true
+                properties:
+                  outdated:
+                    default: 0
+                    description: Those with a Pod that is not known to hold the newest, or the pinned, revision.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  readySince:
+                    description: >-
+                      In a member of a fleet, since when some consumer that the revision changed has
+                      been ready on it.
+                    nullable: true
+                    type: string
+                  total:
+                    default: 0
+                    description: How many there are.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                  unhealthy:
+                    default: 0
+                    description: Those that fail on it.
+                    format: uint32
+                    minimum: 0.0
+                    type: integer
+                type: object
               desired:
                 default: 0
                 description: How many targets there are.
@@ -1539,6 +1586,34 @@ spec:
                 description: How far the newest revision has spread.
                 nullable: true
                 properties:
+                  failed:
+                    description: >-
+                      The workloads that crashed in a named wave, and have not been ready through a
+                      soak since. At most 500.
+                    items:
+                      description: A workload whose Pod crashed on a revision.
+                      properties:
+                        namespace:
+                          description: Its namespace; in a FleetShare, the cluster.
+                          type: string
+                        revision:
+                          description: >-
+                            The revision that it crashed on. For a later one it does not count, but has no
+                            excuse.
+                          format: int64
+                          type: integer
+                        wave:
+                          description: The wave that it counts in.
+                          type: string
+                        workload:
+                          description: Its kind and name. Absent in a FleetShare.
+                          type: string
+                      required:
+                      - namespace
+                      - revision
+                      - wave
+                      type: object
+                    type: array
                   keepsCopies:
                     description: "After a restore, a copy that the stable revision would change stays until its wave: it may be newer than the backup."
                     type: boolean
@@ -1594,8 +1669,13 @@ spec:
                         nullable: true
                         type: string
                     type: object
+                  proven:
+                    description: "Whether one of those gave proof: a workload ran ready on the revision through the soak."
+                    type: boolean
                   reached:
-                    description: Once it has halted for good, the targets that it had reached. No other gets it.
+                    description: >-
+                      While too many have, or once it has halted for good, the targets that it had
+                      reached. No other gets it.
                     items:
                       type: string
                     nullable: true
@@ -1617,6 +1697,12 @@ spec:
                 required:
                 - phase
                 type: object
+              sourceChanges:
+                description: >-
+                  When the source last changed, if it stands in a copy's place. Its form may
+                  change with any release.
+                nullable: true
+                type: string
               sourceVersion:
                 description: The resourceVersion of the source that the newest revision was made from.
                 nullable: true

@@ -136,6 +136,12 @@ spec:
     {{- with .Values.syncer.prometheusUrl }}
     - {{ printf "--prometheus-url=%s" . | quote }}
     {{- end }}
+    {{- if .Values.syncer.prometheusTokenSecret }}
+    - --prometheus-token-file=/prometheus/token
+    {{- end }}
+    {{- if .Values.syncer.prometheusCaConfigMap }}
+    - --prometheus-ca-file=/prometheus/ca.crt
+    {{- end }}
     {{- with .Values.syncer.leaseDuration }}
     - --lease-duration={{ . }}
     {{- end }}
@@ -151,4 +157,27 @@ spec:
     - --allow-exec-credentials
     {{- end }}
     {{- end }}
+  {{- if include "podshare.prometheusVolume" . }}
+  volumeMounts:
+    - {name: prometheus, mountPath: /prometheus, readOnly: true}
+  {{- end }}
+{{- end }}
+
+{{/* The syncer's credentials for Prometheus, if it has any. They are optional, so that a typo cannot stop the webhook. */}}
+{{- define "podshare.prometheusVolume" -}}
+{{- $syncer := .Values.syncer }}
+{{- if or $syncer.prometheusTokenSecret $syncer.prometheusCaConfigMap }}
+{{- if not $syncer.prometheusUrl }}
+{{- fail "syncer.prometheusTokenSecret and syncer.prometheusCaConfigMap need syncer.prometheusUrl" }}
+{{- end -}}
+- name: prometheus
+  projected:
+    sources:
+      {{- with $syncer.prometheusTokenSecret }}
+      - secret: {name: {{ quote . }}, optional: true, items: [{key: token, path: token}]}
+      {{- end }}
+      {{- with $syncer.prometheusCaConfigMap }}
+      - configMap: {name: {{ quote . }}, optional: true, items: [{key: ca.crt, path: ca.crt}]}
+      {{- end }}
+{{- end }}
 {{- end }}

@@ -1,5 +1,6 @@
 {{- $port := include "podshare.webhookPort" . }}
 {{- $hostNetwork := .Values.webhook.hostNetwork }}
+{{- $prometheus := include "podshare.prometheusVolume" . }}
 {{- if and $hostNetwork (eq $port "10250") }}
 {{- fail "webhook.port: on the host's network the kubelet has port 10250; choose another, or 0 for the default" }}
 {{- end }}
@@ -30,10 +31,16 @@ spec:
         {{- if not .Values.syncer.standalone }}
         {{- include "podshare.syncerContainer" . | nindent 8 }}
         {{- end }}
-      {{- if .Values.certManager.enabled }}
+      {{- $ofSidecar := ternary "" $prometheus .Values.syncer.standalone }}
+      {{- if or .Values.certManager.enabled $ofSidecar }}
       volumes:
+        {{- if .Values.certManager.enabled }}
         - name: tls
           secret: {secretName: podshare-serving-cert}
+        {{- end }}
+        {{- with $ofSidecar }}
+        {{- . | nindent 8 }}
+        {{- end }}
       {{- end }}
 ---
 apiVersion: policy/v1
@@ -59,4 +66,8 @@ spec:
     {{- include "podshare.pod" (list . "syncer") | nindent 4 }}
       containers:
         {{- include "podshare.syncerContainer" . | nindent 8 }}
+      {{- with $prometheus }}
+      volumes:
+        {{- . | nindent 8 }}
+      {{- end }}
 {{- end }}

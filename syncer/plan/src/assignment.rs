@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use podshare_api::{
-    Exposure, Labels, Namespace, Recipe, Revision, RolloutStatus, Scope, Subject, Validation, names::REST_WAVE,
+    Changes, Labels, Namespace, Phase, Recipe, Revision, RolloutStatus, Scope, Subject, Validation, names::REST_WAVE,
 };
 
 use crate::{
+    consumer::Settings,
     fleet::Cluster,
     reconcile::Input,
     revision::Selection,
@@ -23,8 +24,12 @@ pub struct Assignment {
     pub rollout: RolloutStatus,
     /// The newest revision, which a pause or a pin may be holding back.
     pub newest: Revision,
-    /// What Pods have that record no exposure.
-    pub first_exposure: Exposure,
+    /// What its consumers are judged by.
+    pub consumers: Arc<Settings>,
+    /// The wave of a FleetShare that this cluster is in.
+    pub fleet_wave: Option<String>,
+    /// The changes of the source, up to the newest revision.
+    source_changes: Changes,
     scope: Scope,
     candidate: Served,
     stable: Served,
@@ -36,6 +41,7 @@ struct Served {
     /// Whom it was meant for, if it may hold what the present spec withholds.
     only: Option<Arc<Selection>>,
     validations: Vec<Validation>,
+    source_changes: Changes,
 }
 
 impl Assignment {
@@ -50,24 +56,55 @@ impl Assignment {
             let (recipe, record) = (history.recipe(revision)?.clone(), history.record(Some(revision))?);
             let mut validations = spec.share().validations.clone();
             validations.retain(|validation| revision == newest || record.validations.contains(validation));
-            Some(Served { only: (!spec.covers(&recipe)).then(|| record.selection.clone()), recipe, validations })
+            Some(Served {
+                only: (!spec.covers(&recipe)).then(|| record.selection.clone()),
+                recipe,
+                validations,
+                source_changes: record.source_changes(),
+            })
         };
         let candidate = served(state.revision)?;
+        let stable =
+            if state.stable_revision == Revision::UNKNOWN { candidate.clone() } else { served(state.stable_revision)? };
+        let is_on_trial = state.revision != state.stable_revision;
+        let previous =
+            history.records().rfind(|(it, _)| *it < state.revision && !is_on_trial).map(|(_, it)| &it.exposure);
+        // A halt stops restarts only while later waves keep the stable revision. After a pin or REVISION/all none does.
+        let is_held = state.phase == Phase::Paused || (state.phase == Phase::Halted && is_on_trial);
+        let latest = history.record(Some(newest))?;
+        let consumers = Settings {
+            revision: state.revision,
+            made: history.record(Some(state.revision))?.created_at.0,
+            stable: state.stable_revision,
+            before: previous.unwrap_or(&stable.recipe.exposure).clone(),
+            after: candidate.recipe.exposure.clone(),
+            first: latest.first_exposure.clone(),
+            failed: state.failed.clone(),
+            ..Settings::new(&share.id.name, spec.share())
+        };
         Some(Self {
             share: share.id.clone(),
             generation: share.generation,
             rollout: state.step(),
             newest,
-            first_exposure: history.record(Some(newest))?.first_exposure.clone(),
+            consumers: Settings { limit: if is_held { 0 } else { consumers.limit }, ..consumers }.into(),
+            fleet_wave: share.fleet_wave.clone(),
+            source_changes: latest.source_changes(),
             scope: scope.clone(),
-            stable: if state.stable_revision == Revision::UNKNOWN {
-                candidate.clone()
-            } else {
-                served(state.stable_revision)?
-            },
+            stable,
             candidate,
             spec,
         })
+    }
+
+    /// Whether it needs to know who uses the copies.
+    pub fn follows_consumers(&self) -> bool {
+        self.spec.needs_consumers() || self.fleet_wave.is_some() || !self.rollout.failed.is_empty()
+    }
+
+    /// When the source changed, up to the stable revision, the one that is rolled out or the newest.
+    pub fn source_changes(&self, revision: Revision) -> &Changes {
+        if revision == self.newest { &self.source_changes } else { &self.served(revision).source_changes }
     }
 
     /// The revision for a namespace. With [`Revision::UNKNOWN`] it keeps what it holds, which may be nothing.
@@ -127,6 +164,7 @@ impl Assignment {
 /// A generation stands for its spec, and a revision's number for its content, so neither is compared.
 impl PartialEq for Assignment {
     fn eq(&self, other: &Self) -> bool {
-        (self.generation, &self.rollout, self.newest) == (other.generation, &other.rollout, other.newest)
+        (self.generation, &self.rollout, self.newest, &self.fleet_wave)
+            == (other.generation, &other.rollout, other.newest, &other.fleet_wave)
     }
 }

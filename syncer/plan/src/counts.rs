@@ -6,9 +6,9 @@ use std::{
 };
 
 use derive_more::{AddAssign, SubAssign};
-use podshare_api::{ClusterStatus, RestartStatus, Revision, RolloutStatus, Timestamp};
+use podshare_api::{ClusterStatus, Revision, Timestamp};
 
-use crate::{check::Verdicts, problem::Problem, rollout::Health};
+use crate::{check::Verdicts, consumer::Summary, problem::Problem};
 
 /// What one namespace or cluster adds to its Share's status, and to the health of the current wave.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,12 +29,8 @@ pub struct TargetState {
     pub other_name: Option<Box<str>>,
     /// The first thing here that keeps the wave from being healthy.
     pub waits_for: Option<String>,
-    /// When a Pod here last became ready on the revision.
-    pub last_ready: Option<Timestamp>,
     /// Why an unwanted copy here could not be pruned.
     pub prune_problem: Option<String>,
-    /// Whether time alone can change any of this.
-    pub depends_on_time: bool,
     /// Its entry in a FleetShare's status.
     pub cluster: Option<ClusterStatus>,
 }
@@ -49,12 +45,15 @@ pub struct Sums {
     pub retained: u32,
     /// Targets that keep what they hold, and hold something else than the revision that is rolled out.
     pub differing: u32,
-    pub restarts: RestartStatus,
+    /// Targets whose consumers are not known, though the Share follows them.
+    pub unseen: u32,
     /// Targets that count in the current wave.
     pub in_wave: u32,
+    /// Those of them that the revision changes.
+    pub changed: u32,
     /// Targets in the wave that have not been looked at yet.
     pub unknown: u32,
-    /// Copies, workloads, Pods or clusters in the wave that are healthy on the revision.
+    /// Copies or clusters in the wave that are healthy on the revision.
     pub done: u32,
     /// Those that are not.
     pub waiting: u32,
@@ -70,19 +69,14 @@ impl TargetState {
     /// Whether it has anything to say beyond its numbers.
     fn is_notable(&self) -> bool {
         let Self { failure, waits_for, prune_problem, cluster, .. } = self;
-        failure.is_some()
-            || waits_for.is_some()
-            || prune_problem.is_some()
-            || cluster.is_some()
-            || self.lacks_copy
-            || self.depends_on_time
+        failure.is_some() || waits_for.is_some() || prune_problem.is_some() || cluster.is_some() || self.lacks_copy
     }
 }
 
 /// How many targets have each value.
-type Tally<T> = BTreeMap<T, u32>;
+pub(crate) type Tally<T> = BTreeMap<T, u32>;
 
-fn tally<T: Ord + Clone>(counts: &mut Tally<T>, value: Option<&T>, by: i32) {
+pub(crate) fn tally<T: Ord + Clone>(counts: &mut Tally<T>, value: Option<&T>, by: i32) {
     let Some(value) = value else { return };
     let (value, count) = counts.remove_entry(value).unwrap_or_else(|| (value.clone(), 0));
     counts.extend(count.checked_add_signed(by).filter(|count| *count > 0).map(|count| (value, count)));
@@ -91,13 +85,14 @@ fn tally<T: Ord + Clone>(counts: &mut Tally<T>, value: Option<&T>, by: i32) {
 /// The state of every target, with running totals, so that a change costs the same however many targets there are.
 #[derive(Clone, Default)]
 pub struct TargetCounts {
+    /// The consumers in all of them.
+    pub consumers: Summary,
     /// Healthy targets are alike, so neighbours share one allocation.
     targets: BTreeMap<Arc<str>, Arc<TargetState>>,
     sums: Sums,
     holders: Tally<Revision>,
     expiries: Tally<Timestamp>,
     verdicts: Tally<Verdicts>,
-    ready_times: BTreeSet<(Timestamp, Arc<str>)>,
     /// The few that fail, wait or are clusters. Status is made from these and the totals alone.
     notable: BTreeMap<Arc<str>, Arc<TargetState>>,
 }
@@ -108,7 +103,6 @@ impl TargetCounts {
         if let Some(old) = self.targets.remove(name) {
             self.sums -= old.sums;
             self.tally(&old, -1);
-            old.last_ready.inspect(|time| _ = self.ready_times.remove(&(*time, name.clone())));
             self.notable.remove(name);
         }
         if state == TargetState::default() {
@@ -116,7 +110,6 @@ impl TargetCounts {
         }
         self.sums += state.sums;
         self.tally(&state, 1);
-        self.ready_times.extend(state.last_ready.map(|time| (time, name.clone())));
         let before = self.targets.range(..name.clone()).next_back();
         let equal = before.into_iter().chain(self.targets.range(name.clone()..).next()).find(|(_, it)| ***it == state);
         let state = equal.map_or_else(|| Arc::new(state), |(_, equal)| equal.clone());
@@ -168,21 +161,5 @@ impl TargetCounts {
     /// The names of the targets that fail.
     pub fn failed(&self) -> impl Iterator<Item = &str> {
         self.notable().filter(|(_, state)| state.failure.is_some()).map(|(name, _)| &**name)
-    }
-
-    /// The health of the wave that the rollout has reached.
-    pub(crate) fn wave_health(&self, rollout: &RolloutStatus) -> Health {
-        let Sums { in_wave, unknown, done, waiting, .. } = self.sums;
-        // A Pod that became ready again after the soak began must have crashed between two checks, or two leaders.
-        let last_ready = self.ready_times.last().map(|(time, _)| *time);
-        let has_relapsed = rollout.progress.healthy_since.as_ref().is_some_and(|since| last_ready > Some(since.0));
-        match self.notable().find_map(|(_, state)| state.waits_for.clone()) {
-            _ if unknown > 0 => Health::Unknown,
-            Some(why) if waiting == 1 => Health::Unhealthy { done, why },
-            Some(first) => Health::Unhealthy { done, why: format!("{first}, and {} more", waiting - 1) },
-            None if in_wave == 0 => Health::Empty,
-            None if has_relapsed => Health::Unhealthy { done, why: "a Pod was unready for a while".into() },
-            None => Health::Healthy,
-        }
     }
 }

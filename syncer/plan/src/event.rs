@@ -37,7 +37,9 @@ pub(crate) fn between(before: &ShareStatus, after: &ShareStatus) -> Vec<Event> {
             format!("its targets went from {} to none; if that is not meant, check the selectors", before.desired);
         events.push(Event::warning(NO_TARGETS, message));
     }
-    let step = |status: &ShareStatus| status.rollout.as_ref().map(|it| (it.phase, it.revision, it.wave.clone()));
+    let step = |status: &ShareStatus| {
+        status.rollout.as_ref().map(|it| (it.phase, it.revision, it.wave.clone(), it.reason == rollout::UNPROVEN))
+    };
     if let Some(rollout) = after.rollout.as_ref().filter(|_| step(before) != step(after)) {
         let message = match rollout.phase {
             // The warning about the stall has told of these.

@@ -1,17 +1,13 @@
-//! How one namespace stands towards one Share: what it adds to status, and which of its workloads may restart.
+//! How one namespace stands towards one Share: what it adds to status, and what its consumers see of the copy.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
-use podshare_api::{Digest, Namespace, Phase, Revision, Scope, ShareSpec, Timestamp};
+use podshare_api::{
+    Digest, Fingerprint, Namespace, Phase, Revision, Scope, ShareSpec, Timestamp, Wave, names::REST_WAVE,
+};
 
 use crate::{
-    assignment::Assignment,
-    check::pem,
-    copy::Seen,
-    counts::TargetState,
-    problem::Problem,
-    restart::{self, Claim, Consumers, Current, Exposures, Standing},
-    rollout,
+    assignment::Assignment, check::pem, consumer::Current, copy::Seen, counts::TargetState, problem::Problem, rollout,
 };
 
 /// A workload restarts no sooner than this after its copy changed, or a webhook that lags would give it the old one.
@@ -31,8 +27,8 @@ pub enum Outcome {
     /// It is not a target, or has not been served yet.
     #[default]
     None,
-    /// Its copy is right. `stable` is the digest that the stable revision has here.
-    Holds { digest: Digest, stable: Digest },
+    /// Its copy is right, and has this digest.
+    Holds(Digest),
     /// The Share's source stands here, in the copy's place.
     IsSource,
     /// It is left as it is. `differs` says whether it has a copy that the revision `compared` would change.
@@ -63,11 +59,13 @@ pub struct NamespaceView {
     pub synced: Option<Synced>,
     /// The Share's copies here.
     pub copies: Vec<Seen>,
-    /// `None` until Pods and workloads have been listed.
-    pub consumers: Option<Arc<Consumers>>,
-    /// How long both the copy here and the newest revision have been what they are.
-    pub unchanged_for: Duration,
-    pub now: Timestamp,
+    /// If the Share follows its consumers, what the stable revision and the one that is rolled out come to here.
+    pub rendered: [Option<Fingerprint>; 2],
+    /// The kinds of consumer that podshare may not list here; `None` until the others have been listed, or if the Share
+    /// does not follow its consumers.
+    pub forbidden: Option<BTreeSet<&'static str>>,
+    /// When the copy here or the newest revision last changed, as far as this leader knows.
+    pub changed: Timestamp,
 }
 
 impl NamespaceView {
@@ -80,7 +78,10 @@ impl NamespaceView {
             state.sums.desired = 1;
             if let Some(assignment) = &self.assignment {
                 is_busy |= !self.count_copy(&mut state, assignment, namespace, generation);
-                self.count_workloads(&mut state, assignment.is_in_current_wave(&namespace.labels));
+                if assignment.follows_consumers() {
+                    is_busy |= self.forbidden.is_none();
+                    state.sums.unseen = self.forbidden.as_ref().is_none_or(|kinds| !kinds.is_empty()).into();
+                }
             } else {
                 let is_source = spec.sources().any(|it| *it.namespace == *self.name && it.name == spec.copy_name());
                 state.lacks_copy = self.plain_copy(spec.copy_name()).is_none() && !is_source;
@@ -99,39 +100,58 @@ impl NamespaceView {
         state
     }
 
-    /// The Share's say in the restarts of this namespace, if it has one now.
-    pub fn claim(&self) -> Option<Claim<'_>> {
-        let assignment = self.assignment.as_ref().filter(|assignment| restart::applies(assignment))?;
-        let (spec, rollout, namespace) = (assignment.spec.share(), &assignment.rollout, self.namespace.as_ref()?);
-        let synced = self.synced.as_ref().filter(|synced| synced.revision == assignment.for_namespace(namespace))?;
-        let (Outcome::Holds { digest, stable }, Some(settings)) = (&synced.outcome, &spec.rollout) else { return None };
-        let [exposure, stable_exposure] =
-            [synced.revision, rollout.stable_revision].map(|it| &assignment.recipe(it).exposure);
-        let exposures = Exposures { current: exposure, stable: stable_exposure, first: &assignment.first_exposure };
-        let plain = self.plain_copy(&exposure.copy_name);
-        let started = rollout.progress.started_at.as_ref().filter(|_| rollout.phase != Phase::RolledBack);
-        let overdue = self.now.saturating_sub(settings.policy.deadline()).unwrap_or_default();
-        let stable = if synced.revision == rollout.stable_revision { digest } else { stable };
-        let copy = Current {
-            share: &assignment.share.name,
-            digest: exposures.combine(*digest, exposure),
-            version: plain.map_or("", |copy| &copy.version),
-            stable: (rollout.revision != rollout.stable_revision).then(|| exposures.combine(*stable, stable_exposure)),
-            exposures,
-            versioned: exposure.versioned,
-            // Outside a wave, a restart counts as under way for as long as a wave would wait for it.
-            since: started.map_or(overdue, |started| started.0),
-            overdue,
+    /// The copy here as its consumers see it, if the Share has any.
+    pub fn copy(&self, scope: &Scope) -> Option<Current> {
+        let assignment = self.assignment.as_ref()?;
+        let (Assignment { rollout, consumers: settings, .. }, namespace) = (&**assignment, self.namespace.as_ref()?);
+        let (spec, assigned) = (assignment.spec.share(), assignment.for_namespace(namespace));
+        let is_on_trial = rollout.revision != rollout.stable_revision;
+        let is_reached = assigned == rollout.revision || !is_on_trial;
+        let recipe = assignment.recipe(assigned);
+        let plain = self.plain_copy(&recipe.exposure.copy_name);
+        let synced = self.synced.as_ref().filter(|synced| synced.revision == assigned).map(|synced| &synced.outcome);
+        let is_target = spec.targets.selects(namespace, scope);
+        let is_source = is_target && recipe.source_in_place().is_some_and(|it| *it.namespace == *self.name);
+        let source = is_source.then(|| assignment.source_changes(assignment.newest).clone());
+        let current = Current::new(settings.clone(), is_reached, &self.copies, source)?;
+        let (is_served, is_behind) = if is_source {
+            // No wave holds the source back, so it may be ahead of the revision that its namespace should have.
+            let is_of = |revision| Some(assignment.source_changes(revision)) == current.changes.as_ref();
+            (synced == Some(&Outcome::IsSource) && is_of(assigned), !is_of(rollout.revision))
+        } else {
+            let held = plain.or(self.copies.iter().min_by_key(|copy| copy.is_version())).map(|copy| copy.fingerprint);
+            (is_target && plain.is_some() && matches!(synced, Some(Outcome::Holds(_))), held != self.rendered[1])
         };
-        // A halt stops restarts only while later waves keep the stable revision. After a pin or REVISION/all none does.
-        let is_held = rollout.phase == Phase::Paused || (rollout.phase == Phase::Halted && copy.stable.is_some());
-        Some(Claim {
-            namespace: &self.name,
-            consumers: self.consumers.as_ref()?,
-            copy,
-            limit: (!is_held).then(|| settings.restart_limit()),
-            settled: plain.is_some() && self.unchanged_for >= settings.settle().max(SHORTEST_SETTLE),
+
+        let wave = spec.rollout.as_ref().map_or(REST_WAVE, |it| it.policy.wave_of(&namespace.labels));
+        let is_current = assignment.is_in_current_wave(&namespace.labels);
+        let own = assignment.spec.policy().wave(wave).filter(|_| is_on_trial).map(|it| (wave.into(), it.soak()));
+        let of_fleet = assignment.fleet_wave.as_ref().filter(|wave| *wave != REST_WAVE);
+        let settle = spec.rollout.as_ref().map(|it| it.settle()).unwrap_or_default().max(SHORTEST_SETTLE);
+        Some(Current {
+            is_pull_secret: recipe.base.is_pull_secret(),
+            injects: scope.injects(namespace),
+            is_changed: if is_on_trial {
+                is_target && self.is_changed(rollout.stable_revision)
+            } else {
+                current.is_changed
+            },
+            is_behind,
+            settled: is_served.then_some(self.changed + settle),
+            wave: if is_current {
+                Some(rollout.wave.as_str().into())
+            } else {
+                rollout.has_passed(wave).then(|| wave.into())
+            },
+            wave_start: is_current.then(|| rollout.progress.started_at.as_ref().map(|it| it.0).unwrap_or_default()),
+            memory: own.or(of_fleet.map(|wave| (format!("fleet/{wave}").into(), Wave::SOAK))),
+            ..current
         })
+    }
+
+    /// Whether the revision on trial gives this namespace other content than the stable one.
+    fn is_changed(&self, stable: Revision) -> bool {
+        stable == Revision::UNKNOWN || self.rendered[0] != self.rendered[1]
     }
 
     fn plain_copy(&self, name: &str) -> Option<&Seen> {
@@ -155,7 +175,7 @@ impl NamespaceView {
         }
         state.failure = current.and_then(|synced| synced.outcome.problem().cloned());
         state.holds = current
-            .filter(|it| matches!(it.outcome, Outcome::Holds { .. } | Outcome::IsSource))
+            .filter(|it| matches!(it.outcome, Outcome::Holds(_) | Outcome::IsSource))
             .map(|synced| synced.revision);
         if synced.is_some_and(|synced| synced.outcome == Outcome::IsSource) {
             state.expiry = pem::expiry(&assignment.recipe(assignment.rollout.revision).base);
@@ -186,53 +206,26 @@ impl NamespaceView {
         synced: Option<&Synced>,
         assigned: Revision,
     ) {
-        let restarts = restart::applies(assignment);
-        state.sums.unknown = (synced.is_none() || (restarts && self.consumers.is_none())).into();
+        let (rollout, follows) = (&assignment.rollout, assignment.follows_consumers());
+        state.sums.unknown = (synced.is_none() || (follows && self.forbidden.is_none())).into();
         let Some(synced) = synced else { return };
         if never_gets_revision(synced, assignment) {
             return;
         }
+        let [stable, candidate] = assignment.recipes().map(|recipe| &recipe.exposure);
         state.sums.in_wave = 1;
+        state.sums.changed = (stable != candidate || self.is_changed(rollout.stable_revision)).into();
+        // One tenant's quota or policy says nothing of the revision, and there is no later wave to shield.
+        let is_tenants = |problem: &Problem| problem.reason == Problem::REFUSED && rollout.wave == REST_WAVE;
         match synced.outcome.problem() {
             _ if synced.revision != assigned => {
                 state.wait_for(|| format!("the copy in {} is not written yet", self.name))
             }
-            Some(problem) => state.wait_for(|| format!("{}: {}", self.name, problem.message)),
-            None => state.sums.done += 1,
+            Some(problem) if !is_tenants(problem) => state.wait_for(|| format!("{}: {}", self.name, problem.message)),
+            _ => state.sums.done += 1,
         }
-        let consumers = self.consumers.as_ref().filter(|_| restarts && synced.outcome.problem().is_none());
-        for kind in consumers.into_iter().flat_map(|consumers| &consumers.forbidden) {
+        for kind in self.forbidden.iter().flatten().filter(|_| follows && synced.outcome.problem().is_none()) {
             state.wait_for(|| format!("podshare may not list {kind}s in {}; apply the chart again", self.name));
-        }
-    }
-
-    fn count_workloads(&self, state: &mut TargetState, is_in_wave: bool) {
-        let Some(claim) = self.claim() else { return };
-        for finding in claim.consumers.survey(&claim.copy) {
-            state.sums.restarts.left_alone += u32::from(finding.standing == Standing::LeftAlone);
-            state.sums.restarts.pending += u32::from(finding.standing == Standing::Due);
-            state.sums.restarts.in_progress += u32::from(finding.standing == Standing::Rolling);
-            // A restart stops counting as under way once it is overdue.
-            state.depends_on_time |= finding.standing == Standing::Rolling;
-            if !is_in_wave {
-                continue;
-            }
-            let (owner, name) = (finding.owner, &self.name);
-            match finding.standing {
-                Standing::Due => state.wait_for(|| format!("{owner} in {name} waits for its restart")),
-                // A workload that was unhealthy before the change holds up nothing, once it has had its restart.
-                Standing::Rolling if !finding.broken => {
-                    state.wait_for(|| format!("{owner} in {name} is not ready on the new content"));
-                }
-                _ => state.sums.done += 1,
-            }
-            // Each ready Pod is progress, so that a large workload may outlast the deadline.
-            for pod in finding.witnesses {
-                state.sums.done += 1;
-                // A node whose clock is ahead must not break every soak, so its times count only once they have come.
-                state.depends_on_time |= pod.since > self.now;
-                state.last_ready = state.last_ready.max(Some(pod.since).filter(|since| *since <= self.now));
-            }
         }
     }
 }

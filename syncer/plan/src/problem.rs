@@ -14,6 +14,8 @@ pub struct Problem {
 impl Problem {
     /// The reason of a namespace that a Share names, and that the install may not touch.
     pub const NAMESPACE_NOT_WATCHED: &str = "NamespaceNotWatched";
+    /// The reason of a target whose quota or policy refuses the write.
+    pub const REFUSED: &str = "Refused";
     /// The reason of a cluster that a team has registered with Argo CD.
     pub const PROJECT_NOT_ALLOWED: &str = "ProjectNotAllowed";
     /// The reason of a cluster that has no Share CRD.

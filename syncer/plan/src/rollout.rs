@@ -11,8 +11,14 @@ use podshare_api::{
     names::{ALL_WAVES, APPROVE, REST_WAVE},
 };
 
-use crate::approval;
+use crate::{
+    approval,
+    health::{Evidence, Health},
+    problem::Problem,
+};
 
+/// The reason of a wave that waits for proof, or for an approval in its place.
+pub const UNPROVEN: &str = "Unproven";
 const EMPTY_WAVE: &str = "EmptyWave";
 const DEADLINE_EXCEEDED: &str = "ProgressDeadlineExceeded";
 
@@ -27,21 +33,8 @@ pub struct Request<'a> {
     pub rejection: Option<&'a str>,
     /// Whether a check fails on the wanted revision, so that it may replace no copy.
     pub has_flaw: bool,
-}
-
-/// How the current wave is doing on the revision that is rolled out.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Health {
-    /// Not every target has been looked at yet.
-    Unknown,
-    /// The wave has no target.
-    Empty,
-    /// `done` counts whatever is finished. A new high is progress.
-    Unhealthy {
-        done: u32,
-        why: String,
-    },
-    Healthy,
+    /// Whether too many workloads have crashed on it, and have yet to be ready through a soak.
+    pub has_failures: bool,
 }
 
 /// The revision that every target should hold in the end, if there is one yet.
@@ -87,18 +80,17 @@ pub fn hold(state: &RolloutStatus, why: &str, now: Timestamp) -> RolloutStatus {
 
 /// The state that follows. It moves by one wave at most.
 pub fn next(state: Option<&RolloutStatus>, request: Request<'_>, health: &Health, now: Timestamp) -> RolloutStatus {
-    // Status stores microseconds. With a finer time, a state would differ from itself once it is read back.
-    let now = Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now);
+    let now = in_microseconds(now);
     let newest_at_pin = request.policy.pinned_revision.map(|pinned| {
         state.filter(|state| state.revision == pinned).and_then(|state| state.newest_at_pin).unwrap_or(request.newest)
     });
     let next = match state.filter(|state| !is_comparing(state) || state.revision == request.wanted()) {
         None => begin(request, now),
         Some(state) if is_comparing(state) && *health == Health::Unknown => state.clone(),
-        Some(state) if is_comparing(state) && *health == Health::Healthy => everywhere(request.wanted(), now),
+        Some(state) if is_comparing(state) && matches!(health, Health::Healthy(_)) => everywhere(request.wanted(), now),
         Some(state) => go_on(state, request, health, now),
     };
-    RolloutStatus { newest_at_pin, ..next }
+    RolloutStatus { newest_at_pin, failed: state.map(|state| state.failed.clone()).unwrap_or_default(), ..next }
 }
 
 /// A first revision goes everywhere at once, unless it may be about to replace copies that something should guard.
@@ -170,39 +162,67 @@ impl Request<'_> {
 fn advance(mut state: RolloutStatus, request: Request<'_>, health: &Health, now: Timestamp) -> RolloutStatus {
     let (revision, name) = (state.revision, state.wave.clone());
     let wave = request.policy.wave(&name);
-    if wave.is_none() && name != REST_WAVE {
-        return enter_next(revision, state.stable_revision, state.passed_waves, request.policy, now);
+    let pass = |state: RolloutStatus| RolloutStatus {
+        proven: state.proven,
+        ..enter_next(revision, state.stable_revision, state.passed_waves, request.policy, now)
+    };
+    // Taking a wave out of the spec is no way past what has crashed in it.
+    if wave.is_none() && name != REST_WAVE && !request.has_failures {
+        return pass(state);
     }
     match (health, wave) {
         (Health::Unknown, _) => state,
-        (Health::Unhealthy { .. }, None) if state.phase == Phase::Halted => state,
+        (Health::Unhealthy { .. } | Health::Tolerable(_), None)
+            if state.phase == Phase::Halted && name == REST_WAVE =>
+        {
+            state
+        }
         (Health::Unhealthy { done, why }, _) => suffer(state, request.policy, *done, why, now),
+        (Health::Tolerable(why), _) => {
+            stop_clocks(&mut state.progress, now);
+            with_phase(state, Phase::Progressing, "Restarting", format!("wave {name}: {why}"))
+        }
+        (Health::Empty | Health::Healthy(_), None) if request.has_failures => {
+            stop_clocks(&mut state.progress, now);
+            with_phase(state, Phase::Progressing, "Soaking", "the workloads that crashed must stay ready".into())
+        }
         (Health::Empty, Some(_)) => {
             stop_clocks(&mut state.progress, now);
             let message =
                 format!("wave {name} has no target that can get a copy; correct its selector, or label a target");
             with_phase(state, Phase::Halted, EMPTY_WAVE, message)
         }
-        (Health::Empty | Health::Healthy, None) => RolloutStatus {
+        (Health::Empty | Health::Healthy(_), None) => RolloutStatus {
             phase: Phase::Complete,
             revision,
             stable_revision: revision,
             wave: name,
             ..RolloutStatus::default()
         },
-        (Health::Healthy, Some(wave)) => {
-            let healthy_since = state.progress.healthy_since.clone().unwrap_or(MicroTime(now));
+        (&Health::Healthy(Evidence { known_since, ready_since, needs_proof }), Some(wave)) => {
+            let healthy_since = state.progress.healthy_since.as_ref().map_or(now, |since| since.0);
+            let healthy_since = MicroTime(in_microseconds(healthy_since.max(known_since.unwrap_or_default())));
             stop_clocks(&mut state.progress, now);
             state.progress.healthy_since = Some(healthy_since.clone());
-            let soak = wave.soak.map_or(Duration::ZERO, Duration::from);
-            if since(&healthy_since, now) < soak {
+            let (soak, is_approved) = (wave.soak(), request.approves(revision, &name));
+            let proven = state.proven || ready_since.is_some_and(|since| since + soak <= now);
+            let cure = format!("to go on, annotate with {APPROVE}={revision}/{name}");
+            if since(&healthy_since, now) < soak || request.has_failures {
                 with_phase(state, Phase::Progressing, "Soaking", format!("wave {name} must stay healthy for {soak:?}"))
-            } else if wave.approval == Approval::Manual && !request.approves(revision, &name) {
-                let message = format!("wave {name} is healthy; to go on, annotate with {APPROVE}={revision}/{name}");
-                with_phase(state, Phase::AwaitingApproval, "AwaitingApproval", message)
+            } else if needs_proof && !proven && !is_approved {
+                let message =
+                    format!("no workload has run ready on revision {revision} through the soak of wave {name}; {cure}");
+                with_phase(state, Phase::AwaitingApproval, UNPROVEN, message)
+            } else if wave.approval == Approval::Manual && !is_approved {
+                with_phase(
+                    state,
+                    Phase::AwaitingApproval,
+                    "AwaitingApproval",
+                    format!("wave {name} is healthy; {cure}"),
+                )
             } else {
                 state.passed_waves.push(name);
-                enter_next(revision, state.stable_revision, state.passed_waves, request.policy, now)
+                pass(RolloutStatus { proven, ..state })
             }
         }
     }
@@ -263,7 +283,7 @@ fn enter(revision: Revision, stable: Revision, passed: Vec<String>, wave: &str, 
 }
 
 fn with_phase(state: RolloutStatus, phase: Phase, reason: &str, message: String) -> RolloutStatus {
-    RolloutStatus { phase, reason: reason.into(), message, ..state }
+    RolloutStatus { phase, reason: reason.into(), message: Problem::new("", message).message, ..state }
 }
 
 fn stop_clocks(progress: &mut Progress, now: Timestamp) {
@@ -275,4 +295,9 @@ fn stop_clocks(progress: &mut Progress, now: Timestamp) {
 
 fn since(start: &MicroTime, now: Timestamp) -> Duration {
     now.duration_since(start.0).try_into().unwrap_or_default()
+}
+
+/// Status stores microseconds. With a finer time, a state would differ from itself once it is read back.
+pub(crate) fn in_microseconds(time: Timestamp) -> Timestamp {
+    Timestamp::from_microsecond(time.as_microsecond()).unwrap_or(time)
 }

@@ -29,6 +29,8 @@ pub struct AnyShare {
     pub approval: Option<String>,
     /// When this leader last saw that change, if it has.
     pub approval_changed: Option<Timestamp>,
+    /// The annotation `podshare.dev/fleet-wave`.
+    pub fleet_wave: Option<String>,
     pub authors: Arc<Authors>,
     pub deleting: bool,
     pub finalizers: Vec<String>,
@@ -111,6 +113,17 @@ impl Spec {
             Self::Share(share) => share.rollout.as_ref().map_or(&DEFAULT, |rollout| &rollout.policy),
             Self::Fleet(fleet) => fleet.rollout.as_ref().unwrap_or(&DEFAULT),
         }
+    }
+
+    /// How many workloads may fail in a wave. A FleetShare's members apply that themselves, and no member may fail.
+    pub fn max_unhealthy(&self) -> u32 {
+        self.share().rollout.as_ref().filter(|_| self.fleet().is_none()).map_or(0, |rollout| rollout.max_unhealthy)
+    }
+
+    /// Whether restarts or waves need to know who uses the copies.
+    pub fn needs_consumers(&self) -> bool {
+        let has_waves = self.share().rollout.as_ref().is_some_and(|rollout| !rollout.policy.waves.is_empty());
+        self.share().restarts() || has_waves || !self.policy().waves.is_empty()
     }
 
     /// Whether a rollout depends on its targets' health. An empty `rollout` does not: removing a pause or a pin leaves one.

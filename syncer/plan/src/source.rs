@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use podshare_api::{Content, Object, ObjectRef, Recipe, Scope, names};
+use podshare_api::{Changes, Content, Object, ObjectRef, Recipe, Scope, names};
 
 use crate::{problem::Problem, revision::Authors, share::Spec};
 
@@ -27,6 +27,7 @@ pub struct Present {
     /// Whether it is itself some Share's copy.
     pub is_copy: bool,
     pub authors: Authors,
+    pub changes: Changes,
 }
 
 impl Source {
@@ -41,6 +42,7 @@ impl Source {
             resource_version: object.metadata.resource_version.clone().unwrap_or_default(),
             is_copy: names::copy_claim(object.metadata.annotations.as_ref(), &place.namespace, &place.name).is_some(),
             authors: Authors::new(&object.metadata),
+            changes: Changes::of(&object.metadata),
         }))
     }
 

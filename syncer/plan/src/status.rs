@@ -3,12 +3,14 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use podshare_api::{Condition, Phase, Revision, ShareStatus, Timestamp};
 
-use crate::problem::Problem;
+use crate::{counts::TargetCounts, health::and_more, problem::Problem};
 
 /// The reason of `Ready` where there is no target.
 pub const NO_TARGETS: &str = "NoTargets";
 /// The reason of `Ready` while a pin decides what is served.
 pub const PINNED: &str = "Pinned";
+/// The reason of `PodsUpToDate` while some consumers may have gone uncounted.
+pub const UNKNOWN: &str = "Unknown";
 
 /// Whether the rollout of this revision is complete, and every target holds it.
 pub fn has_succeeded(status: &ShareStatus, revision: Option<Revision>) -> bool {
@@ -65,6 +67,24 @@ pub(crate) fn conditions(
         condition(status, Condition::RECONCILING, reconciling.is_some(), reconciling.unwrap_or(quiet("Idle")), now),
         condition(status, Condition::STALLED, stalled.is_some(), stalled.unwrap_or(quiet("NoProblem")), now),
     ]
+}
+
+/// The condition `PodsUpToDate`. `blindness` says why some consumers may have gone uncounted.
+pub(crate) fn pods_up_to_date(
+    stored: &ShareStatus,
+    status: &ShareStatus,
+    blindness: Option<String>,
+    targets: &TargetCounts,
+    now: Timestamp,
+) -> Condition {
+    let (behind, outdated) = (targets.consumers.behind.as_ref(), targets.consumers.counts.outdated);
+    let behind = behind.map(|first| ("Outdated".into(), and_more(&format!("{first} is behind"), outdated)));
+    let why_not = blindness.map(|why| (UNKNOWN.into(), why)).or(behind);
+    let (holds, why) = (why_not.is_none(), why_not.unwrap_or(("UpToDate".into(), String::new())));
+    Condition {
+        observed_generation: status.observed_generation,
+        ..condition(stored, Condition::PODS_UP_TO_DATE, holds, why, now)
+    }
 }
 
 fn condition(status: &ShareStatus, name: &str, holds: bool, why: (String, String), now: Timestamp) -> Condition {

@@ -6,7 +6,8 @@ use std::{collections::BTreeSet, time::Duration};
 use podshare_api::{Phase, Revision, RolloutStatus, StringMap, Subject, Timestamp, WavePolicy};
 use podshare_plan::{
     approval,
-    rollout::{Health, Request, next, take_over},
+    health::{Evidence, Health},
+    rollout::{Request, next, take_over},
 };
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 use serde_json::json;
@@ -14,6 +15,7 @@ use serde_json::json;
 const WAVES: [&str; 3] = ["canary", "main", "rest"];
 const SOAK: u64 = 10;
 const DEADLINE: u64 = 30;
+const HEALTHY: Health = Health::Healthy(Evidence { known_since: None, ready_since: None, needs_proof: false });
 
 fn unhealthy(done: u32) -> Health {
     Health::Unhealthy { done, why: "it crashes".into() }
@@ -33,26 +35,33 @@ impl Run {
     fn new(on_failure: &str) -> Self {
         let waves = json!([
             {"name": "canary", "selector": {"matchLabels": {"wave": "canary"}}, "soak": format!("{SOAK}s")},
-            {"name": "main", "selector": {"matchLabels": {"wave": "main"}}, "approval": "Manual"},
+            {"name": "main", "selector": {"matchLabels": {"wave": "main"}}, "approval": "Manual", "soak": "0s"},
         ]);
         let policy = json!({"waves": waves, "progressDeadline": format!("{DEADLINE}s"), "onFailure": on_failure});
         let policy = serde_json::from_value(policy).unwrap();
         let state = next(
             None,
-            Request { policy: &policy, newest: Revision(1), approval: None, rejection: None, has_flaw: false },
+            Request {
+                policy: &policy,
+                newest: Revision(1),
+                approval: None,
+                rejection: None,
+                has_flaw: false,
+                has_failures: false,
+            },
             &Health::Unknown,
             Timestamp::UNIX_EPOCH,
         );
         let mut run = Self { policy, newest: Revision(1), approval: None, state, second: 0 };
-        assert_eq!((run.step(0, &Health::Healthy), run.holdings()), (Phase::Progressing, [1; 3]));
-        assert_eq!(run.step(0, &Health::Healthy), Phase::Complete);
+        assert_eq!((run.step(0, &HEALTHY), run.holdings()), (Phase::Progressing, [1; 3]));
+        assert_eq!(run.step(0, &HEALTHY), Phase::Complete);
         run
     }
 
     /// With revision 2 in the canary.
     fn begun(on_failure: &str) -> Self {
         let mut run = Self { newest: Revision(2), ..Self::new(on_failure) };
-        assert_eq!((run.step(0, &Health::Healthy), run.holdings()), (Phase::Progressing, [2, 1, 1]));
+        assert_eq!((run.step(0, &HEALTHY), run.holdings()), (Phase::Progressing, [2, 1, 1]));
         run
     }
 
@@ -63,6 +72,7 @@ impl Run {
             approval: self.approval.as_deref(),
             rejection: None,
             has_flaw: false,
+            has_failures: false,
         }
     }
 
@@ -93,7 +103,7 @@ enum Event {
 }
 
 fn any_event() -> impl Strategy<Value = Event> {
-    let health = prop_oneof![6 => Just(Health::Healthy), 2 => (0..3u32).prop_map(unhealthy), 1 => select(vec![Health::Unknown, Health::Empty])];
+    let health = prop_oneof![6 => Just(HEALTHY), 2 => (0..3u32).prop_map(unhealthy), 1 => select(vec![Health::Unknown, Health::Empty])];
     prop_oneof![
         2 => Just(Event::Edit),
         1 => prop::bool::weighted(0.3).prop_map(Event::Pause),
@@ -131,8 +141,8 @@ proptest! {
             if run.approval == Some(format!("{}/all", run.newest)) {
                 earned.extend([(run.newest.0, 1), (run.newest.0, 2)]);
             }
-            canary_healthy.take_if(|(revision, _)| *revision != canary || !matches!(health, Health::Healthy | Health::Unknown));
-            if health == Health::Healthy && !run.policy.paused {
+            canary_healthy.take_if(|(revision, _)| *revision != canary || !matches!(health, Health::Healthy(_) | Health::Unknown));
+            if health == HEALTHY && !run.policy.paused {
                 if run.second - canary_healthy.get_or_insert((canary, run.second)).1 >= SOAK {
                     earned.insert((canary, 1));
                 }
@@ -150,7 +160,7 @@ proptest! {
     fn every_rollout_ends_or_waits_for_a_stated_reason(
         on_failure in select(vec!["Halt", "Rollback"]),
         events in vec(any_event(), 0..60),
-        ever_after in vec(select(vec![Health::Healthy, Health::Empty, unhealthy(0), unhealthy(2)]), 1..3),
+        ever_after in vec(select(vec![HEALTHY, Health::Empty, unhealthy(0), unhealthy(2)]), 1..3),
     ) {
         let mut run = Run::new(on_failure);
         events.iter().for_each(|event| run.apply(event));
@@ -168,17 +178,17 @@ proptest! {
 #[test]
 fn a_wave_passes_after_unbroken_soak_and_its_own_approval() {
     let mut run = Run::begun("Halt");
-    for (seconds, health) in [(0, Health::Healthy), (9, unhealthy(0)), (1, Health::Healthy), (9, Health::Healthy)] {
+    for (seconds, health) in [(0, HEALTHY), (9, unhealthy(0)), (1, HEALTHY), (9, HEALTHY)] {
         assert_eq!((run.step(seconds, &health), run.holdings()), (Phase::Progressing, [2, 1, 1]));
     }
-    assert_eq!((run.step(1, &Health::Healthy), run.holdings()), (Phase::Progressing, [2, 2, 1]));
+    assert_eq!((run.step(1, &HEALTHY), run.holdings()), (Phase::Progressing, [2, 2, 1]));
     for approval in ["1/main", "2/canary", "2/rest", "main"] {
         run.approval = Some(approval.into());
-        assert_eq!(run.step(1000, &Health::Healthy), Phase::AwaitingApproval, "{approval}");
+        assert_eq!(run.step(1000, &HEALTHY), Phase::AwaitingApproval, "{approval}");
     }
     run.approval = Some("2/main".into());
-    assert_eq!((run.step(0, &Health::Healthy), run.holdings()), (Phase::Progressing, [2; 3]));
-    assert_eq!((run.step(0, &Health::Healthy), run.state.stable_revision), (Phase::Complete, Revision(2)));
+    assert_eq!((run.step(0, &HEALTHY), run.holdings()), (Phase::Progressing, [2; 3]));
+    assert_eq!((run.step(0, &HEALTHY), run.state.stable_revision), (Phase::Complete, Revision(2)));
 }
 
 #[test]
@@ -195,12 +205,12 @@ fn the_deadline_counts_unhealthy_time_since_the_last_progress_and_no_pause() {
             assert_eq!(run.step(seconds, &unhealthy(1)), Phase::Progressing);
         }
         assert_eq!((run.step(1, &unhealthy(1)), run.holdings()), (phase, holdings));
-        assert_eq!((run.step(1000, &Health::Healthy), run.holdings()), (phase, holdings), "it is not tried again");
+        assert_eq!((run.step(1000, &HEALTHY), run.holdings()), (phase, holdings), "it is not tried again");
 
         (run.newest, run.policy.paused) = (Revision(3), true);
-        assert_eq!((run.step(0, &Health::Healthy), run.holdings()), (Phase::Paused, holdings));
+        assert_eq!((run.step(0, &HEALTHY), run.holdings()), (Phase::Paused, holdings));
         run.policy.paused = false;
-        assert_eq!((run.step(0, &Health::Healthy), run.holdings()), (Phase::Progressing, [3, 1, 1]));
+        assert_eq!((run.step(0, &HEALTHY), run.holdings()), (Phase::Progressing, [3, 1, 1]));
     }
 }
 
@@ -208,10 +218,10 @@ fn the_deadline_counts_unhealthy_time_since_the_last_progress_and_no_pause() {
 fn a_wave_that_is_added_before_the_current_one_is_not_skipped() {
     let mut run = Run::begun("Halt");
     run.policy.waves.reverse();
-    run.step(0, &Health::Healthy);
+    run.step(0, &HEALTHY);
     assert_eq!(run.holdings(), [2, 1, 1]);
-    run.step(SOAK, &Health::Healthy);
-    assert_eq!((run.step(0, &Health::Healthy), run.holdings()), (Phase::AwaitingApproval, [2, 2, 1]));
+    run.step(SOAK, &HEALTHY);
+    assert_eq!((run.step(0, &HEALTHY), run.holdings()), (Phase::AwaitingApproval, [2, 2, 1]));
 }
 
 #[test]
@@ -241,4 +251,50 @@ fn a_deadline_that_ran_out_while_nobody_led_starts_again_and_one_that_did_not_ru
         let phases = [0, left, 1].map(|seconds| run.step(seconds, &unhealthy(0)));
         assert_eq!(phases, [Phase::Progressing, Phase::Progressing, Phase::RolledBack], "after {gap} s");
     }
+}
+
+#[test]
+fn without_proof_a_wave_waits_for_it_or_for_an_approval() {
+    let evidence = |ready_since: Option<u64>| {
+        let ready_since = ready_since.map(|second| Timestamp::UNIX_EPOCH + Duration::from_secs(second));
+        Health::Healthy(Evidence { ready_since, needs_proof: true, ..Evidence::default() })
+    };
+    let unproven = || {
+        let mut run = Run::begun("Rollback");
+        run.step(0, &evidence(None));
+        assert_eq!((run.step(1000, &evidence(None)), &*run.state.reason), (Phase::AwaitingApproval, "Unproven"));
+        run
+    };
+    let mut run = unproven();
+    assert_eq!((run.step(SOAK - 1, &evidence(Some(1000))), run.holdings()), (Phase::AwaitingApproval, [2, 1, 1]));
+    assert_eq!((run.step(1, &evidence(Some(1000))), run.holdings()), (Phase::Progressing, [2, 2, 1]));
+    run.step(0, &evidence(None));
+    assert_eq!(run.state.reason, "AwaitingApproval", "one wave's proof serves the next");
+
+    let mut run = unproven();
+    run.approval = Some("2/canary".into());
+    assert_eq!((run.step(0, &evidence(None)), run.holdings()), (Phase::Progressing, [2, 2, 1]));
+    run.step(0, &evidence(None));
+    assert_eq!(run.state.reason, "Unproven", "an approval is no proof");
+}
+
+#[test]
+fn a_soak_is_a_minute_unless_the_wave_says_otherwise_and_counts_only_known_health() {
+    let mut run = Run::begun("Halt");
+    run.policy.waves[0].soak = None;
+    let known_since = Some(Timestamp::UNIX_EPOCH + Duration::from_secs(30));
+    let since_a_gap = Health::Healthy(Evidence { known_since, ..Evidence::default() });
+    for (seconds, health) in [(0, HEALTHY), (59, HEALTHY), (1, since_a_gap), (29, HEALTHY)] {
+        assert_eq!((run.step(seconds, &health), run.holdings()), (Phase::Progressing, [2, 1, 1]));
+    }
+    run.step(1, &HEALTHY);
+    assert_eq!(run.holdings(), [2, 2, 1]);
+}
+
+#[test]
+fn a_long_cause_is_cut_so_that_status_can_be_stored() {
+    let mut run = Run::begun("Halt");
+    let health = Health::Unhealthy { done: 0, why: "é".repeat(450_000) };
+    assert_eq!([0, DEADLINE + 1].map(|seconds| run.step(seconds, &health)), [Phase::Progressing, Phase::Halted]);
+    assert!(run.state.message.len() <= 1024);
 }

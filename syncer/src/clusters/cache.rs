@@ -144,7 +144,12 @@ impl FleetCache {
     }
 
     /// Keeps what came of a job, unless the FleetShare wants something else by now.
-    pub fn finish(&self, id: MemberId, Job { name, uid, action, .. }: Job, Done { health, holds, expiry, .. }: Done) {
+    pub fn finish(
+        &self,
+        id: MemberId,
+        Job { name, uid, action, .. }: Job,
+        Done { health, holds, expiry, consumers, is_only_refused, .. }: Done,
+    ) {
         let Data { members, shares } = &mut *self.data.lock();
         let (Some(member), Some(share)) = (members.get(&id), shares.get_mut(&name)) else { return };
         if share.uid != uid || share.desired.action(&member.cluster) != Some(action) {
@@ -156,7 +161,7 @@ impl FleetCache {
             let held = share.holders.entry(member.cluster.name.clone()).or_default();
             *held = holds.or(*held);
         }
-        share.reports.insert(id, Report { action, health, expiry });
+        share.reports.insert(id, Report { action, health, expiry, consumers, is_only_refused });
         share.wake.notify_one();
     }
 
@@ -198,7 +203,9 @@ impl Targets for FleetCache {
         for (id, Member { cluster, connection, .. }) in &data.members {
             let unreachable = connection.as_ref().and_then(|connection| connection.as_ref().err());
             let (report, holds) = (reports.get(id), holders.get(&cluster.name).copied());
-            let mut state = MemberView { cluster, unreachable, desired, report, holds }.state(share);
+            let view = MemberView { cluster, unreachable, desired, report, holds };
+            let mut state = view.state(share);
+            counts.consumers.add(view.summary());
             let is_member =
                 share.spec.as_ref().and_then(|spec| spec.fleet()).is_some_and(|it| it.selects(&cluster.labels));
             state.verdicts = is_member.then(|| checks.of((&**cluster).into())).flatten();

@@ -153,7 +153,10 @@ impl Task {
             Some(401) => ("Unauthorized", format!("put valid credentials in {secret}")),
             Some(403) => ("Forbidden", format!("give the credentials the roles podshare-hub there; {elsewhere}")),
             Some(404) => ("NotFound", elsewhere),
-            Some(400 | 422) => ("Refused", "correct the FleetShare, or the cluster's labels".into()),
+            Some(400) if error.to_string().contains("unknown field") => {
+                ("SpecChanged", "its Share stays as it is; upgrade its podshare to the hub's version".into())
+            }
+            Some(400 | 422) => (Problem::REFUSED, "correct the FleetShare, or the cluster's labels".into()),
             _ => ("Unreachable", format!("check the cluster, and the address and CA in {secret}")),
         };
         Problem::new(reason, format!("{error}; {cure}"))

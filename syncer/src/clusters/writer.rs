@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::{Content, Kind, Object, ObjectRef, Recipe, Revision, ShareSpec, Timestamp, names};
 use podshare_plan::{
     assignment::Assignment,
-    fleet::{Claim, Cluster, Delivery, Health, MemberShare, Writer},
+    fleet::{Claim, Cluster, Delivery, Health, MemberConsumers, MemberShare, Writer},
     problem::Problem,
     share::Spec,
 };
@@ -26,6 +26,8 @@ pub struct Done {
     pub holds: Option<Revision>,
     /// The `status.expiresAt` of that Share.
     pub expiry: Option<Timestamp>,
+    pub consumers: Option<MemberConsumers>,
+    pub is_only_refused: bool,
     /// Whether to look again after a while, since the member's watch may have nothing to tell.
     pub again: bool,
     /// Whether the member holds neither a Share of that name nor content for one.
@@ -34,7 +36,15 @@ pub struct Done {
 
 impl Done {
     pub fn new(health: Health) -> Self {
-        Self { health, holds: None, expiry: None, again: false, left_nothing: false }
+        Self {
+            health,
+            holds: None,
+            expiry: None,
+            consumers: None,
+            is_only_refused: false,
+            again: false,
+            left_nothing: false,
+        }
     }
 
     pub fn and_again(self) -> Self {
@@ -89,9 +99,9 @@ impl MemberWriter<'_> {
             && let Some(wanted) = share.replacement(&delivery, self.writer())
         {
             share = if found.is_some() {
-                self.client.replace(&self.share(), &wanted).await?
+                self.client.replace(&self.share().strict(), &wanted).await?
             } else {
-                self.client.create(&self.share(), &wanted).await?
+                self.client.create(&self.share().strict(), &wanted).await?
             };
             tracing::info!(cluster = self.cluster.name, share = self.name, %revision, "wrote a member's Share");
         }
@@ -100,9 +110,14 @@ impl MemberWriter<'_> {
                            version, and check its mutating webhooks";
             return Ok(Done::failed("SpecChanged", message).and_again());
         }
-        let source_version = delivery.spec.source.as_ref().and_then(|source| verified.get(source));
-        let health = share.health(source_version.map(String::as_str));
-        Ok(Done { holds: Some(revision), expiry: share.expiry(), ..Done::new(health) })
+        let source_version = delivery.spec.source.as_ref().and_then(|source| verified.get(source)).map(String::as_str);
+        Ok(Done {
+            holds: Some(revision),
+            expiry: share.expiry(),
+            consumers: share.consumers(source_version),
+            is_only_refused: share.is_only_refused(source_version),
+            ..Done::new(share.health(source_version))
+        })
     }
 
     /// Delivers a revision only if it is the member's own, and replaces no other there.
@@ -133,6 +148,12 @@ impl MemberWriter<'_> {
             Ok(delivery) => delivery,
             Err(problem) => return Ok(Err(Done::new(Health::Failed(problem)))),
         };
+        let policy = assignment.spec.policy();
+        let failure = assignment.rollout.failed.iter().find(|it| it.namespace == self.cluster.name);
+        // A member goes on remembering its failures, though the waves have been taken out.
+        let wave =
+            failure.map(|it| &*it.wave).or((!policy.waves.is_empty()).then(|| policy.wave_of(&self.cluster.labels)));
+        delivery.wave = wave.map(Into::into);
         delivery.spec.validations = assignment.validations(revision).into();
         assignment.only(revision).inspect(|only| delivery.limit_to(&only.targets));
         if self.is_hub

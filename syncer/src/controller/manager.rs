@@ -41,11 +41,13 @@ struct Wire {
 fn decode<T: Targets>(Wire { metadata, spec, status }: Wire) -> AnyShare {
     let authors = Arc::new(Authors::new(&metadata));
     let (name, uid) = (metadata.name.unwrap_or_default().into(), metadata.uid.unwrap_or_default());
+    let mut annotations = metadata.annotations.unwrap_or_default();
     AnyShare {
         id: Identity { kind: T::RESOURCE.kind, name, uid },
         generation: metadata.generation.unwrap_or_default(),
         resource_version: metadata.resource_version.unwrap_or_default(),
-        approval: metadata.annotations.and_then(|mut annotations| annotations.remove(names::APPROVE)),
+        approval: annotations.remove(names::APPROVE),
+        fleet_wave: annotations.remove(names::FLEET_WAVE),
         approval_changed: None,
         authors,
         deleting: metadata.deletion_timestamp.is_some(),

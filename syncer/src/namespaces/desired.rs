@@ -3,21 +3,22 @@
 use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use parking_lot::Mutex;
-use podshare_api::{ContentError, DigestKey, Namespace, Phase, Revision, ShareSpec};
+use podshare_api::{ContentError, Digest, DigestKey, Namespace, Phase, Revision, ShareSpec, Timestamp};
 use podshare_plan::{
     assignment::Assignment,
     copy::{Goal, Rendered},
-    restart,
 };
 
 pub struct Desired {
     pub assignment: Arc<Assignment>,
     /// Of the stable revision, and of the one that is rolled out.
     pub goals: [Goal; 2],
+    /// Of the exposure of each, if it injects.
+    injects: [Option<Digest>; 2],
     /// When this leader first served the spec.
     pub since: Instant,
     /// When this leader first served the Share with its newest revision.
-    pub revised: Instant,
+    pub revised: Timestamp,
     /// Whether an earlier leader had served this spec, so that every target has been tried before.
     pub inherited: bool,
     /// Content that several namespaces get is rendered and hashed once.
@@ -37,8 +38,11 @@ impl Desired {
         let same_spec = earlier.filter(|earlier| earlier.assignment.generation == *generation);
         Self {
             goals,
+            injects: assignment.recipes().map(|it| {
+                it.exposure.inject.as_ref().and(spec.share().inject.as_ref()).map(|_| it.exposure.whole_digest())
+            }),
             since: same_spec.map_or_else(Instant::now, |earlier| earlier.since),
-            revised: earlier.filter(|it| it.assignment.newest == *newest).map_or_else(Instant::now, |it| it.revised),
+            revised: earlier.filter(|it| it.assignment.newest == *newest).map_or_else(Timestamp::now, |it| it.revised),
             inherited: same_spec.map_or(earlier.is_none() && rollout.phase != Phase::Progressing, |it| it.inherited),
             rendered: Mutex::new(rendered),
             assignment,
@@ -54,9 +58,9 @@ impl Desired {
         &self.goals[usize::from(revision != self.assignment.rollout.stable_revision)]
     }
 
-    /// Whether a change of content restarts workloads.
-    pub fn restarts(&self) -> bool {
-        restart::applies(&self.assignment)
+    /// Names the exposure of this revision, if it injects.
+    pub fn injects(&self, revision: Revision) -> Option<Digest> {
+        self.injects[usize::from(revision != self.assignment.rollout.stable_revision)]
     }
 
     pub fn render(

@@ -34,6 +34,7 @@ pub async fn run(context: Arc<Context>, key: StoredKey, histories: Histories) {
     let own = state.clone();
     state.queue.start(&mut tasks, WORKERS, move |key, lane| worker::run(own.clone(), key, lane));
     tasks.spawn(restarts::run(state.clone()));
+    tasks.spawn(restarts::mend(state.clone()));
     prune::start(&state, &mut tasks);
     tokio::join!(watches::follow_readers(&state), controller::run(context, state.clone(), histories));
 }

@@ -1,13 +1,8 @@
 //! What the tasks that serve namespaces have in common: the caches, the queues and the write budget.
 
-use std::{
-    collections::HashMap,
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use parking_lot::Mutex;
-use podshare_api::Timestamp;
 use podshare_plan::namespace::NamespaceView;
 use tokio::sync::Notify;
 
@@ -15,6 +10,7 @@ use super::{
     budget::Budget,
     cache::{ConsumerCache, CopyCache, NamespaceCache, ShareCache, ShareEntry, UnwantedCache},
     queue::Queue,
+    restarts::Missed,
 };
 use crate::{context::Context, digest_key::StoredKey, metrics::Metrics};
 
@@ -33,6 +29,7 @@ pub struct State {
     pub budget: Mutex<Budget>,
     /// Notified when there may be a workload to restart.
     pub restarts: Notify,
+    pub missed: Missed,
 }
 
 impl State {
@@ -50,6 +47,7 @@ impl State {
             prune_queue: Queue::new(&Metrics::default()),
             budget: Mutex::new(Budget::new(context.args.write_budget)),
             restarts: Notify::new(),
+            missed: Missed::default(),
             context,
         }
     }
@@ -57,16 +55,36 @@ impl State {
     /// What the caches know of one Share in one namespace.
     pub fn view(&self, share: &ShareEntry, name: &Arc<str>) -> NamespaceView {
         let (desired, slot) = (share.desired(), share.slot(name));
-        let changed = slot.as_ref().and_then(|slot| slot.changed).max(desired.as_ref().map(|it| it.revised));
+        let (namespace, followed) =
+            (self.namespaces.get(name), desired.as_ref().filter(|it| it.assignment.follows_consumers()));
+        let rendered = followed.zip(namespace.as_ref()).map(|(desired, namespace)| {
+            let rollout = &desired.assignment.rollout;
+            let render = |revision| desired.render(revision, namespace, &self.key.key).ok();
+            [rollout.stable_revision, rollout.revision].map(|it| render(it).map(|it| it.fingerprint))
+        });
         NamespaceView {
             name: name.clone(),
-            namespace: self.namespaces.get(name),
+            rendered: rendered.unwrap_or_default(),
+            forbidden: followed.and_then(|_| self.consumers.lock().forbidden(name)),
+            changed: slot
+                .as_ref()
+                .map(|slot| slot.changed)
+                .max(desired.as_ref().map(|it| it.revised))
+                .unwrap_or_default(),
+            namespace,
             assignment: desired.map(|desired| desired.assignment.clone()),
             synced: slot.map(|slot| slot.synced),
             copies: self.copies.of_share(name, &share.id.name),
-            consumers: self.consumers.get(name),
-            unchanged_for: changed.map_or(Duration::ZERO, |changed| changed.elapsed()),
-            now: Timestamp::now(),
         }
+    }
+
+    /// Brings the survey of a Share's consumers up to date with its copy in one namespace. Returns whether that was news.
+    pub fn survey(&self, share: &ShareEntry, view: &NamespaceView) -> bool {
+        let copy = view.forbidden.as_ref().and_then(|_| view.copy(&self.context.scope));
+        let is_news = self.consumers.lock().set_copy(&share.id.name, &view.name, copy);
+        if is_news {
+            share.wake();
+        }
+        is_news
     }
 }

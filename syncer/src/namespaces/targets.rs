@@ -6,6 +6,7 @@ use podshare_api::{Revision, ShareSpec};
 use podshare_plan::{
     assignment::Assignment,
     check::Checks,
+    consumer::Survey,
     copy::{Goal, PruneRecord, ShareIndex},
     counts::TargetCounts,
     share::{AnyShare, Identity},
@@ -78,13 +79,13 @@ impl Targets for State {
         let Some((share, spec)) = self.shares.get(&id.name).zip(spec.as_ref().map(|spec| spec.share())) else {
             return *counts = TargetCounts::default();
         };
-        let mut names = share.take_changed((*generation, checks.epoch())).unwrap_or_else(|| {
+        let names = share.take_changed((*generation, checks.epoch())).unwrap_or_else(|| {
             *counts = TargetCounts::default();
             concerned(self, &share, spec)
         });
-        names.extend(counts.notable().filter(|(_, state)| state.depends_on_time).map(|(name, _)| name.clone()));
         for name in names {
             let view = self.view(&share, &name);
+            self.survey(&share, &view);
             let mut state = view.state(spec, *generation, &self.context.scope);
             state.verdicts =
                 view.namespace.as_ref().filter(|_| state.sums.desired > 0).and_then(|it| checks.of(it.into()));
@@ -92,10 +93,18 @@ impl Targets for State {
             (state.sums.retained, state.prune_problem) = (unwanted.copies.len() as u32, unwanted.problem);
             counts.set(&name, state);
         }
+        let (desired, mut consumers) = (share.desired(), self.consumers.lock());
+        counts.consumers = consumers.summarise(&id.name, desired.as_ref().map(|desired| &*desired.assignment));
+        if consumers.surveys.get(&id.name).is_some_and(Survey::has_work) {
+            self.restarts.notify_one();
+        }
     }
 
     fn close(&self, id: &Identity) {
         self.shares.remove(id);
+        if self.shares.get(&id.name).is_none() {
+            self.consumers.lock().surveys.remove(&id.name);
+        }
         self.restarts.notify_one();
         change_index(self, &id.name, |index| index.remove(&id.name, &id.uid));
         prune::enqueue_everywhere(self, &id.name);
@@ -110,7 +119,8 @@ impl Targets for State {
 /// because a new leader does this for every Share at once.
 fn concerned(state: &State, share: &ShareEntry, spec: &ShareSpec) -> BTreeSet<Arc<str>> {
     let selected = state.namespaces.names(|namespace| spec.targets.selects(namespace, &state.context.scope));
-    let known = [selected, share.namespaces(), state.copies.holders(&share.id.name)];
+    let surveyed = state.consumers.lock().surveys.get(&share.id.name).map(|it| it.namespaces().cloned().collect());
+    let known = [selected, share.namespaces(), state.copies.holders(&share.id.name), surveyed.unwrap_or_default()];
     known.into_iter().flatten().chain(spec.targets.named().map(Arc::from)).collect()
 }
 

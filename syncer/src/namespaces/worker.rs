@@ -5,10 +5,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use podshare_api::{Digest, Failure, Namespace, Revision};
+use podshare_api::{Failure, Namespace, Revision, Timestamp};
 use podshare_plan::{
     check,
-    copy::{Next, Rendered, Target},
+    consumer::missed::MOMENTS,
+    copy::{Next, Rendered, Seen, Target},
     event::Event,
     namespace::{Outcome, Synced},
     problem::Problem,
@@ -156,7 +157,7 @@ impl<'a> Job<'a> {
                     self.has_repaired |= write.repairs;
                     self.writer.write(*write, &wanted).await?;
                 }
-                Next::Holds(digest) => return Ok(self.holds(desired, &namespace, &wanted, digest)),
+                Next::Holds(digest) => return Ok(Outcome::Holds(digest)),
                 Next::IsSource => return Ok(Outcome::IsSource),
                 Next::Conflict(message) => return Err(Stop::Conflict(message)),
             }
@@ -169,7 +170,8 @@ impl<'a> Job<'a> {
     fn next(&self, namespace: &Namespace, wanted: &Rendered) -> Next {
         let Writer { state, seen, .. } = &self.writer;
         let index = state.context.index.lock();
-        let target = Target { namespace, seen, index: &index, owner_of: &|object| state.copies.owner_of(object) };
+        let owner_of = &|object: &_| state.copies.owner_of(object);
+        let target = Target { namespace, seen, index: &index, owner_of, now: Timestamp::now() };
         self.writer.goal().serve(target, wanted, state.key.since)
     }
 
@@ -188,15 +190,6 @@ impl<'a> Job<'a> {
         let is_first_look = self.earlier.synced.outcome == Outcome::None && self.writer.lane == Lane::Bulk;
         let had_conflict = self.earlier.synced.outcome.problem().is_some_and(|it| it.reason == Failure::CONFLICT);
         had_conflict || (is_first_look && desired.inherited)
-    }
-
-    fn holds(&self, desired: &Desired, namespace: &Namespace, wanted: &Rendered, digest: Digest) -> Outcome {
-        let (stable, key) = (desired.assignment.rollout.stable_revision, &self.writer.state.key.key);
-        let stable = (desired.restarts() && stable != Revision::UNKNOWN)
-            .then(|| desired.render(stable, namespace, key).ok())
-            .flatten();
-        let stable = stable.filter(|stable| stable.fingerprint != wanted.fingerprint);
-        Outcome::Holds { digest, stable: stable.map_or(digest, |stable| stable.digest) }
     }
 
     async fn create_namespace(&self, desired: &Desired) -> Result<(), ApiError> {
@@ -258,8 +251,7 @@ impl<'a> Job<'a> {
             // The first error is most often a namespace that has begun to terminate, of which we are about to hear.
             Stop::Api(_) if self.retries.failures == 0 => (None, Some(self.back_off())),
             Stop::Api(error) => {
-                // A webhook that denies without a code of its own gives 400.
-                let reason = if matches!(error.code(), Some(400 | 403 | 422)) { "Refused" } else { "WriteFailed" };
+                let reason = if error.is_refusal() { Problem::REFUSED } else { "WriteFailed" };
                 (Some(Problem::new(reason, error)), Some(self.back_off()))
             }
         }
@@ -279,19 +271,25 @@ impl<'a> Job<'a> {
     }
 
     fn record(self, synced: Synced) {
-        let is_news = synced != self.earlier.synced;
-        let changed = match (&self.earlier.synced.outcome, &synced.outcome) {
-            (Outcome::Holds { digest: before, .. }, Outcome::Holds { digest, .. })
-                if (before, self.earlier.synced.revision) == (digest, synced.revision) =>
-            {
-                self.earlier.changed
-            }
-            _ => Some(Instant::now()),
-        };
+        let (Writer { state, key, desired, seen, .. }, earlier) = (&self.writer, &self.earlier);
+        let is_served = matches!(synced.outcome, Outcome::Holds(_) | Outcome::IsSource);
+        let is_same =
+            is_served && (&earlier.synced.outcome, earlier.synced.revision) == (&synced.outcome, synced.revision);
+        let is_on = self.namespace.as_ref().is_some_and(|namespace| state.context.scope.injects(namespace));
+        let injects = desired.injects(synced.revision).filter(|_| is_served && is_on);
+        let now = Timestamp::now();
+        // To a new leader every namespace is news, but Pods can have missed only a copy that is new itself.
+        let is_inherited = desired.inherited && earlier.synced.outcome == Outcome::None;
+        let is_new = |copy: &Seen| copy.created + MOMENTS.as_secs() as i64 > now.as_second();
+        let has_become_ready =
+            injects.is_some() && injects != earlier.injects && (!is_inherited || seen.iter().any(is_new));
         let retries = (self.retries != Retries::default()).then(|| Box::new(self.retries));
-        self.share.finish(&self.writer.key.namespace, Slot { synced, changed, retries });
-        if is_news && self.writer.desired.restarts() {
-            self.writer.state.restarts.notify_one();
+        self.share.finish(
+            &key.namespace,
+            Slot { synced, changed: if is_same { earlier.changed } else { now }, injects, retries },
+        );
+        if has_become_ready {
+            state.missed.push(key, now);
         }
     }
 }

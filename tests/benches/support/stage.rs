@@ -69,10 +69,19 @@ impl Stage {
 
     /// Waits until a Share's status counts this many copies of its current spec.
     pub fn wait_for_copies(&self, name: &str, copies: usize) -> Result<()> {
-        wait_within(PATIENCE, &format!("{copies} copies of Share {name}"), || {
+        self.wait_for_status(name, "/succeeded", copies)
+    }
+
+    /// Waits until the status of a Share's current spec has this number at a JSON pointer.
+    pub fn wait_for_status(&self, name: &str, pointer: &str, count: usize) -> Result<()> {
+        wait_within(PATIENCE, &format!("{count} at {pointer} in the status of Share {name}"), || {
             let share = self.api.get("Share", "", name)?.unwrap_or_default();
             let current = share["status"]["observedGeneration"] == share["metadata"]["generation"];
-            ensure!(current && share["status"]["succeeded"] == copies, "its status is {}", share["status"]);
+            ensure!(
+                current && share["status"].pointer(pointer) == Some(&count.into()),
+                "its status is {}",
+                share["status"]
+            );
             Ok(())
         })
     }

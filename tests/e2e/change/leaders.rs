@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::kubelet::Fate;
 use super::rig::{QUIET, Rig, wave};
 use crate::harness::*;
 
@@ -58,7 +59,6 @@ fn killed_at_each_step_of_a_rollout_the_syncer_goes_on_from_there() {
     // A crash that no leader saw still breaks the soak. Pods tell the time to the second.
     c.syncer().kill();
     apps[0].hold();
-    eventually("the crash", || apps[0].get()["status"]["readyReplicas"].take(), Value::is_null);
     stays("the last wave", secs(1), || rig.version(&rest));
     apps[0].release();
     apps[0].wait_running("slow");
@@ -90,7 +90,9 @@ fn a_share_that_uses_none_of_this_watches_no_workload_and_writes_each_copy_once(
         c.audit().iter().skip(skip).map(line).collect()
     };
     let of_workloads = || {
-        let is_workload = |it: &String| ["pods", "deployments", "sets"].iter().any(|ending| it.ends_with(ending));
+        let is_workload = |it: &String| {
+            it.starts_with("watch") && ["pods", "deployments", "sets"].iter().any(|end| it.ends_with(end))
+        };
         requests(0).into_iter().filter(is_workload).collect::<BTreeSet<_>>()
     };
 
@@ -105,4 +107,28 @@ fn a_share_that_uses_none_of_this_watches_no_workload_and_writes_each_copy_once(
 
     rig.edit("rollout: {restart: true}");
     eventually("the watches that restarts need", of_workloads, |seen| seen.contains("watch deployments"));
+}
+
+#[test]
+fn a_new_leader_knows_of_a_crash_whose_workload_is_gone() {
+    let c = cluster().start();
+    let rig = Rig::restarting(&c, json!({"waves": [wave("canary", "{}")]}));
+    let (canary, rest) = (rig.namespace("canary"), rig.namespace("rest"));
+    let (web, other) = (rig.web(&canary), rig.deploy("Deployment", &canary, "other", "{}"));
+    web.set(Fate::Start);
+    rig.set("two");
+    other.wait_running("two");
+    web.wait_read("two");
+    web.set(Fate::Crash);
+    rig.wait_message("it has failed");
+
+    c.syncer().kill();
+    c.delete("Deployment", &canary, "web");
+    eventually_eq("its Pods", 0, || web.pods().len());
+    ok(c.syncer().restart());
+    rig.wait_consumers(1, 0, 1);
+    assert_eq!(stays("the last wave", QUIET, || rig.value(&rest)), "one");
+    rig.approve("2/all");
+    rig.wait_rollout("phase: Complete");
+    rig.wait_consumers(1, 0, 0);
 }

@@ -61,8 +61,10 @@ fn a_label_that_a_template_lacks_fails_that_one_target() {
 #[test]
 fn a_bad_duration_selector_template_pin_or_approval_is_named_and_changes_no_copy() {
     let c = Cluster::shared();
-    let rig =
-        Rig::new(&c, "rollout: {waves: [{name: canary, selector: {matchLabels: {ring: canary}}, approval: Manual}]}");
+    let rig = Rig::new(
+        &c,
+        "rollout: {waves: [{name: canary, selector: {matchLabels: {ring: canary}}, approval: Manual, soak: 0s}]}",
+    );
     let (canary, rest) = (rig.namespace("canary"), rig.namespace("rest"));
     rig.set("two");
     rig.wait_rollout("phase: AwaitingApproval");

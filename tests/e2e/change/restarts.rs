@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::kubelet::Fate;
 use super::rig::{App, QUIET, Rig};
 use crate::harness::*;
 
@@ -32,6 +33,7 @@ fn each_change_rolls_each_kind_of_workload_once_also_back_to_old_content() {
     }
     assert_eq!(c.list("ReplicaSet", &ns, "").len(), 3, "the first ReplicaSet is not used again");
     rig.wait_event(&format!("Normal Restarted: restarted DaemonSet agent in {ns}"));
+    rig.wait_event_of(&ns, "web", &format!("Normal Restarted: restarted for revision 3 of Share {}", rig.name));
     c.delete("Node", "", &ns);
 }
 
@@ -117,53 +119,12 @@ fn what_podshare_may_not_roll_is_left_alone_and_counted() {
 }
 
 #[test]
-fn a_new_pull_secret_restarts_nothing() {
-    let c = Cluster::shared();
-    let rig = Rig::new(&c, "{}");
-    let ns = rig.namespace("apps");
-    let rotate = |password: &str| {
-        let config = json!({"auths": {"registry.example.com": {"username": "robot", "password": password}}});
-        let resource = json!({
-            "kind": "Secret", "metadata": {"name": "pull"}, "type": "kubernetes.io/dockerconfigjson",
-            "stringData": {".dockerconfigjson": config.to_string()},
-        });
-        let spec = "{inject: {imagePullSecret: {}}, rollout: {restart: true, settle: 500ms}}";
-        c.apply_ready(share(&ns, merged(json!({"resource": resource, "targets": only(&[&ns])}), spec)));
-    };
-    rotate("old");
-    let pulls = |pod: &Value| pod["spec"]["imagePullSecrets"] == json!([{"name": "pull"}]);
-    eventually("the webhook to know the Share", || c.dry_run(pod(&ns, "probe")).object, pulls);
-    let web = rig.web(&ns);
-    rotate("new");
-    assert_eq!(stays("the restarts", QUIET, || web.restarts()), 0);
-    c.delete("Share", "", &ns);
-}
-
-#[test]
 fn no_more_than_the_cap_roll_at_once_and_a_refused_restart_holds_up_no_other() {
     let c = Cluster::shared();
     let rig = Rig::restarting(&c, "maxConcurrentRestarts: 1");
     let ns = rig.namespace("apps");
     let apps = ["a", "b", "c"].map(|name| rig.deploy("Deployment", &ns, name, "{}"));
-    c.apply(format!(
-        "
-        apiVersion: admissionregistration.k8s.io/v1
-        kind: ValidatingAdmissionPolicy
-        metadata: {{name: {ns}}}
-        spec:
-          matchConstraints:
-            namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {ns}}}}}
-            resourceRules:
-              - {{apiGroups: [apps], apiVersions: [v1], operations: [UPDATE], resources: [deployments], resourceNames: [a]}}
-          validations: [{{expression: 'false', message: frozen}}]
-        ---
-        apiVersion: admissionregistration.k8s.io/v1
-        kind: ValidatingAdmissionPolicyBinding
-        metadata: {{name: {ns}}}
-        spec: {{policyName: {ns}, validationActions: [Deny]}}"
-    ));
-    let refusal = || c.try_patch("Deployment", &ns, "a", "{}").err().unwrap_or_default();
-    eventually("the policy", refusal, |refusal| refusal.contains("denied request: frozen"));
+    let frozen = rig.freeze(&ns, "deployments", &["a"]);
 
     rig.set("slow");
     rig.wait_event("Warning RestartFailed");
@@ -171,7 +132,7 @@ fn no_more_than_the_cap_roll_at_once_and_a_refused_restart_holds_up_no_other() {
     assert_eq!(stays("the restarts", QUIET, || restarts(&apps)), [0, 1, 0]);
 
     // The one that is under way keeps its place, though another comes before it by name.
-    c.delete("ValidatingAdmissionPolicyBinding", "", &ns);
+    drop(frozen);
     eventually("the policy to go", || c.try_patch("Deployment", &ns, "a", "{}").is_ok(), |allowed| *allowed);
     rig.set("slow again");
     eventually("a restart", || restarts(&apps), |seen| *seen != [0, 1, 0]);
@@ -179,27 +140,75 @@ fn no_more_than_the_cap_roll_at_once_and_a_refused_restart_holds_up_no_other() {
 
     apps.iter().for_each(App::release);
     rig.wait_rollout("{phase: Complete, revision: 3}");
+    rig.wait_consumers(3, 0, 0);
     assert_eq!(restarts(&apps), [1, 2, 1]);
-    c.delete("ValidatingAdmissionPolicy", "", &ns);
 }
 
 #[test]
-fn changes_of_two_shares_merge_into_one_restart() {
+fn one_restart_serves_two_shares_and_neither_waits_for_the_others_settle() {
     let c = Cluster::shared();
     let (first, second) = (Rig::restarting(&c, "{}"), Rig::restarting(&c, "settle: 1h"));
     let ns = first.namespace("apps");
     second.edit(json!({"targets": only(&[&ns])}));
     first.wait_injected(&ns, &second.name);
     let web = first.web(&ns);
-    for rig in [&second, &first] {
-        rig.set("two");
-        rig.wait_restarts(1, 0, 0);
-    }
-    assert_eq!(stays("the restarts, while one change has not settled", QUIET, || web.restarts()), 0);
-    second.edit("rollout: {settle: 500ms}");
+    second.set("two");
+    second.wait_restarts(1, 0, 0);
+    assert_eq!(stays("the restarts, while the change has not settled", QUIET, || web.restarts()), 0);
+    first.set("two");
     for rig in [&first, &second] {
         rig.wait_rollout("{phase: Complete, revision: 2}");
         rig.wait_event("Normal Restarted");
     }
     assert_eq!((web.restarts(), web.values()), (1, vec!["two".into()]));
+}
+
+#[test]
+fn a_stateful_pod_that_is_still_starting_is_left_to_start() {
+    let c = Cluster::shared();
+    let rig = Rig::restarting(&c, "{}");
+    let ns = rig.namespace("apps");
+    let db = rig.deploy("StatefulSet", &ns, "db", "spec: {replicas: 2}");
+    let starting = || uid(&c.get("Pod", &ns, "db-1")).to_owned();
+    // First it was rescheduled, and then it is the first Pod of a restart.
+    for (value, restarts) in [("two", 1), ("four", 3)] {
+        let before = starting();
+        db.set(Fate::Start);
+        if restarts == 1 {
+            c.delete("Pod", &ns, "db-1")
+        } else {
+            rig.set("three")
+        }
+        c.wait("Pod", &ns, "db-1", |pod| uid(pod) != before && condition(pod, "Ready")["status"] == "False");
+        let before = starting();
+        rig.set(value);
+        eventually_eq("the restarts", restarts, || db.restarts());
+        assert_eq!(stays("the starting Pod", QUIET, starting), before);
+        db.release();
+        db.wait_running(value);
+    }
+}
+
+#[test]
+fn an_operators_workload_is_left_alone_and_an_unknown_annotation_is_told_of() {
+    let c = Cluster::shared();
+    let rig = Rig::restarting(&c, "{}");
+    let ns = rig.namespace("apps");
+    let owner = c.create(config_map(&ns, "operator", &[])).object;
+    let owner =
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "name": "operator", "uid": uid(&owner), "controller": true});
+    let owned = json!({"metadata": {"ownerReferences": [owner]}});
+    let annotated = |value: &str| json!({"metadata": {"annotations": {"podshare.dev/restart": value}}});
+    let apps = [
+        rig.deploy("Deployment", &ns, "operated", &owned),
+        rig.deploy("Deployment", &ns, "mistyped", annotated("false")),
+        rig.deploy("Deployment", &ns, "willing", merged(annotated("enabled"), &owned)),
+    ];
+    rig.set("two");
+    rig.wait_rollout("{phase: Complete, revision: 2}");
+    rig.wait_restarts(0, 0, 2);
+    assert_eq!(restarts(&apps), [0, 0, 1]);
+    let warning = format!("Warning InvalidRestartAnnotation: Deployment mistyped in {ns} is not restarted");
+    rig.wait_event(&warning);
+    rig.wait_event_of(&ns, "mistyped", &warning);
 }

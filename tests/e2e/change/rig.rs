@@ -1,13 +1,13 @@
 //! One Share with one key, `VALUE`, and the namespaces and workloads that use it.
 
-use super::kubelet::Kubelet;
+use super::kubelet::{Fate, Kubelet};
 use crate::harness::*;
 
 /// Long enough for `settle`, a status write and a restart, had one been coming.
 pub const QUIET: Duration = secs(2);
 
 pub struct Rig<'a> {
-    c: &'a Cluster,
+    pub c: &'a Cluster,
     /// Of the Share, and of its copies.
     pub name: String,
     pub kubelet: Kubelet,
@@ -23,7 +23,7 @@ pub struct App<'a> {
 
 /// A wave of the namespaces in the ring of that name.
 pub fn wave(ring: &str, settings: impl Manifest) -> Value {
-    merged(json!({"name": ring, "selector": {"matchLabels": {"ring": ring}}}), settings)
+    merged(json!({"name": ring, "soak": "0s", "selector": {"matchLabels": {"ring": ring}}}), settings)
 }
 
 impl<'a> Rig<'a> {
@@ -143,15 +143,65 @@ impl<'a> Rig<'a> {
         self.c.wait_share(&self.name, |share| share["status"]["restarts"] == wanted);
     }
 
+    /// Waits until `status.consumers` has these counts, and `PodsUpToDate` agrees with them.
+    #[track_caller]
+    pub fn wait_consumers(&self, total: u32, outdated: u32, unhealthy: u32) {
+        let wanted = json!({"total": total, "outdated": outdated, "unhealthy": unhealthy});
+        let agrees = |share: &Value| (condition(share, "PodsUpToDate")["status"] == "True") == (outdated == 0);
+        self.c.wait_share(&self.name, |share| share["status"]["consumers"] == wanted && agrees(share));
+    }
+
+    /// Has a policy refuse all updates of one resource in a namespace, such as `deployments`.
+    pub fn freeze(&self, namespace: &str, resource: &str, names: &[&str]) -> Frozen<'_> {
+        self.c.apply(format!(
+            "
+            apiVersion: admissionregistration.k8s.io/v1
+            kind: ValidatingAdmissionPolicy
+            metadata: {{name: {namespace}}}
+            spec:
+              matchConstraints:
+                namespaceSelector: {{matchLabels: {{kubernetes.io/metadata.name: {namespace}}}}}
+                resourceRules:
+                  - {{apiGroups: ['', apps], apiVersions: [v1], operations: [UPDATE], resources: [{resource}], resourceNames: {names:?}}}
+              validations: [{{expression: 'false', message: frozen}}]
+            ---
+            apiVersion: admissionregistration.k8s.io/v1
+            kind: ValidatingAdmissionPolicyBinding
+            metadata: {{name: {namespace}}}
+            spec: {{policyName: {namespace}, validationActions: [Deny]}}"
+        ));
+        let kind = if resource == "deployments" { "Deployment" } else { "ConfigMap" };
+        let refusal = || self.c.try_patch(kind, namespace, names[0], "{}").err().unwrap_or_default();
+        eventually("the policy", refusal, |refusal| refusal.contains("denied request: frozen"));
+        Frozen(self.c, namespace.into())
+    }
+
     /// Waits for an Event that starts so, written as `TYPE REASON: MESSAGE`.
     #[track_caller]
     pub fn wait_event(&self, start: &str) {
+        self.wait_event_of("default", &self.name, start);
+    }
+
+    /// The same for another object than the Share.
+    #[track_caller]
+    pub fn wait_event_of(&self, namespace: &str, name: &str, start: &str) {
         let line = |it: &Value| format!("{} {}: {}", text(&it["type"]), text(&it["reason"]), text(&it["message"]));
         let look = || {
-            let events = self.c.list("Event", "default", "");
-            events.iter().filter(|event| event["involvedObject"]["name"] == self.name).map(line).collect::<Vec<_>>()
+            let events = self.c.list("Event", namespace, "");
+            events.iter().filter(|event| event["involvedObject"]["name"] == name).map(line).collect::<Vec<_>>()
         };
         eventually(&format!("the Event {start:?}"), look, |lines| lines.iter().any(|line| line.starts_with(start)));
+    }
+}
+
+/// A policy, which ends when this is dropped.
+pub struct Frozen<'a>(&'a Cluster, String);
+
+impl Drop for Frozen<'_> {
+    fn drop(&mut self) {
+        for kind in ["ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"] {
+            let _ = self.0.api.delete(kind, "", &self.1, Propagation::Background);
+        }
     }
 }
 
@@ -191,11 +241,38 @@ impl App<'_> {
         });
     }
 
+    pub fn patch(&self, patch: impl Manifest) {
+        self.rig.c.patch(self.kind, &self.namespace, self.name, patch);
+    }
+
+    pub fn scale(&self, replicas: usize) {
+        self.patch(json!({"spec": {"replicas": replicas}}));
+    }
+
+    /// Waits until it has this many Pods, and the kubelet has seen each.
+    #[track_caller]
+    pub fn wait_pods(&self, count: usize) {
+        let is_seen = |pod: &Value| condition(pod, "Ready").is_object();
+        eventually("its Pods", || self.pods(), |pods| pods.len() == count && pods.iter().all(is_seen));
+    }
+
+    /// Waits until one of its Pods has read this.
+    #[track_caller]
+    pub fn wait_read(&self, value: &str) {
+        eventually("a Pod on the value", || self.values(), |values| values.contains(&value.into()));
+    }
+
+    pub fn set(&self, fate: Fate) {
+        self.rig.kubelet.set(&self.namespace, self.name, fate);
+    }
+
+    /// Makes its Pods crash, and waits until they have.
     pub fn hold(&self) {
-        self.rig.kubelet.hold(&self.namespace, self.name);
+        self.set(Fate::Crash);
+        eventually("the crash", || self.get()["status"]["readyReplicas"].take(), Value::is_null);
     }
 
     pub fn release(&self) {
-        self.rig.kubelet.release(&self.namespace, self.name);
+        self.set(Fate::Released);
     }
 }

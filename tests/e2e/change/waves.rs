@@ -159,7 +159,6 @@ fn a_workload_that_was_broken_before_holds_up_no_wave() {
     let (canary, rest) = (rig.namespace("canary"), rig.namespace("rest"));
     let (broken, web) = (rig.deploy("Deployment", &canary, "broken", "{}"), rig.web(&canary));
     broken.hold();
-    eventually("it to break", || broken.get()["status"]["readyReplicas"].take(), Value::is_null);
     for (value, restarts) in [("two", 1), ("three", 2)] {
         rig.set(value);
         rig.wait_value(&rest, value);

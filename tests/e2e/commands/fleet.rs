@@ -14,7 +14,7 @@ fn a_fleet_share_is_planned_followed_approved_and_undone() {
             "clusterSelector": selector,
             "share": env_spec(&[&ns], &[("A", value)]),
             "overlays": [{"template": {"AT": "{{cluster.name}}"}}],
-            "rollout": {"waves": [{"name": "first", "selector": selector, "approval": "Manual"}]},
+            "rollout": {"waves": [{"name": "first", "soak": "0s", "selector": selector, "approval": "Manual"}]},
         });
         merged(share("env", spec), "kind: FleetShare")
     };

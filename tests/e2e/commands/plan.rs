@@ -76,7 +76,7 @@ fn it_knows_of_waves_and_of_a_pin_that_an_apply_would_keep() {
     let c = Cluster::shared();
     let (canary, rest) = (c.namespace("plan-canary", &[("ring", "canary")]), c.namespace("plan-rest", &[]));
     let version = |value, ring| {
-        let waves = json!({"rollout": {"waves": [{"name": "first", "selector": {"matchLabels": {"ring": ring}}}]}});
+        let waves = json!({"rollout": {"waves": [{"name": "first", "soak": "0s", "selector": {"matchLabels": {"ring": ring}}}]}});
         share(&canary, merged(env_spec(&[&canary, &rest], &[("A", value)]), waves))
     };
     c.apply_ready(version("1", "canary"));

@@ -14,7 +14,8 @@ fn on_a_terminal(c: &Client, arguments: &str) -> Option<String> {
 fn a_rollout_is_followed_paused_approved_and_undone() {
     let c = Cluster::shared();
     let (canary, rest) = (c.namespace("steer-canary", &[("ring", "canary")]), c.namespace("steer-rest", &[]));
-    let waves = "rollout: {waves: [{name: canary, selector: {matchLabels: {ring: canary}}, approval: Manual}]}";
+    let waves =
+        "rollout: {waves: [{name: canary, selector: {matchLabels: {ring: canary}}, approval: Manual, soak: 0s}]}";
     let version = |data: &[(&str, &str)]| share(&canary, merged(env_spec(&[&canary, &rest], data), waves));
     let rollout = |verb: &str, flags: &[&str]| c.podshare(&[&["rollout", verb, &canary], flags].concat());
     let reach = |phase: &str| c.wait_share(&canary, |it| it["status"]["rollout"]["phase"] == phase);
@@ -105,7 +106,7 @@ fn an_edit_of_the_source_is_followed_and_a_halt_is_a_failure() {
     c.apply(config_map(&ns, "source", &[("A", "1")]));
     c.apply_ready(share(&ns, json!({
         "source": {"kind": "ConfigMap", "namespace": ns, "name": "source"}, "copy": {"name": "copy"}, "targets": only(&[&ns]),
-        "rollout": {"waves": [{"name": "canary", "selector": {"matchLabels": {"ring": "mistyped"}}}]},
+        "rollout": {"waves": [{"name": "canary", "soak": "0s", "selector": {"matchLabels": {"ring": "mistyped"}}}]},
     })));
     c.apply(config_map(&ns, "source", &[("A", "2")]));
 

@@ -87,5 +87,5 @@ fn an_adopted_secret_loses_the_annotation_that_holds_its_old_values() {
     assert!(annotations()["kubectl.kubernetes.io/last-applied-configuration"].is_string());
     c.apply_ready(share(&id, merged(inline_secret(only(&[&id])), "copy: {onConflict: AdoptIfIdentical}")));
     let keys: Vec<_> = annotations().as_object().unwrap().keys().cloned().collect();
-    assert_eq!(keys, ["podshare.dev/copy", "podshare.dev/digest", "theirs"]);
+    assert_eq!(keys, ["podshare.dev/changes", "podshare.dev/copy", "podshare.dev/digest", "theirs"]);
 }

@@ -14,7 +14,8 @@ impl<'a> Waiting<'a> {
     fn new(c: &'a Client, prefix: &str) -> Self {
         let name = unique(prefix);
         let targets = ["canary", "rest"].map(|ring| c.namespace(ring, &[("group", &name), ("ring", ring)]));
-        let waves = "rollout: {waves: [{name: canary, selector: {matchLabels: {ring: canary}}, approval: Manual}]}";
+        let waves =
+            "rollout: {waves: [{name: canary, selector: {matchLabels: {ring: canary}}, approval: Manual, soak: 0s}]}";
         c.apply_ready(share(&name, merged(inline("1", group(&name)), waves)));
         amend(c, &name, "resource: {data: {A: '2'}}");
         let waiting = Self { c, name, targets };

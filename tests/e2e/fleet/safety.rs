@@ -48,7 +48,7 @@ fn a_teams_own_argo_cd_cluster_is_served_only_if_its_project_is_named() {
     };
     register("eu", f.eu, "team-a");
     register("us", f.us, "platform");
-    let waves = json!({"rollout": {"waves": [{"name": "all-sites", "selector": {"matchLabels": {"fleet": f.name}}}]}});
+    let waves = json!({"rollout": {"waves": [{"name": "all-sites", "soak": "0s", "selector": {"matchLabels": {"fleet": f.name}}}]}});
     f.declare("a", &waves);
     assert_has(&f.wait_failure("eu", "ProjectNotAllowed"), &["team-a", "fleet.argoProjects"]);
     f.wait_value(f.us, "a");

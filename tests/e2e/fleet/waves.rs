@@ -3,9 +3,11 @@
 use std::time::Instant;
 
 use super::*;
+use crate::change::kubelet::{Fate, Kubelet};
 
 fn waves(canary: Value) -> Value {
-    let wave = |name: &str, site: &str| json!({"name": name, "selector": {"matchLabels": {"site": site}}});
+    let wave =
+        |name: &str, site: &str| json!({"name": name, "soak": "0s", "selector": {"matchLabels": {"site": site}}});
     json!({"rollout": {"waves": [merged(wave("canary", "eu"), canary), merged(wave("main", "us"), "approval: Manual")]}})
 }
 
@@ -160,4 +162,85 @@ fn a_rollback_passes_a_validation_that_came_with_the_edit_and_a_restore_holds_ba
 
     f.declare("b", merged(edit, "rollout: {pinnedRevision: 1}"));
     eventually_eq("the values", ["a"; 3], || values(&f));
+}
+
+/// A Deployment in each member, and the kubelets that run them.
+fn deploy(f: &Fleet) -> [Kubelet; 2] {
+    [f.eu, f.us].map(|member| {
+        eventually_eq("the injection", "env", || injected(member, &f.name));
+        member.create(workload("Deployment", &f.name, "web"));
+        let kubelet = Kubelet::start(Client::clone(member), "env".into());
+        kubelet.serve(&f.name);
+        member.wait("Deployment", &f.name, "web", |it| it["status"]["readyReplicas"] == 1);
+        kubelet
+    })
+}
+
+#[test]
+fn a_cluster_whose_pods_crash_during_the_hubs_soak_keeps_the_revision_from_the_next() {
+    let restarting =
+        |soak: &str| merged(waves(json!({"soak": soak})), "share: {rollout: {restart: true, settle: 500ms}}");
+    let f = settled("late", &restarting("1h"));
+    let [eu, _us] = deploy(&f);
+    f.wait(|it| it["status"]["consumers"]["total"] == 2 && condition(it, "PodsUpToDate")["status"] == "True");
+    f.declare("b", restarting("1h"));
+    let soaking = f.wait(|it| it["status"]["rollout"]["reason"] == "Soaking");
+    assert_eq!(soaking["status"]["consumers"], json!({"total": 2, "outdated": 1, "unhealthy": 0}));
+    eu.set(&f.name, "web", Fate::Crash);
+    f.wait(|it| {
+        text(&it["status"]["rollout"]["message"]).contains("a workload in eu")
+            && it["status"]["consumers"]["unhealthy"] == 1
+    });
+
+    // Neither hiding the crash nor taking the waves out is a way on.
+    f.eu.patch("Deployment", &f.name, "web", "spec: {replicas: 0}");
+    for spec in [restarting("0s"), merged(restarting("0s"), "rollout: null")] {
+        f.declare("b", spec);
+        assert_eq!(stays("the copies", secs(3), || values(&f)), ["b", "a", "a"]);
+    }
+    f.declare("c", restarting("1s"));
+    f.wait(|it| it["status"]["rollout"]["reason"] == "Unproven");
+    eu.set(&f.name, "web", Fate::Released);
+    f.eu.patch("Deployment", &f.name, "web", "spec: {replicas: 1}");
+    f.wait_value(f.us, "c");
+}
+
+#[test]
+fn members_that_restart_nothing_give_no_proof() {
+    let f = settled("idle", &waves(json!({})));
+    let _kubelets = deploy(&f);
+    f.wait(|it| it["status"]["consumers"]["total"] == 2);
+    f.declare("b", waves(json!({})));
+    f.wait(|it| it["status"]["rollout"]["reason"] == "Unproven");
+    let status = f.hub.podshare(&["rollout", "status", &format!("fleetshare/{}", f.name), "--pods", "--watch=false"]);
+    assert_has(&status.exited(1), &["a workload in eu is behind"]);
+    assert_eq!(values(&f), ["b", "a", "a"]);
+    f.eu.podshare(&["rollout", "restart", &f.name]).ok();
+    f.wait_value(f.us, "b");
+}
+
+#[test]
+fn a_member_that_is_too_old_for_a_field_keeps_its_share() {
+    let f = settled("old", &json!({}));
+    let field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/rollout/properties/maxUnhealthy";
+    let crd = || f.eu.get("CustomResourceDefinition", "", "shares.podshare.dev");
+    let patch = |operation: Value| {
+        f.eu.kubectl(&["patch", "crd", "shares.podshare.dev", "--type=json", "-p", &json!([operation]).to_string()])
+            .ok()
+    };
+    let (schema, before) = (crd().pointer(field).unwrap().clone(), f.eu.share(&f.name));
+    patch(json!({"op": "remove", "path": field}));
+    let probe = merged(share("probe", before["spec"].clone()), "spec: {rollout: {maxUnhealthy: 1}}");
+    let knows = || {
+        run_with_input(f.eu.command("kubectl").args(["create", "--dry-run=server", "-f-"]), probe.to_string()).code == 0
+    };
+    eventually_eq("the old CRD", false, knows);
+
+    f.declare("b", "share: {rollout: {maxUnhealthy: 1}}");
+    let message = f.wait_failure("eu", "SpecChanged");
+    let after = f.eu.share(&f.name);
+    patch(json!({"op": "add", "path": field, "value": schema}));
+    assert_has(&message, &["maxUnhealthy", "upgrade"]);
+    assert_eq!(after["spec"], before["spec"]);
+    f.wait_value(f.eu, "b");
 }

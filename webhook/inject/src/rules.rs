@@ -39,7 +39,7 @@ impl ShareRules {
             })
         };
         let published = status.and_then(|status| status.injection.clone());
-        let InjectionStatus { stable, candidate } = published.unwrap_or_else(|| InjectionStatus::of(spec));
+        let InjectionStatus { stable, candidate, .. } = published.unwrap_or_else(|| InjectionStatus::of(spec));
         let policy = || spec.rollout.as_ref().map(|rollout| rollout.policy.clone()).unwrap_or_default();
         let candidate = candidate.zip(status.and_then(|status| status.rollout.as_ref()));
         Self { stable: rule(stable), candidate: candidate.map(|(it, state)| (rule(it), state.step(), policy())) }

@@ -46,9 +46,6 @@ impl Resource {
     pub const SHARE: Self = Self::new(API_VERSION, "Share", "shares");
     pub const STATEFUL_SET: Self = Self::new("apps/v1", "StatefulSet", "statefulsets");
 
-    /// The kinds that podshare restarts.
-    pub const WORKLOADS: [Self; 3] = [Self::DEPLOYMENT, Self::STATEFUL_SET, Self::DAEMON_SET];
-
     /// A kind that has no constant here.
     pub const fn new(api_version: &'static str, kind: &'static str, plural: &'static str) -> Self {
         Self { api_version, kind, plural }
@@ -56,7 +53,13 @@ impl Resource {
 
     /// One object; `namespace` is `None` for a cluster-scoped kind.
     pub fn named(self, namespace: Option<&str>, name: &str) -> Address {
-        Address { resource: self, namespace: namespace.map(str::to_owned), name: name.to_owned(), dry_run: false }
+        Address {
+            resource: self,
+            namespace: namespace.map(str::to_owned),
+            name: name.to_owned(),
+            dry_run: false,
+            is_strict: false,
+        }
     }
 
     /// Every object of this kind in the cluster.
@@ -99,12 +102,27 @@ pub struct Address {
     namespace: Option<String>,
     pub(super) name: String,
     pub(super) dry_run: bool,
+    is_strict: bool,
 }
 
 impl Address {
     /// Writes to this address are admitted and validated, but not stored.
     pub fn dry_run(self) -> Self {
         Self { dry_run: true, ..self }
+    }
+
+    /// A create or replace at this address is refused if the server does not know one of its fields.
+    pub fn strict(self) -> Self {
+        Self { is_strict: true, ..self }
+    }
+
+    /// Adds that to a request, since kube has the parameter only for patches.
+    pub(super) fn validated(&self, mut request: http::Request<Vec<u8>>) -> Built {
+        if self.is_strict {
+            let uri = http::Uri::try_from(format!("{}&fieldValidation=Strict", request.uri()));
+            *request.uri_mut() = uri.map_err(|error| kube::core::request::Error::BuildRequest(error.into()))?;
+        }
+        Ok(request)
     }
 
     pub(super) fn collection(&self) -> Request {

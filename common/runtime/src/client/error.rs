@@ -85,6 +85,11 @@ impl ApiError {
         self.code() == Some(403)
     }
 
+    /// Whether a quota, a policy or validation said no. A webhook that denies without a code of its own gives 400.
+    pub fn is_refusal(&self) -> bool {
+        matches!(self.code(), Some(400 | 403 | 422))
+    }
+
     /// A permission or a CRD is missing, which no retry cures.
     pub fn needs_person(&self) -> bool {
         self.is_forbidden() || self.is_not_found()

@@ -26,7 +26,8 @@ impl Client {
     /// Creates an object. Its name comes from the object; the address's name is for errors.
     pub async fn create<T: DeserializeOwned>(&self, address: &Address, object: &impl Serialize) -> Result<T, ApiError> {
         let body = serde_json::to_vec(object).map_err(SerializeBody);
-        let request = body.and_then(|body| address.collection().create(&address.post_params(), body));
+        let request =
+            body.and_then(|body| address.validated(address.collection().create(&address.post_params(), body)?));
         self.exchange("create", address, request).await
     }
 
@@ -37,7 +38,9 @@ impl Client {
         object: &impl Serialize,
     ) -> Result<T, ApiError> {
         let body = serde_json::to_vec(object).map_err(SerializeBody);
-        let request = body.and_then(|body| address.collection().replace(&address.name, &address.post_params(), body));
+        let request = body.and_then(|body| {
+            address.validated(address.collection().replace(&address.name, &address.post_params(), body)?)
+        });
         self.exchange("update", address, request).await
     }
 

@@ -7,7 +7,7 @@ mod goal;
 mod index;
 mod metadata;
 mod prune_record;
-mod references;
+pub(crate) mod references;
 mod seen;
 mod serve;
 mod unwanted;

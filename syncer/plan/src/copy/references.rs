@@ -41,6 +41,13 @@ impl References {
     }
 }
 
+/// What one container or volume names.
+pub(crate) fn within(part: &Value) -> impl Iterator<Item = (Kind, &str)> {
+    let mut named = Vec::new();
+    walk("", part, "", &mut named);
+    named.into_iter()
+}
+
 fn is_over(kind: &str, object: &Value) -> bool {
     let items = |pointer| object.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
     let has_ended = |state: &Value| matches!(state.as_str(), Some("Succeeded" | "Complete" | "Failed"));

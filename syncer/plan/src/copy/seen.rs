@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
-use podshare_api::{Content, Digest, DigestKey, Fingerprint, Kind, Object, ObjectRef, StringMap, Timestamp, names};
+use podshare_api::{
+    Changes, Content, Digest, DigestKey, Fingerprint, Kind, Object, ObjectRef, StringMap, Timestamp, names,
+};
 
 use crate::check::pem;
 
@@ -20,6 +22,7 @@ pub struct Seen {
     pub deleting: bool,
     pub fingerprint: Fingerprint,
     pub digest: Option<Digest>,
+    pub changes: Changes,
     pub shape: Arc<Shape>,
 }
 
@@ -35,7 +38,7 @@ pub struct Shape {
     pub expiry: Option<Timestamp>,
     pub immutable: bool,
     pub labels: StringMap,
-    /// Without the marker and the digest.
+    /// Without the marker, the digest and the changes.
     pub annotations: StringMap,
     pub owners: Vec<OwnerReference>,
     pub finalizers: Vec<String>,
@@ -45,11 +48,12 @@ impl Seen {
     /// Reduces an object that the API server sent. `key` tells whether a duplicate still matches its digest.
     pub fn new(kind: Kind, object: Object, key: &DigestKey) -> Self {
         let content = Content::stored(kind, &object);
-        let metadata = object.metadata;
+        let (changes, metadata) = (Changes::of(&object.metadata), object.metadata);
         let (namespace, name) = (metadata.namespace.unwrap_or_default(), metadata.name.unwrap_or_default());
         let mut annotations = metadata.annotations.unwrap_or_default();
         let marker = annotations.remove(names::COPY).unwrap_or_default();
         let digest = annotations.remove(names::DIGEST).and_then(|digest| digest.parse().ok());
+        annotations.remove(names::CHANGES);
         let duplicate_of = match marker.split('/').collect::<Vec<_>>()[..] {
             [share, there, same] if there != namespace && same == name => {
                 Some((share.to_owned(), digest == Some(Digest::of(&content, key))))
@@ -64,6 +68,7 @@ impl Seen {
             deleting: metadata.deletion_timestamp.is_some(),
             fingerprint: Fingerprint::of(&content),
             digest,
+            changes,
             shape: Arc::new(Shape {
                 share: names::copy_owner(&marker, &namespace, &name).map(str::to_owned),
                 duplicate_of,

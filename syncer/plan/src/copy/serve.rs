@@ -1,6 +1,6 @@
 //! The next write that brings one target to its Share's content, or the reason why there is none.
 
-use podshare_api::{Digest, Kind, Namespace, Object, ObjectRef, OnConflict, Timestamp};
+use podshare_api::{Digest, Kind, Namespace, Object, ObjectRef, OnConflict, Timestamp, names};
 
 use super::{Goal, OwnerOf, ReadBy, Reader, Rendered, Seen, ShareIndex, metadata::is_share};
 
@@ -14,6 +14,7 @@ pub struct Target<'a> {
     pub seen: &'a [Seen],
     pub index: &'a ShareIndex,
     pub owner_of: OwnerOf<'a>,
+    pub now: Timestamp,
 }
 
 /// What a target needs next.
@@ -89,7 +90,7 @@ impl Goal {
                 return Next::Conflict(format!("{} {} {why}", place.kind, place.name));
             }
         }
-        let write = places.iter().find_map(|place| self.write(place, wanted, digest, at(&place.name), target.index));
+        let write = places.iter().find_map(|place| self.write(place, wanted, digest, at(&place.name), target));
         write.map_or(Next::Holds(digest), |write| Next::Write(Box::new(write)))
     }
 
@@ -145,9 +146,9 @@ impl Goal {
         wanted: &Rendered,
         digest: Digest,
         seen: Option<&Seen>,
-        index: &ShareIndex,
+        Target { index, now, .. }: Target<'_>,
     ) -> Option<Write> {
-        let shape = self.shape(place, &wanted.content, seen.map(|object| &*object.shape), index);
+        let mut shape = self.shape(place, &wanted.content, seen.map(|object| &*object.shape), index);
         let same_content = seen.is_some_and(|object| object.fingerprint == wanted.fingerprint);
         let how = match seen {
             None => How::Create,
@@ -159,13 +160,18 @@ impl Goal {
             Some(_) => How::Replace,
         };
         let restores_owner = self.is_owner_of(&shape) && seen.is_some_and(|object| !self.is_owner_of(&object.shape));
+        let repairs = !same_content && seen.is_some_and(|object| self.owns(object) && object.digest == Some(digest));
+        // A new copy needs none: its creation is when it got its content.
+        if let Some(Seen { changes, .. }) = seen {
+            let changes = if same_content || repairs { changes.clone() } else { changes.and(now) };
+            shape.annotations.insert(names::CHANGES.into(), changes.to_string());
+        }
         let mut object = shape.into_object(&place.namespace, &place.name, &wanted.content, digest);
         if let (How::Replace, Some(seen)) = (&how, seen) {
             object.metadata.uid = Some(seen.uid.to_string());
             object.metadata.resource_version = Some(seen.version.to_string());
         }
         let adopts = seen.is_some_and(|object| object.shape.share.is_none());
-        let repairs = !same_content && seen.is_some_and(|object| self.owns(object) && object.digest == Some(digest));
         Some(Write { how, object, adopts, restores_owner, repairs })
     }
 }

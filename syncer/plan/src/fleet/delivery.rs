@@ -17,6 +17,8 @@ pub struct Delivery {
     /// The name of the FleetShare, and of the member's Share.
     pub name: String,
     pub spec: ShareSpec,
+    /// The member's wave, if the FleetShare has any.
+    pub wave: Option<String>,
     /// What the spec's `source` and each `from` hold. They are named for it, so new content is a new spec.
     pub contents: BTreeMap<ObjectRef, Content>,
 }
@@ -56,7 +58,7 @@ impl Delivery {
         } else {
             spec.source = Some(source);
         }
-        Ok(Self { name: name.to_owned(), spec, contents })
+        Ok(Self { name: name.to_owned(), spec, wave: None, contents })
     }
 
     /// Whether a member's Share holds this revision already, whatever else differs.

@@ -1,12 +1,17 @@
 //! The Share that a member holds: whose it is, and whether it is healthy.
 
+use std::collections::BTreeSet;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
-use podshare_api::{Condition, Failure, Phase, Share, ShareSpec, ShareStatus, Timestamp, names};
+use podshare_api::{Condition, ConsumerStatus, Failure, Phase, Share, ShareSpec, ShareStatus, Timestamp, names};
 use serde::Deserialize;
 use serde_with::{As, DefaultOnError};
 
 use super::Delivery;
-use crate::{problem::Problem, status::has_succeeded};
+use crate::{
+    problem::Problem,
+    status::{UNKNOWN, has_succeeded},
+};
 
 /// A member's Share. A spec or status of a shape that this version does not know reads as absent.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -43,6 +48,18 @@ pub enum Health {
     /// It may get there by itself. The text says what it waits for.
     Progressing(String),
     Failed(Problem),
+}
+
+/// What a member's Share says of its consumers, on what it was sent.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct MemberConsumers {
+    pub status: ConsumerStatus,
+    /// Its condition `PodsUpToDate`.
+    pub are_up_to_date: bool,
+    /// How many have crashed, and have yet to be ready through a soak.
+    pub failed: u32,
+    /// Its own `maxUnhealthy`.
+    pub limit: u32,
 }
 
 impl MemberShare {
@@ -82,7 +99,10 @@ impl MemberShare {
         let mut metadata = ObjectMeta { name: Some(delivery.name.clone()), ..self.metadata.clone() };
         metadata.labels.get_or_insert_default().insert(names::FLEET_SHARE.into(), delivery.name.clone());
         let signature = format!("{}/{}", writer.hub, writer.cluster);
-        metadata.annotations.get_or_insert_default().insert(names::HUB.into(), signature);
+        let annotations = metadata.annotations.get_or_insert_default();
+        annotations.insert(names::HUB.into(), signature);
+        annotations.remove(names::FLEET_WAVE);
+        annotations.extend(delivery.wave.clone().map(|wave| (names::FLEET_WAVE.into(), wave)));
         let differs = metadata != self.metadata || self.spec.as_ref() != Some(&delivery.spec);
         differs.then(|| Share { metadata, spec: delivery.spec.clone(), status: None })
     }
@@ -90,6 +110,35 @@ impl MemberShare {
     /// The earliest end of a certificate that it serves.
     pub fn expiry(&self) -> Option<Timestamp> {
         Some(self.status.as_ref()?.expires_at.as_ref()?.0)
+    }
+
+    /// Its status, if that is of its present spec and of the `source` at this version.
+    fn current(&self, source_version: Option<&str>) -> Option<&ShareStatus> {
+        self.status.as_ref().filter(|it| {
+            it.observed_generation == self.metadata.generation && it.source_version.as_deref() == source_version
+        })
+    }
+
+    /// How its consumers are doing, if it says.
+    pub fn consumers(&self, source_version: Option<&str>) -> Option<MemberConsumers> {
+        let status = self.current(source_version)?;
+        let (rollout, pods) = (status.rollout.as_ref()?, status.condition(Condition::PODS_UP_TO_DATE)?);
+        let failed = rollout.failed.iter().filter(|it| it.revision == rollout.revision);
+        Some(MemberConsumers {
+            status: status.consumers.clone().filter(|_| pods.reason != UNKNOWN)?,
+            are_up_to_date: pods.holds(),
+            failed: failed.map(|it| (&it.namespace, &it.workload)).collect::<BTreeSet<_>>().len() as u32,
+            limit: self.spec.as_ref()?.rollout.as_ref().map_or(0, |rollout| rollout.max_unhealthy),
+        })
+    }
+
+    /// Whether all that keeps it from being ready is that a quota or policy refuses some copies.
+    pub fn is_only_refused(&self, source_version: Option<&str>) -> bool {
+        self.current(source_version).is_some_and(|status| {
+            status.rollout.as_ref().is_some_and(|rollout| rollout.phase == Phase::Complete)
+                && status.stall().is_some_and(|stall| stall.reason == Problem::REFUSED)
+                && status.failures.iter().all(|failure| failure.reason == Problem::REFUSED)
+        })
     }
 
     /// How it is doing on its present spec, whose `source` was found intact at `source_version`.

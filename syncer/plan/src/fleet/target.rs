@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use podshare_api::{ClusterStatus, Phase, Revision, Timestamp};
+use podshare_api::{ClusterStatus, Phase, Revision, Timestamp, names::REST_WAVE};
 
-use super::{Cluster, Health};
+use super::{Cluster, Health, MemberConsumers};
 use crate::{assignment::Assignment, counts::TargetState, problem::Problem, rollout, share::AnyShare};
 
 /// What a FleetShare wants of its members.
@@ -50,6 +50,9 @@ pub struct Report {
     pub health: Health,
     /// The `status.expiresAt` of the member's Share.
     pub expiry: Option<Timestamp>,
+    pub consumers: Option<MemberConsumers>,
+    /// Whether it has failed only because a quota or policy there refuses some copies.
+    pub is_only_refused: bool,
 }
 
 impl Desired {
@@ -87,7 +90,14 @@ impl MemberView<'_> {
             _ if spec.is_none() => TargetState::default(),
             _ if !is_selected => self.leaving(false),
             Desired::Unchanged => self.listed(false, "left as it is until the FleetShare can be served".into()),
-            Desired::Assigned(assignment) => self.assigned(assignment, share.generation),
+            Desired::Assigned(assignment) => {
+                let mut state = self.assigned(assignment, share.generation);
+                state.sums.unseen = (assignment.follows_consumers()
+                    && self.consumers(assignment).is_none()
+                    && !state.failure.as_deref().is_some_and(Problem::leaves_target_alone))
+                .into();
+                state
+            }
         }
     }
 
@@ -109,9 +119,12 @@ impl MemberView<'_> {
         let is_left_alone = state.failure.as_deref().is_some_and(Problem::leaves_target_alone);
         if assignment.is_in_current_wave(&self.cluster.labels) && !is_left_alone {
             state.sums.in_wave = 1;
+            state.sums.changed = self.is_changed(assignment).into();
+            let is_tenants = assignment.rollout.wave == REST_WAVE && self.report.is_some_and(|it| it.is_only_refused);
             match health {
                 None => state.sums.unknown = 1,
                 Some(Health::Ready) => state.sums.done = 1,
+                Some(_) if is_tenants => state.sums.done = 1,
                 _ => state.wait_for(|| format!("{}: {}", self.cluster.name, describe(&health))),
             }
         }

@@ -16,7 +16,7 @@ pub fn status(input: Input<'_>, assignment: &Assignment, judge: Judge<'_>) -> In
         // A source that has turned bad must not reach the Pods of its own namespace in the copy's place.
         let is_spoilt = refused.is_some_and(|refused| refused.source == recipe.source && refused.base != recipe.base);
         let mut rule = InjectionRule::of(recipe, unusable);
-        rule.is_edited = recipe.exposure != assignment.first_exposure;
+        rule.is_edited = recipe.exposure != assignment.consumers.first;
         rule.sources.iter_mut().for_each(|source| source.is_whole &= !is_spoilt);
         rule
     };
@@ -25,7 +25,8 @@ pub fn status(input: Input<'_>, assignment: &Assignment, judge: Judge<'_>) -> In
         (revision, _) => rule(revision, judge.unusable(revision)),
     };
     let candidate = rule(rollout.revision, judge.unusable(rollout.revision));
-    InjectionStatus { candidate: Some(candidate).filter(|candidate| *candidate != stable), stable }
+    let first = Some(&assignment.consumers.first).filter(|first| **first != stable.exposure).cloned();
+    InjectionStatus { candidate: Some(candidate).filter(|candidate| *candidate != stable), stable, first }
 }
 
 /// The rules of a Share that has no revision, and whose copies have another name than its spec gives them. That is so

@@ -11,6 +11,7 @@ use std::{collections::BTreeSet, time::Duration};
 
 use podshare_api::{
     Condition, FleetShareStatus, ObjectRef, Outcome, Phase, Recipe, Revision, RolloutStatus, Scope, Timestamp,
+    names::REST_WAVE,
 };
 
 use self::report::Step;
@@ -21,9 +22,10 @@ use crate::{
     copy::PruneRecord,
     counts::TargetCounts,
     event::Event,
+    health::{self, Evidence, Health},
     problem::Problem,
     revision::{History, Record},
-    rollout::{self, Health, Request},
+    rollout::{self, Request},
     share::{AnyShare, Spec},
     source::{self, Sources},
 };
@@ -58,6 +60,8 @@ pub struct Input<'a> {
 pub struct Answer {
     pub query: String,
     pub failure: Option<String>,
+    /// Since when it has been asked without a break.
+    pub asked_since: Timestamp,
 }
 
 /// What to do, in this order.
@@ -231,13 +235,23 @@ impl Decision {
         let candidate = state.as_ref().filter(|it| stable.is_some() && !rollout::is_rejected(it)).map(|it| it.revision);
         let judge = Judge { spec, checks, targets, stable, candidate };
 
+        let failed = state.as_ref().map(|it| health::remembered(&it.failed, &targets.consumers)).unwrap_or_default();
         let early = EarlyApproval::of(share, history, Some(newest), now);
         let is_void = early.as_ref().is_some_and(|early| early.is_void(history));
         let step = |newest| {
             let wanted = policy.pinned_revision.unwrap_or(newest);
             let record = history.record(Some(wanted)).filter(|record| record.outcome == Outcome::Rejected);
             let (approval, rejection) = (share.approval.as_deref().filter(|_| !is_void), record.map(|it| &*it.reason));
-            let request = Request { policy, newest, approval, rejection, has_flaw: judge.any_flaw(wanted).is_some() };
+            let has_failures =
+                state.as_ref().is_some_and(|it| health::too_many(it.failed.iter().chain(&failed), spec, it).is_some());
+            let request = Request {
+                policy,
+                newest,
+                approval,
+                rejection,
+                has_flaw: judge.any_flaw(wanted).is_some(),
+                has_failures,
+            };
             rollout::next(state.as_ref(), request, &health, now)
         };
         let wanted = policy.pinned_revision.unwrap_or(newest);
@@ -256,7 +270,10 @@ impl Decision {
             None => None,
         };
         if let Some(next) = &mut next {
-            note_reached(next, input);
+            // Once no later wave is left to shield, only a hub has a use for the failures.
+            let is_of_use = next.revision != next.stable_revision || share.fleet_wave.is_some();
+            next.failed = if is_of_use { failed } else { BTreeSet::new() };
+            note_reached(next, input, spec);
             // A restore guards the copies until the stable revision is a new one, or what the sources or a pin ask for.
             let is_current = policy.pinned_revision.is_some() || (self.new_revision.is_none() && problem.is_none());
             let guards = |it: &RolloutStatus| it.keeps_copies && it.stable_revision == next.stable_revision;
@@ -269,7 +286,8 @@ impl Decision {
         let state = if is_stored { next } else { state };
         self.expired = history.expired(policy.history(), &self.memory.in_use(share, history));
         let is_watching = state.as_ref().is_some_and(rollout::is_watching);
-        self.requeue_after = (is_watching || targets.notable().any(|(_, it)| it.depends_on_time)).then_some(TICK);
+        let recheck = targets.consumers.recheck.map(|time| now.duration_until(time).try_into().unwrap_or_default());
+        self.requeue_after = is_watching.then_some(TICK).into_iter().chain(recheck).min();
         let bad_approval = share.approval.as_ref().and_then(|it| approval::problem(it, is_void, newest, policy));
         let problem = bad_pin.or(problem).or(refusal).or_else(|| judge.flaw(wanted));
         self.report(input, Step { state, assignment, judge: Some(judge), bad_approval }, problem.as_ref())
@@ -282,23 +300,37 @@ impl Decision {
         let sees_targets = spec.fleet().is_none() || targets.sums().desired > 0;
         if rollout::is_comparing(state) && targets.sums().busy == 0 && sees_targets {
             let differs = targets.sums().differing > 0 || injection::would_change(input, state.revision);
-            return if differs { Health::Unhealthy { done: 0, why: String::new() } } else { Health::Healthy };
+            return if differs {
+                Health::Unhealthy { done: 0, why: String::new() }
+            } else {
+                Health::Healthy(Evidence::default())
+            };
         }
         if rollout::is_comparing(state) || !rollout::is_watching(state) {
             return Health::Unknown;
         }
-        if !spec.is_gated() {
-            return if targets.sums().busy == 0 { Health::Healthy } else { Health::Unknown };
+        let health = health::of_wave(targets, spec, state);
+        if !spec.is_gated() && targets.sums().busy > 0 {
+            return Health::Unknown;
         }
-        let health = targets.wave_health(state);
-        let wave = spec.policy().wave(&state.wave).filter(|_| health == Health::Healthy);
-        self.query = wave.and_then(|wave| wave.healthy_query.clone());
-        match answer.filter(|answer| Some(&answer.query) == self.query.as_ref()) {
-            Some(Answer { failure: Some(why), .. }) => {
-                Health::Unhealthy { done: targets.sums().done, why: format!("healthyQuery fails: {why}") }
+        let Health::Healthy(mut evidence) = health else { return health };
+        // A hub cannot tell what its members' Pods did while it was not looking.
+        evidence.known_since = evidence.known_since.max(spec.fleet().map(|_| self.memory.since));
+        let Some(query) = spec.policy().wave(&state.wave).and_then(|wave| wave.healthy_query.as_ref()) else {
+            return Health::Healthy(evidence);
+        };
+        let flaw = health::query_flaw(query);
+        self.query = flaw.is_none().then(|| query.clone());
+        let answer = answer.filter(|answer| answer.query == *query);
+        match (flaw.as_ref().or(answer.and_then(|answer| answer.failure.as_ref())), answer) {
+            (Some(why), _) => Health::Unhealthy {
+                done: targets.sums().done + targets.consumers.counts.done,
+                why: format!("healthyQuery fails: {why}"),
+            },
+            (None, Some(it)) => {
+                Health::Healthy(Evidence { known_since: evidence.known_since.max(Some(it.asked_since)), ..evidence })
             }
-            None if self.query.is_some() => Health::Unknown,
-            _ => health,
+            (None, None) => Health::Unknown,
         }
     }
 
@@ -309,11 +341,15 @@ impl Decision {
     }
 }
 
-/// Notes which targets a revision had reached when it halted for good, so that no edit of labels or waves adds one.
-fn note_reached(state: &mut RolloutStatus, Input { assigned, targets, .. }: Input<'_>) {
+/// Notes which targets a revision had reached when it failed, so that no edit of labels or waves adds one.
+fn note_reached(state: &mut RolloutStatus, Input { assigned, targets, .. }: Input<'_>, spec: &Spec) {
     let is_counted = assigned.is_some_and(|assigned| assigned.rollout.revision == state.revision);
-    if state.phase == Phase::Halted && !rollout::is_watching(state) && is_counted {
+    let is_failing = state.wave != REST_WAVE && health::too_many(&state.failed, spec, state).is_some();
+    let has_halted = state.phase == Phase::Halted && !rollout::is_watching(state);
+    if (has_halted || is_failing) && is_counted {
         state.reached.get_or_insert_with(|| targets.assigned(state.revision));
+    } else if rollout::is_watching(state) && !is_failing {
+        state.reached = None;
     }
 }
 

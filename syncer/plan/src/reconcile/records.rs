@@ -23,6 +23,12 @@ pub fn new(input: Input<'_>, spec: &Spec, recipe: &Recipe, memory: &Memory) -> R
     if let Some((_, last)) = history.records().next_back() {
         record.first_exposure = last.first_exposure.clone();
     }
+    let earlier = history.record(memory.highest).zip(before).filter(|(_, before)| before.source == recipe.source);
+    record.source_changes = recipe.source.as_ref().and_then(|source| match earlier {
+        Some((earlier, before)) if before.base == recipe.base => Some(earlier.source_changes()),
+        Some((earlier, _)) => Some(earlier.source_changes().and(now)),
+        None => Some(sources.get(source)?.present()?.changes.clone()),
+    });
     record
 }
 

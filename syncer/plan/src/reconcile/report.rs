@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{MicroTime, Time};
 use podshare_api::{
-    Condition, Failure, FleetShareStatus, InjectionStatus, Outcome, Revision, RevisionStatus, RolloutStatus,
-    ShareStatus,
+    Condition, ConsumerStatus, Failure, FleetShareStatus, InjectionStatus, Outcome, Revision, RevisionStatus,
+    RolloutStatus, ShareStatus,
 };
 
 use super::{Decision, Input, injection};
 use crate::{
     assignment::Assignment,
     check::Judge,
+    consumer::Summary,
     event::{self, Event},
     problem::Problem,
     revision::Record,
@@ -44,6 +45,10 @@ impl Decision {
         let notices =
             step.bad_approval.clone().into_iter().chain(unpruned.map(|why| format!("an unwanted copy stays: {why}")));
         summary.conditions = status::conditions(&summary, is_busy, pin, problem, &Vec::from_iter(notices), now);
+        if summary.consumers.is_some() {
+            let condition = status::pods_up_to_date(stored, &summary, self.blindness(input, &step), targets, now);
+            summary.conditions.push(condition);
+        }
 
         let is_told =
             |notice: &String| stored.condition(Condition::READY).is_some_and(|it| it.message.contains(notice));
@@ -59,6 +64,19 @@ impl Decision {
             events: warning.into_iter().chain(event::between(stored, &summary)).collect(),
             status: Some(FleetShareStatus { summary, clusters }),
             ..self
+        }
+    }
+
+    /// Why the consumers that are counted may not be all that lack the wanted revision.
+    fn blindness(&self, Input { share, assigned, targets, .. }: Input<'_>, step: &Step<'_>) -> Option<String> {
+        let wanted = share.spec.as_ref().and_then(|spec| rollout::wanted(spec.policy(), self.memory.highest));
+        let counted = assigned.filter(|it| it.follows_consumers() && step.assignment.is_some());
+        match (wanted, counted) {
+            (Some(wanted), Some(it)) if it.rollout.revision != wanted => {
+                Some(format!("revision {wanted} has not gone out"))
+            }
+            (Some(_), Some(_)) if targets.sums().unseen == 0 => None,
+            _ => Some("the Pods of some targets have not been seen".into()),
         }
     }
 
@@ -83,6 +101,10 @@ impl Decision {
         let is_refused = served.zip(wanted).is_some_and(|((_, judge), wanted)| judge.refusal(wanted).is_some());
         let going = step.state.as_ref().filter(|_| is_refused);
         let kept = history.records().rev().filter(|(revision, _)| !self.expired.contains(revision));
+        let Summary { counts, ready_since, .. } = targets.consumers;
+        let is_followed = spec.is_some_and(Spec::needs_consumers)
+            || step.assignment.as_ref().is_some_and(Assignment::follows_consumers);
+        let in_place = highest.and_then(|newest| history.recipe(newest)?.source_in_place()).and(of_share);
         ShareStatus {
             observed_generation: Some(share.generation),
             kind: spec.map(|spec| spec.share().kind()),
@@ -90,13 +112,22 @@ impl Decision {
             update_revision: going.map(|state| state.revision).or(wanted),
             history: kept.map(|(revision, record)| step.entry(revision, record, highest)).collect(),
             source_version: self.memory.source_version.clone(),
+            source_changes: in_place.and(history.record(highest)).map(Record::source_changes),
             desired: sums.desired,
             succeeded: served.and(wanted).map_or(0, |wanted| targets.holders(wanted)),
             failed: failures.clone().count() as u32,
             failures: failures.take(MOST_FAILURES_LISTED).map(failure).collect(),
             retained: of_share.map(|_| sums.retained),
             rollout: step.state.clone(),
-            restarts: of_share.filter(|spec| spec.restarts()).map(|_| sums.restarts),
+            restarts: of_share.filter(|spec| spec.restarts()).map(|_| counts.restarts),
+            consumers: is_followed.then(|| ConsumerStatus {
+                total: counts.total,
+                outdated: counts.outdated,
+                unhealthy: counts.unhealthy,
+                ready_since: ready_since
+                    .filter(|_| share.fleet_wave.is_some())
+                    .map(|it| MicroTime(rollout::in_microseconds(it))),
+            }),
             expires_at: targets.expiry().map(Time),
             injection: injection
                 .or_else(|| stored.injection.clone())

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use podshare_api::{Entry, Exposure, KeyMapping, Outcome, RolloutStatus, Selector, Targets, Timestamp, Validation};
+use podshare_api::{
+    Changes, Entry, Exposure, KeyMapping, Outcome, RolloutStatus, Selector, Targets, Timestamp, Validation,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Author, Entries};
@@ -31,6 +33,9 @@ pub struct Record {
     pub reason: String,
     /// The exposure of the Share's first revision, which Pods do not record.
     pub first_exposure: Exposure,
+    /// When the source changed, up to this revision. A source can carry no annotation of podshare's to say so.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source_changes: Option<Changes>,
     /// The last step of the Share's rollout. It counts only in the newest revision's record, like `approval`.
     pub rollout: Option<RolloutStatus>,
     pub approval: Option<EarlyApproval>,
@@ -74,10 +79,16 @@ impl Record {
             outcome: Outcome::Pending,
             reason: String::new(),
             first_exposure: Exposure::of(spec.share()),
+            source_changes: None,
             rollout: None,
             approval: None,
             uid: uid.into(),
         }
+    }
+
+    /// When the source is known to have changed.
+    pub fn source_changes(&self) -> Changes {
+        self.source_changes.clone().unwrap_or(Changes::none_since(self.created_at.0))
     }
 
     /// Reads one; `None` if it is damaged.

@@ -196,7 +196,13 @@ impl Cluster {
     fn serve(&mut self, share: &Share, recipe: &Recipe, namespace: &Namespace) {
         let (goal, at) = (crate::goal(share), &*namespace.name);
         let wanted = Rendered::new(recipe, namespace, &DigestKey::new(b"key")).unwrap();
-        let target = Target { namespace, seen: &self.seen(at), index: &self.index, owner_of: &|it| self.owner_of(it) };
+        let target = Target {
+            namespace,
+            seen: &self.seen(at),
+            index: &self.index,
+            owner_of: &|it| self.owner_of(it),
+            now: Timestamp::UNIX_EPOCH,
+        };
         if share.spec.targets.selects(namespace, &Default::default())
             && let Next::Write(write) = goal.serve(target, &wanted, Timestamp::UNIX_EPOCH)
         {

@@ -139,7 +139,7 @@ proptest! {
         let mut objects: BTreeMap<_, _> = existing.iter().map(|(name, it)| (name.clone(), it.object(name))).collect();
         let mut written = Vec::new();
         let end = loop {
-            let target = Target { namespace, seen: &seen(&objects), index, owner_of: &|_| None };
+            let target = Target { namespace, seen: &seen(&objects), index, owner_of: &|_| None, now: Timestamp::UNIX_EPOCH };
             let write = match goal.serve(target, &wanted, Timestamp::UNIX_EPOCH) {
                 Next::Write(write) => write,
                 end => break end,

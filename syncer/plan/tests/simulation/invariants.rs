@@ -73,8 +73,9 @@ impl Turns {
             next.canary = healthy.map(|revision| (revision, since));
         }
         // A Pod shows when it became ready, so a crash counts even if nobody was looking. A hub sees no Pods.
-        let pods = in_wave(world, "canary").filter(|it| !settings.is_fleet && !is_excused(it)).filter_map(Target::pod);
-        let last_ready = pods.map(|pod| pod.since).max().unwrap_or_default();
+        let pods =
+            in_wave(world, "canary").filter(|it| !settings.is_fleet && !is_excused(world, it)).flat_map(Target::pods);
+        let last_ready = pods.filter(|pod| pod.restarts > 0).map(|pod| pod.since).max().unwrap_or_default();
         let soaked = next.canary.filter(|(_, since)| last_ready.max(*since) + SOAK <= world.now && !world.query_fails);
         next.earned.extend(soaked.map(|(revision, _)| (revision, "main")));
         next.earned.extend(healthy_on(world, "main").filter(|it| approves(*it, "main")).map(|it| (it, "rest")));
@@ -138,13 +139,26 @@ fn in_wave<'a>(world: &'a World, wave: &'a str) -> impl Iterator<Item = &'a Targ
 
 /// The revision that all targets of a wave hold, if it has any and all are healthy.
 fn healthy_on(world: &World, wave: &str) -> Option<Revision> {
-    let revision = |it: &Target| it.copy.as_ref().filter(|_| it.is_healthy() || is_excused(it)).map(|it| it.revision);
+    // A new Pod that is only starting is no failure, and the first Pod of a new target is such a one.
+    let holds_up_nothing = |it: &Target| {
+        it.is_healthy()
+            || (it.pods().all(|pod| !pod.is_down)
+                && it.deployments.values().all(|it| it.mark.is_none())
+                && it.pods().all(|pod| Some(pod.read) == it.copy.as_ref().map(|it| it.read)))
+    };
+    let revision =
+        |it: &Target| it.copy.as_ref().filter(|_| holds_up_nothing(it) || is_excused(world, it)).map(|it| it.revision);
     in_wave(world, wave).map(revision).reduce(|one, other| one.filter(|_| one == other))?
 }
 
-/// A workload that was unhealthy before its restart holds up no wave.
-fn is_excused(target: &Target) -> bool {
-    target.workload().and_then(|workload| workload.marked_for(NAME)).is_some_and(|mark| mark.broken)
+/// A workload holds up no wave if it was failing before its restart, or if it has just what the stable revision gave it.
+fn is_excused(world: &World, target: &Target) -> bool {
+    let stable = world.rollout().and_then(|it| world.history.recipe(it.stable_revision));
+    let served = target.copy.as_ref().and_then(|copy| world.history.recipe(copy.revision));
+    stable
+        .zip(served)
+        .is_some_and(|(stable, served)| (&stable.base, &stable.exposure) == (&served.base, &served.exposure))
+        || target.deployments.values().filter_map(|it| it.mark.as_ref()?.shares.get(NAME)).any(|entry| entry.broken)
 }
 
 /// Otherwise a user, and the webhook, could miss a wave.
@@ -202,9 +216,17 @@ pub fn a_new_leader_decides_as_the_old_one_would(world: &World) {
             it.unhealthy_since.as_ref().is_some_and(|since| since.0 + DEADLINE < new.now + earlier)
         })
     };
-    assert!(is_overdue(world) || old.to_string() == new.to_string(), "the leaders differ:\n{old}\n{new}");
+    // So does a soak whose query, or whose clusters, nobody was looking at.
+    let is_soaking = |world: &World| world.rollout().is_some_and(|it| it.progress.healthy_since.is_some());
+    assert!(
+        is_overdue(world) || is_soaking(world) || old.to_string() == new.to_string(),
+        "the leaders differ:\n{old}\n{new}"
+    );
 
     let third = outcome(&[Step::Settle, Step::NewLeader, Step::Settle]);
     let first = outcome(&[Step::Settle, Step::Seconds(0), Step::Settle]);
-    assert!(is_overdue(&first) || third.writes == first.writes, "a new leader wrote for no cause:\n{first}\n{third}");
+    assert!(
+        is_overdue(&first) || is_soaking(&first) || third.writes == first.writes,
+        "a new leader wrote for no cause:\n{first}\n{third}"
+    );
 }

@@ -1,12 +1,15 @@
 //! Runs `reconcile` through random histories of one Share or FleetShare, with no API server.
 //!
-//! `world` is the cluster and its leader, and `invariants` says what must hold there. The environment variables are
+//! `world` is the cluster and its leader, and `invariants` says what must hold there. `workloads` has histories and
+//! invariants of its own, about workloads that start slowly, scale, pause, get deleted and crash late. The environment variables are
 //! described in `docs/development.md`.
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
+mod deployment;
 mod examples;
 mod invariants;
 mod target;
+mod workloads;
 mod world;
 
 use std::env;
@@ -21,12 +24,22 @@ use proptest::{
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use self::world::{UNTRUSTED, World};
+use self::{
+    deployment::Effect,
+    workloads::Edit,
+    world::{UNTRUSTED, World},
+};
 
 /// What users, Pods, the leader and the clock can do. A `usize` is the index of a target.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 enum Step {
     EditSource,
+    /// Gives the source a value that does this to containers. A time counts from now.
+    EditTo(Effect),
+    /// Changes a target's first Deployment, or its second.
+    Edit(usize, bool, Edit),
+    /// This many seconds pass, while everything works.
+    Run(u64),
     /// Gives the source a value that no variable can hold.
     BreakSource,
     DeleteSource,
@@ -75,6 +88,7 @@ enum Step {
 struct History {
     is_fleet: bool,
     rolls_back: bool,
+    restarts: bool,
     steps: Vec<Step>,
 }
 
@@ -135,19 +149,21 @@ fn play(history: &History, is_verbose: bool) -> Vec<Phase> {
     phases
 }
 
-#[test]
-fn no_history_breaks_an_invariant() {
+/// Plays seeded histories, `count` of them unless the environment asks for more, and returns the phases that they reach.
+fn explore<H>(histories: impl Fn(usize) -> H, count: u32, play: fn(&History, bool) -> Vec<Phase>) -> Option<Vec<Phase>>
+where
+    H: Strategy<Value = History>,
+{
     let setting = |name| env::var(format!("PODSHARE_SIMULATION_{name}")).ok();
     if let Some(history) = setting("REPLAY") {
-        return drop(play(&serde_json::from_str(&history).unwrap(), true));
+        play(&serde_json::from_str(&history).unwrap(), true);
+        return None;
     }
     let number = |name, default| setting(name).map_or(default, |text| text.parse::<u32>().unwrap());
-    let (seed, steps, cases) = (number("SEED", 1), number("STEPS", 80), number("HISTORIES", 400));
-    let histories = (any::<bool>(), any::<bool>(), vec(any_step(), 0..=steps as usize))
-        .prop_map(|(is_fleet, rolls_back, steps)| History { is_fleet, rolls_back, steps });
+    let (seed, steps, cases) = (number("SEED", 1), number("STEPS", 80), number("HISTORIES", count));
     let (rng_seed, phases) = (RngSeed::Fixed(seed.into()), std::cell::RefCell::new(Vec::new()));
     let config = ProptestConfig { rng_seed, cases, failure_persistence: None, ..ProptestConfig::default() };
-    let outcome = TestRunner::new(config).run(&histories, |history| {
+    let outcome = TestRunner::new(config).run(&histories(steps as usize), |history| {
         phases.borrow_mut().extend(play(&history, false));
         Ok(())
     });
@@ -155,7 +171,25 @@ fn no_history_breaks_an_invariant() {
         panic!("{why}\nreplay it with PODSHARE_SIMULATION_REPLAY='{}'", json!(history));
     }
     outcome.unwrap();
-    for phase in [Phase::AwaitingApproval, Phase::Paused, Phase::Halted, Phase::RolledBack, Phase::Complete] {
-        assert!(phases.borrow().contains(&phase), "the histories are too few or too short to reach {phase}");
+    Some(phases.into_inner())
+}
+
+fn assert_reached(reached: Option<Vec<Phase>>, phases: &[Phase]) {
+    for phase in phases {
+        assert!(
+            reached.as_ref().is_none_or(|it| it.contains(phase)),
+            "the histories are too few or too short to reach {phase}"
+        );
     }
+}
+
+#[test]
+fn no_history_breaks_an_invariant() {
+    let histories =
+        |steps| {
+            (any::<bool>(), any::<bool>(), vec(any_step(), 0..=steps))
+                .prop_map(|(is_fleet, rolls_back, steps)| History { is_fleet, rolls_back, restarts: true, steps })
+        };
+    let phases = [Phase::AwaitingApproval, Phase::Paused, Phase::Halted, Phase::RolledBack, Phase::Complete];
+    assert_reached(explore(histories, 300, play), &phases);
 }

@@ -1,80 +1,73 @@
-//! One namespace or member cluster, which runs one Deployment of one Pod.
+//! One namespace or member cluster, with its copy and its Deployments.
 
-use std::time::Duration;
+use std::collections::BTreeMap;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use podshare_api::{
-    Content, Digest, DigestKey, Kind, Labels, Namespace, Revision, Scope, Selector, StringMap, Timestamp,
+    Changes, ConsumerStatus, Content, DigestKey, Kind, Labels, Namespace, Revision, Scope, Selector, StringMap,
+    Timestamp,
 };
 use podshare_plan::{
     assignment::Assignment,
+    consumer::Summary,
     copy::{Rendered, Seen},
     counts::TargetState,
-    fleet::{Action, Cluster, Desired, Format, Health, MemberView, Report},
+    fleet::{Action, Cluster, Desired, Format, Health, MemberConsumers, MemberView, Report},
     namespace::{NamespaceView, Outcome, Synced},
-    restart::{self, Consumers, Owner, Pod, Workload},
     share::AnyShare,
 };
-use serde_json::json;
 
-use crate::world::NAME;
+use crate::{
+    deployment::{Deployment, Effect, Pod, Read},
+    world::NAME,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Copy {
     pub revision: Revision,
     pub content: Content,
-    pub digest: Digest,
-    /// What a Pod records of the exposure.
-    injection: Option<Digest>,
+    pub read: Read,
     seen: Seen,
-}
-
-impl Copy {
-    fn is_in(&self, pod: &Pod) -> bool {
-        (pod.digest(NAME), pod.injection(NAME)) == (Some(Some(self.digest)), self.injection)
-    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Target {
     pub namespace: Namespace,
     pub copy: Option<Copy>,
-    pub crashes: bool,
     /// The leader's record of its last write here. It is lost with the leader.
     pub synced: Option<Synced>,
-    consumers: Consumers,
+    pub deployments: BTreeMap<&'static str, Deployment>,
 }
 
 impl Target {
-    pub fn new(name: &str, wave: &str) -> Self {
+    pub fn new(name: &str, wave: &str, now: Timestamp) -> Self {
         let trust = if name == "untrusted" { "new" } else { "trusted" };
         let labels = Labels::from(StringMap::from([("wave".into(), wave.into()), (trust.into(), "yes".into())]));
-        let (consumers, namespace) = (Consumers::default(), Namespace::new(name, labels));
-        Self { namespace, copy: None, crashes: false, synced: None, consumers }
+        let deployments = [("app", Deployment::new(1, now))].into();
+        Self { namespace: Namespace::new(name, labels), copy: None, synced: None, deployments }
     }
 
     pub fn wave(&self) -> &str {
         self.namespace.labels.get("wave").unwrap()
     }
 
-    pub fn pod(&self) -> Option<&Pod> {
-        self.consumers.pods.values().next().map(|pod| &**pod)
+    pub fn pods(&self) -> impl Iterator<Item = &Pod> + Clone {
+        self.deployments.values().flat_map(|deployment| &deployment.pods)
     }
 
-    pub fn workload(&self) -> Option<&Workload> {
-        self.consumers.workloads.values().next()
-    }
-
-    /// Whether its Pod is ready on the content of its copy.
+    /// Whether its Pods are ready on the content of its copy.
     pub fn is_healthy(&self) -> bool {
-        let runs = |(pod, copy): (&Pod, &Copy)| pod.ready && copy.is_in(pod);
-        self.pod().zip(self.copy.as_ref()).is_some_and(runs)
+        self.copy.as_ref().is_some_and(|copy| self.pods().all(|pod| pod.is_ready && pod.read == copy.read))
     }
 
-    /// What it adds to the status of a Share or FleetShare.
-    pub fn state(&self, share: &AnyShare, assignment: Option<&Assignment>, now: Timestamp) -> TargetState {
+    /// What it adds to the status of a Share or FleetShare, and as a cluster to the consumers.
+    pub fn state(&self, share: &AnyShare, assignment: Option<&Assignment>) -> (TargetState, Summary) {
         let spec = share.spec.as_ref().unwrap();
         if spec.fleet().is_none() {
-            return self.view(assignment, now).state(spec.share(), share.generation, &Scope::default());
+            return (
+                self.view(assignment).state(spec.share(), share.generation, &Scope::default()),
+                Summary::default(),
+            );
         }
         let report = self.synced.as_ref().map(|&Synced { generation, revision, ref outcome }| {
             let (action, is_ready) = match *outcome {
@@ -82,7 +75,14 @@ impl Target {
                 _ => (Action::Apply { generation, revision }, self.is_healthy()),
             };
             let health = if is_ready { Health::Ready } else { Health::Progressing("its Pod is unready".into()) };
-            Report { action, health, expiry: None }
+            let status = ConsumerStatus {
+                total: 1,
+                unhealthy: self.pods().any(|pod| pod.is_down).into(),
+                ready_since: self.pods().map(|pod| MicroTime(pod.since)).next().filter(|_| self.is_healthy()),
+                ..ConsumerStatus::default()
+            };
+            let consumers = Some(MemberConsumers { status, ..MemberConsumers::default() });
+            Report { action, health, expiry: None, consumers, is_only_refused: false }
         });
         let view = MemberView {
             cluster: &self.cluster(),
@@ -91,7 +91,7 @@ impl Target {
             report: report.as_ref(),
             holds: self.copy.as_ref().map(|copy| Some(copy.revision)),
         };
-        view.state(share)
+        (view.state(share), view.summary())
     }
 
     fn cluster(&self) -> Cluster {
@@ -99,22 +99,33 @@ impl Target {
         Cluster { name, labels, namespace: "podshare".into(), format: Format::Kubeconfig, project: None }
     }
 
-    fn view(&self, assignment: Option<&Assignment>, now: Timestamp) -> NamespaceView {
+    pub fn view(&self, assignment: Option<&Assignment>) -> NamespaceView {
+        let render =
+            |recipe| Rendered::new(recipe, &self.namespace, &DigestKey::new(&[])).ok().map(|it| it.fingerprint);
         NamespaceView {
             name: self.namespace.name.clone(),
             namespace: Some(self.namespace.clone()),
             assignment: assignment.cloned().map(Into::into),
             synced: self.synced.clone(),
             copies: self.copy.iter().map(|copy| copy.seen.clone()).collect(),
-            consumers: Some(self.consumers.clone().into()),
-            unchanged_for: Duration::MAX,
-            now,
+            rendered: assignment.map(|it| it.recipes().map(render)).unwrap_or_default(),
+            forbidden: assignment.filter(|it| it.follows_consumers()).map(|_| Default::default()),
+            changed: Timestamp::default(),
         }
     }
 
-    /// Does the next thing that the syncer or the kubelet would, and returns whether there was one.
+    /// Does the next thing that the syncer's writer, a controller or the kubelet would, and returns whether there was one.
     pub fn work(&mut self, assignment: Option<&Assignment>, now: Timestamp) -> bool {
-        assignment.is_some_and(|it| self.sync(it, now) || self.restart(it, now)) || self.set_ready(!self.crashes, now)
+        assignment.is_some_and(|it| self.sync(it, now))
+            || self.copy.as_ref().is_some_and(|copy| self.deployments.values_mut().any(|it| it.work(copy.read, now)))
+    }
+
+    /// Makes its containers crash from now on, or stop crashing.
+    pub fn set_broken(&mut self, is_broken: bool, now: Timestamp) {
+        for deployment in self.deployments.values_mut() {
+            deployment.is_broken = is_broken;
+            while self.copy.as_ref().is_some_and(|copy| deployment.run_containers(copy.read, now)) {}
+        }
     }
 
     fn sync(&mut self, assignment: &Assignment, now: Timestamp) -> bool {
@@ -125,14 +136,14 @@ impl Target {
         let (Rendered { content, digest, .. }, compared) = (render(revision), assignment.rollout.revision);
         let outcome = match revision {
             Revision::UNKNOWN => {
-                Outcome::Keeps { compared, differs: self.copy.as_ref().is_some_and(|it| it.digest != digest) }
+                Outcome::Keeps { compared, differs: self.copy.as_ref().is_some_and(|it| it.read.digest != digest) }
             }
             _ if assignment.keeps_copies(revision)
-                && self.copy.as_ref().is_some_and(|it| is_fleet || it.digest != digest) =>
+                && self.copy.as_ref().is_some_and(|it| is_fleet || it.read.digest != digest) =>
             {
                 Outcome::Keeps { compared: revision, differs: true }
             }
-            _ => Outcome::Holds { digest, stable: render(assignment.rollout.stable_revision).digest },
+            _ => Outcome::Holds(digest),
         };
         let synced = Some(Synced { generation: assignment.generation, revision, outcome });
         let selects = |it: &Selector| it.matches(&self.namespace.labels);
@@ -145,66 +156,27 @@ impl Target {
         }
         if self.copy.as_ref().is_none_or(|copy| copy.revision != revision) {
             let exposure = &assignment.recipe(revision).exposure;
-            let injection = (*exposure != assignment.first_exposure).then(|| exposure.digest(|_| true));
-            let object = json!({"metadata": {"name": NAME, "resourceVersion": now.to_string()}});
-            let seen = Seen::new(Kind::ConfigMap, serde_json::from_value(object).unwrap(), &key);
-            self.copy = Some(Copy { revision, content, digest, injection, seen });
+            let injection = (*exposure != assignment.consumers.first).then(|| exposure.digest(|_| true));
+            let changes = match &self.copy {
+                Some(copy) if copy.content == content => copy.seen.changes.clone(),
+                Some(copy) => copy.seen.changes.and(now),
+                None => Changes::none_since(now),
+            };
+            let mut object = content.to_object(Default::default());
+            object.metadata.name = Some(NAME.into());
+            let effect = effect_of(&content);
+            let seen = Seen { changes, digest: Some(digest), ..Seen::new(Kind::ConfigMap, object, &key) };
+            self.copy = Some(Copy { revision, content, read: Read { digest, effect, injection }, seen });
         }
         // A member cluster restarts its own workloads.
-        if self.pod().zip(self.copy.as_ref()).is_none_or(|(pod, copy)| is_fleet && !copy.is_in(pod)) {
-            self.start_pod(None, now);
+        for deployment in self.deployments.values_mut().filter(|_| is_fleet) {
+            deployment.pods.retain(|pod| self.copy.as_ref().is_some_and(|copy| copy.read == pod.read));
         }
         true
     }
+}
 
-    fn restart(&mut self, assignment: &Assignment, now: Timestamp) -> bool {
-        let view = self.view(Some(assignment), now);
-        let claims = Vec::from_iter(view.claim());
-        let Some(restart::Action::Restart { mark, .. }) = restart::plan(&claims, |_, _, _| true, now).pop() else {
-            return false;
-        };
-        self.start_pod(Some(mark.into()), now);
-        true
-    }
-
-    fn start_pod(&mut self, mark: Option<Box<restart::Mark>>, now: Timestamp) {
-        let (namespace, name) = (&*self.namespace.name, Box::<str>::from("app"));
-        let owner = Owner { kind: "Deployment".into(), name: name.clone() };
-        let workload = Workload {
-            namespace: namespace.into(),
-            name: name.clone(),
-            version: "1".into(),
-            restartable: true,
-            observed: true,
-            short: false,
-            rolled_out: false,
-            mark,
-            labels: Labels::default(),
-        };
-        let pod = Pod {
-            namespace: namespace.into(),
-            name: name.clone(),
-            uid: now.to_string().into(),
-            owner: owner.clone(),
-            live: true,
-            created: now,
-            ready: false,
-            since: now,
-            starting: true,
-            marked_at: workload.marked_at(),
-            digests: [(NAME.into(), self.copy.as_ref().map(|copy| copy.digest))].into(),
-            injections: self.copy.iter().filter_map(|copy| Some((NAME.into(), copy.injection?))).collect(),
-            labels: Labels::default(),
-        };
-        self.consumers.workloads.insert(owner, workload);
-        self.consumers.pods.insert(name, pod.into());
-    }
-
-    /// Returns whether that changed anything.
-    pub fn set_ready(&mut self, ready: bool, now: Timestamp) -> bool {
-        let Some(pod) = self.consumers.pods.values_mut().find(|pod| pod.ready != ready) else { return false };
-        (pod.ready, pod.since, pod.starting) = (ready, now, false);
-        self.consumers.workloads.values_mut().for_each(|workload| workload.rolled_out = ready);
-        true
-    }
+/// What content does to a container.
+pub fn effect_of(content: &Content) -> Effect {
+    content.entries.get("EFFECT").map(|entry| serde_json::from_slice(&entry.bytes()).unwrap()).unwrap_or_default()
 }

@@ -6,7 +6,8 @@ use podshare_api::{Kind, ObjectRef, Revision, RolloutStatus, Scope, Timestamp};
 use podshare_plan::{
     assignment::Assignment,
     check::Checks,
-    counts::{TargetCounts, TargetState},
+    consumer::{Index, Summary, Survey, restart},
+    counts::TargetCounts,
     reconcile::{Answer, Decision, Input, Memory, reconcile},
     revision::History,
     share::{AnyShare, Identity, Spec},
@@ -16,8 +17,10 @@ use serde_json::{from_value, json};
 
 use crate::{
     Step,
+    deployment::{Deployment, Effect},
     invariants::{self, Turns},
     target::Target,
+    workloads::Crashes,
 };
 
 pub const NAME: &str = "env";
@@ -39,6 +42,7 @@ pub struct Settings {
     pub pin: Option<Revision>,
     has_wide_canary: bool,
     pub had_wide_canary: bool,
+    pub restarts_nothing: bool,
     has_typo: bool,
     withholds: bool,
     validates: bool,
@@ -53,7 +57,12 @@ pub struct Leader {
     assigned: Option<Assignment>,
     counts: TargetCounts,
     checks: Checks,
-    query: Option<String>,
+    /// With the time since which it has been asked.
+    query: Option<(String, Timestamp)>,
+    index: Index,
+    survey: Survey,
+    /// The Deployments of each target, as the index last heard of them.
+    watched: BTreeMap<usize, BTreeMap<&'static str, Deployment>>,
 }
 
 #[derive(Clone, Default)]
@@ -75,6 +84,9 @@ pub struct World {
     pub writes: usize,
     leader: Leader,
     turns: Turns,
+    crashes: Crashes,
+    /// Whether its history is one of workloads, which has invariants of its own.
+    pub is_of_workloads: bool,
 }
 
 impl World {
@@ -107,8 +119,15 @@ impl World {
         let (now, newest) = (self.now, self.newest());
         let before_newest = |back: u64| Revision(newest.0.saturating_sub(back).max(1));
         match *step {
-            Step::EditSource => self.edit_source(""),
-            Step::BreakSource => self.edit_source("\0"),
+            Step::EditSource => self.edit_source("", Effect::None),
+            Step::EditTo(effect) => self.edit_source(
+                "",
+                match effect {
+                    Effect::ExpiresAt(seconds) => Effect::ExpiresAt(now.as_second() + seconds),
+                    effect => effect,
+                },
+            ),
+            Step::BreakSource => self.edit_source("\0", Effect::None),
             Step::DeleteSource => self.source = None,
             Step::Typo(has_typo) => self.edit_spec(|settings| settings.has_typo = has_typo),
             Step::Withhold(withholds) => {
@@ -123,7 +142,7 @@ impl World {
             Step::Restore(has_revisions) => self.restore(has_revisions),
             Step::DeleteCopy(index) => self.with_target(index, |target| (target.copy, target.synced) = (None, None)),
             Step::Select(index, true) => {
-                self.targets.entry(index).or_insert_with(|| Target::new(TARGETS[index].0, TARGETS[index].1));
+                self.targets.entry(index).or_insert_with(|| Target::new(TARGETS[index].0, TARGETS[index].1, now));
             }
             Step::Select(index, false) => drop(self.targets.remove(&index)),
             Step::Approve(ref wave, ahead) => {
@@ -137,10 +156,7 @@ impl World {
             }
             Step::PinBriefly => [Step::Pin(Some(1)), Step::Settle, Step::Pin(None)].iter().for_each(|it| self.take(it)),
             Step::Waves(has_waves) => self.edit_spec(|settings| settings.has_waves = has_waves),
-            Step::Crash(index, crashes) => self.with_target(index, |target| {
-                target.crashes = crashes;
-                target.set_ready(!crashes, now);
-            }),
+            Step::Crash(index, crashes) => self.with_target(index, |target| target.set_broken(crashes, now)),
             Step::BadEdit => {
                 for step in [Step::EditSource, Step::Crash(0, true), Step::Seconds(61), Step::Crash(0, false)] {
                     self.take(&step);
@@ -148,9 +164,21 @@ impl World {
                 }
             }
             Step::Restart(index) => self.with_target(index, |target| {
-                target.set_ready(false, now);
-                target.set_ready(!target.crashes, now);
+                let was_broken = target.deployments.values().any(|it| it.is_broken);
+                target.set_broken(true, now);
+                target.set_broken(was_broken, now);
             }),
+            Step::Edit(index, is_second, ref edit) => self.with_target(index, |target| {
+                edit.apply(&mut target.deployments, if is_second { "second" } else { "app" }, now)
+            }),
+            Step::Run(seconds) => {
+                for part in [Step::Settle]
+                    .into_iter()
+                    .chain((0..seconds.min(8)).flat_map(|_| [Step::Seconds(seconds.div_ceil(8)), Step::Settle]))
+                {
+                    self.take(&part);
+                }
+            }
             Step::FailQuery(fails) => self.query_fails = fails,
             Step::NewLeader => {
                 (self.leader, self.share.approval_changed) = (Leader::default(), None);
@@ -162,13 +190,19 @@ impl World {
             Step::Settle => {
                 self.settle();
                 self.approval_seen.get_or_insert(now);
+                self.crashes = self.crashes.after_a_look_at(self);
             }
         }
+        let mut crashes = std::mem::take(&mut self.crashes);
+        crashes.note_requests(self);
+        self.crashes = crashes;
+        self.watch();
     }
 
-    fn edit_source(&mut self, start: &str) {
+    fn edit_source(&mut self, start: &str, effect: Effect) {
         self.edits += 1;
-        let data = json!({"EDITED": format!("{start}{}", self.edits), "SECRET": "s"});
+        let data =
+            json!({"EDITED": format!("{start}{}", self.edits), "SECRET": "s", "EFFECT": json!(effect).to_string()});
         let object = json!({"metadata": {"resourceVersion": self.edits.to_string()}, "data": data});
         self.source =
             Some(Source::new(&ObjectRef::new(Kind::ConfigMap, "infra", NAME), &from_value(object).unwrap(), false));
@@ -202,9 +236,10 @@ impl World {
             rollout = json!({
                 "waves": [
                     {"name": "canary", "selector": canary, "soak": format!("{SOAK:?}"), "healthyQuery": "up"},
-                    {"name": "main", "selector": selector(&["main"]), "approval": "Manual"},
+                    {"name": "main", "selector": selector(&["main"]), "approval": if self.is_of_workloads { "Automatic" } else { "Manual" }, "soak": "0s"},
                 ],
-                "restart": true,
+                "restart": !self.settings.restarts_nothing,
+                "maxConcurrentRestarts": 2,
                 "progressDeadline": format!("{DEADLINE:?}"),
                 "onFailure": if rolls_back { "Rollback" } else { "Halt" },
                 "historyLimit": 2,
@@ -231,7 +266,7 @@ impl World {
 
     /// A transient status is written only when nothing else is left to do, as its write waits in the syncer.
     fn settle(&mut self) {
-        for _ in 0..500 {
+        for _ in 0..2000 {
             if !(self.reconcile(false) || (0..TARGETS.len()).any(|index| self.work(index)) || self.reconcile(true)) {
                 return;
             }
@@ -243,15 +278,85 @@ impl World {
         let Some(target) = self.targets.get_mut(&index) else { return false };
         let before = target.copy.clone();
         let has_worked = target.work(self.leader.assigned.as_ref(), self.now);
-        if target.copy != before {
+        if target.copy != before && self.is_of_workloads {
+            self.crashes.it_may_get_its_copy(target);
+        } else if target.copy != before {
             self.turns.it_is_its_turn(target, &self.settings);
         }
         invariants::no_target_gets_a_key_that_was_not_meant_for_it(target);
-        has_worked
+        self.watch();
+        has_worked || self.restart(index)
+    }
+
+    /// Tells the leader's index and survey of each Deployment and Pod that has changed, as their watches would.
+    fn watch(&mut self) {
+        let (Leader { index, survey, watched, .. }, now, none) = (&mut self.leader, self.now, BTreeMap::new());
+        for (at, (namespace, _)) in TARGETS.into_iter().enumerate().filter(|_| !self.settings.is_fleet) {
+            let (present, known) =
+                (self.targets.get(&at).map_or(&none, |it| &it.deployments), watched.entry(at).or_default());
+            let mut keys = Vec::new();
+            for name in ["app", "second"].into_iter().filter(|name| present.get(name) != known.get(name)) {
+                let [old, new] = [known.get(name), present.get(name)].map(|it| it.map_or(&[][..], |it| &it.pods));
+                for pod in new.iter().filter(|pod| !old.contains(pod)) {
+                    keys.extend(index.insert(pod.observed(namespace, name), now));
+                }
+                for pod in old.iter().filter(|pod| !new.iter().any(|it| it.is(pod))) {
+                    keys.extend(index.remove(&pod.observed(namespace, name)));
+                }
+                keys.extend(match present.get(name) {
+                    Some(deployment) => index.insert(deployment.observed(namespace, name), now),
+                    None => index.remove(&known[name].observed(namespace, name)),
+                });
+            }
+            if !keys.is_empty() {
+                known.clone_from(present);
+            }
+            keys.iter().for_each(|key| _ = survey.update(key, index, now));
+        }
+    }
+
+    /// Brings the survey up to date with the copies, and sums it up.
+    fn survey(&mut self) -> Summary {
+        let Leader { index, survey, assigned, .. } = &mut self.leader;
+        let Some(assigned) = assigned.as_ref().filter(|it| it.follows_consumers() && !self.settings.is_fleet) else {
+            *survey = Survey::default();
+            return Summary::default();
+        };
+        let (scope, mut afresh) = (Scope { inject_by_default: true, ..Scope::default() }, Survey::default());
+        for (at, (name, _)) in TARGETS.into_iter().enumerate() {
+            let copy = self.targets.get(&at).and_then(|target| target.view(Some(assigned)).copy(&scope));
+            afresh.set_copy(&name.into(), copy.clone(), index, self.now);
+            survey.set_copy(&name.into(), copy, index, self.now);
+        }
+        let summary = survey.summarise(assigned.rollout.revision, &assigned.rollout.failed, index, self.now);
+        assert_eq!(survey.counts(), afresh.counts(), "the kept survey differs from a new one");
+        summary
+    }
+
+    /// Makes the next restart, if it is in this target.
+    fn restart(&mut self, at: usize) -> bool {
+        let Leader { index, survey, .. } = &self.leader;
+        if !restart::plan(&[survey], index, |_| true, self.now)
+            .restarts
+            .iter()
+            .any(|it| *it.key.namespace == *TARGETS[at].0)
+        {
+            return false;
+        }
+        // The syncer too looks at the copies once more before it writes.
+        self.survey();
+        let plan = restart::plan(&[&self.leader.survey], &self.leader.index, |_| true, self.now);
+        if let Some(restart) = plan.restarts.into_iter().find(|it| *it.key.namespace == *TARGETS[at].0) {
+            let deployment = self.targets.get_mut(&at).unwrap().deployments.get_mut(restart.key.owner.name());
+            deployment.unwrap().mark = Some(restart.mark);
+            self.watch();
+        }
+        true
     }
 
     /// What the leader would decide now.
     pub fn decide(&mut self) -> Decision {
+        let mut consumers = self.survey();
         let Self { now, share, history, leader, settings, .. } = self;
         let (spec, source) = (share.spec.as_ref().unwrap(), self.source.clone().filter(|_| !settings.has_typo));
         let sources = &Sources::from([(spec.sources().remove(0), source.unwrap_or(Source::Missing))]);
@@ -265,12 +370,14 @@ impl World {
         let mut recount = TargetCounts::default();
         for (index, (name, _)) in TARGETS.into_iter().enumerate() {
             let target = self.targets.get(&index);
-            let state = target.map_or_else(TargetState::default, |it| it.state(share, leader.assigned.as_ref(), *now));
+            let (state, member) = target.map(|it| it.state(share, leader.assigned.as_ref())).unwrap_or_default();
+            consumers.add(member);
             leader.counts.set(&name.into(), state.clone());
             recount.set(&name.into(), state);
         }
+        (leader.counts.consumers, recount.consumers) = (consumers.clone(), consumers);
         let failure = self.query_fails.then(|| "it gives no result".into());
-        let answer = leader.query.clone().map(|query| Answer { query, failure });
+        let answer = leader.query.clone().map(|(query, asked_since)| Answer { query, failure, asked_since });
         let input = Input {
             share,
             sources,
@@ -293,7 +400,7 @@ impl World {
     fn reconcile(&mut self, writes_transient: bool) -> bool {
         self.turns = self.turns.after_a_look_at(self);
         let decision = self.decide();
-        let Self { share, history, leader, writes, .. } = self;
+        let Self { share, history, leader, writes, now, .. } = self;
         if let Some((revision, recipe, record)) = decision.new_revision {
             assert!(Some(revision) > history.highest(None), "revision {revision} is given out again");
             history.insert(revision, recipe, record);
@@ -303,9 +410,11 @@ impl World {
             history.prune_record = decision.prune_record;
         } else {
             leader.memory = Some(decision.memory);
-            if (&decision.assignment, &decision.query) != (&leader.assigned, &leader.query) {
+            let is_asked = decision.query.is_some() && leader.query.is_none();
+            if decision.assignment != leader.assigned || is_asked {
                 invariants::a_gated_step_is_stored_first(share, leader.assigned.as_ref(), decision.assignment.as_ref());
-                (leader.assigned, leader.query) = (decision.assignment, decision.query);
+                leader.assigned = decision.assignment;
+                leader.query = leader.query.take().or(decision.query.map(|query| (query, *now)));
                 return true;
             }
             let status = decision.status.unwrap();

@@ -1,101 +1,116 @@
-//! Injected Pods and all workloads, by namespace. It is filled only while some Share restarts workloads.
+//! Every Pod and workload, and how each stands towards the Shares that follow their consumers. It is empty while none does.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
-use parking_lot::Mutex;
-use podshare_plan::restart::{Consumers, Owner, Pod, Workload};
-use podshare_runtime::{Change, Resource};
-
-/// An object from one of the watches.
-pub enum Consumer {
-    Pod(Pod),
-    Workload(Workload),
-}
-
-#[derive(Default)]
-pub struct ConsumerCache(Mutex<Data>);
+use parking_lot::{Mutex, MutexGuard};
+use podshare_api::Timestamp;
+use podshare_plan::assignment::Assignment;
+use podshare_plan::consumer::{Current, Index, Key, Observed, Summary, Survey};
+use podshare_runtime::Change;
 
 #[derive(Default)]
-struct Data {
-    namespaces: HashMap<Arc<str>, Arc<Consumers>>,
+pub struct ConsumerCache(Mutex<Consumers>);
+
+#[derive(Default)]
+pub struct Consumers {
+    pub index: Index,
+    /// By Share.
+    pub surveys: BTreeMap<Arc<str>, Survey>,
+    /// By namespace, the kinds that podshare may not list there.
+    forbidden: BTreeMap<String, BTreeSet<&'static str>>,
     /// Whether every watch has listed.
     is_synced: bool,
 }
 
+/// Whom a change is news to.
+pub enum News {
+    /// Every Share, in every namespace.
+    All,
+    /// Every Share, in a namespace that has got its first consumer or lost its last.
+    Namespace(Arc<str>),
+    Shares(Vec<Arc<str>>),
+}
+
 impl ConsumerCache {
-    /// `None` until every watch has listed.
-    pub fn get(&self, namespace: &str) -> Option<Arc<Consumers>> {
-        let data = self.0.lock();
-        data.is_synced.then(|| data.namespaces.get(namespace).cloned().unwrap_or_default())
-    }
-
-    /// The namespaces that have any.
-    pub fn namespaces(&self) -> Vec<Arc<str>> {
-        self.0.lock().namespaces.keys().cloned().collect()
-    }
-
-    pub fn clear(&self) {
-        *self.0.lock() = Data::default();
-    }
-
-    /// Takes news from the watch of `kind` that covers one namespace or all; `None` if that watch is forbidden.
-    ///
-    /// Returns the namespace that changed, unless all may have.
-    pub fn apply(
-        &self,
-        kind: &'static str,
-        within: Option<&str>,
-        change: Option<Change<Consumer>>,
-        is_synced: bool,
-    ) -> Option<Arc<str>> {
-        let mut data = self.0.lock();
-        data.is_synced = is_synced;
-        let listed = match change {
-            Some(Change::Applied(consumer)) => return Some(data.put(kind, consumer, false)),
-            Some(Change::Deleted(consumer)) => return Some(data.put(kind, consumer, true)),
-            Some(Change::Listed(all)) => Some(all),
-            None => None,
-        };
-        for (_, consumers) in data.namespaces.iter_mut().filter(|(name, _)| within.is_none_or(|it| *it == ***name)) {
-            let Consumers { pods, workloads, forbidden } = Arc::make_mut(consumers);
-            pods.retain(|_, _| kind != Resource::POD.kind);
-            workloads.retain(|owner, _| *owner.kind != *kind);
-            forbidden.remove(kind);
-        }
-        if let (Some(namespace), None) = (within, &listed) {
-            Arc::make_mut(data.namespaces.entry(namespace.into()).or_default()).forbidden.insert(kind);
-        }
-        listed.into_iter().flatten().for_each(|consumer| drop(data.put(kind, consumer, false)));
-        None
-    }
-
-    /// Takes what our own patch of the workload at `version` returned, unless the watch has already gone past it.
-    pub fn patched(&self, owner: &Owner, version: &str, patched: Workload) {
-        let mut data = self.0.lock();
-        let known =
-            data.namespaces.get_mut(&*patched.namespace).and_then(|it| Arc::make_mut(it).workloads.get_mut(owner));
-        if let Some(known) = known.filter(|known| *known.version == *version) {
-            *known = patched;
-        }
+    /// No other lock may be taken while this one is held.
+    pub fn lock(&self) -> MutexGuard<'_, Consumers> {
+        self.0.lock()
     }
 }
 
-impl Data {
-    fn put(&mut self, kind: &str, consumer: Consumer, is_gone: bool) -> Arc<str> {
-        let (Consumer::Pod(Pod { namespace, .. }) | Consumer::Workload(Workload { namespace, .. })) = &consumer;
-        let namespace = Arc::<str>::from(&**namespace);
-        let Consumers { pods, workloads, forbidden } =
-            Arc::make_mut(self.namespaces.entry(namespace.clone()).or_default());
-        let owner = |workload: &Workload| Owner { kind: kind.into(), name: workload.name.clone() };
-        match consumer {
-            Consumer::Pod(pod) if is_gone => drop(pods.remove(&pod.name)),
-            Consumer::Pod(pod) => drop(pods.insert(pod.name.clone(), pod.into())),
-            Consumer::Workload(workload) if is_gone => drop(workloads.remove(&owner(&workload))),
-            Consumer::Workload(workload) => drop(workloads.insert(owner(&workload), workload)),
+impl Consumers {
+    /// The kinds that podshare may not list in a namespace; `None` until every watch has listed.
+    pub fn forbidden(&self, namespace: &str) -> Option<BTreeSet<&'static str>> {
+        self.is_synced.then(|| self.forbidden.get(namespace).cloned().unwrap_or_default())
+    }
+
+    /// Takes news from the watch of `kind` that covers one namespace or all; `None` if that watch is forbidden.
+    pub fn apply(
+        &mut self,
+        kind: &'static str,
+        within: Option<&str>,
+        change: Option<Change<Observed>>,
+        is_synced: bool,
+    ) -> News {
+        let now = Timestamp::now();
+        self.is_synced = is_synced;
+        let listed = match change {
+            Some(Change::Applied(object)) => {
+                let is_first = self.index.within(object.namespace()).next().is_none();
+                let keys = self.index.insert(object, now);
+                return self.update(&keys, is_first);
+            }
+            Some(Change::Deleted(object)) => {
+                let keys = self.index.remove(&object);
+                let was_last = self.index.within(object.namespace()).next().is_none();
+                return self.update(&keys, was_last);
+            }
+            Some(Change::Listed(all)) => Some(all),
+            None => None,
+        };
+        if let Some(kinds) = within.map(|namespace| self.forbidden.entry(namespace.into()).or_default()) {
+            _ = if listed.is_some() { kinds.remove(kind) } else { kinds.insert(kind) };
         }
-        if pods.is_empty() && workloads.is_empty() && forbidden.is_empty() {
-            self.namespaces.remove(&namespace);
+        self.index.replace(kind, within, listed.unwrap_or_default(), now);
+        for survey in self.surveys.values_mut() {
+            let covered =
+                Vec::from_iter(survey.namespaces().filter(|it| within.is_none_or(|within| *within == ***it)).cloned());
+            covered.iter().for_each(|namespace| survey.update_within(namespace, &self.index, now));
         }
-        namespace
+        News::All
+    }
+
+    /// Judges some workloads of one namespace again, for every Share.
+    pub fn update(&mut self, keys: &[Key], is_first_or_last: bool) -> News {
+        let (now, mut shares) = (Timestamp::now(), Vec::new());
+        for (share, survey) in &mut self.surveys {
+            shares.extend(keys.iter().filter(|key| survey.update(key, &self.index, now)).map(|_| share.clone()));
+        }
+        keys.first()
+            .filter(|_| is_first_or_last)
+            .map_or(News::Shares(shares), |key| News::Namespace(key.namespace.clone()))
+    }
+
+    /// Replaces a Share's copy in a namespace, and returns whether that is news.
+    pub fn set_copy(&mut self, share: &Arc<str>, namespace: &Arc<str>, copy: Option<Current>) -> bool {
+        let survey = if copy.is_some() {
+            Some(self.surveys.entry(share.clone()).or_default())
+        } else {
+            self.surveys.get_mut(share)
+        };
+        survey.is_some_and(|survey| survey.set_copy(namespace, copy, &self.index, Timestamp::now()))
+    }
+
+    /// How a Share's consumers stand. The survey of one that no longer follows them is dropped.
+    pub fn summarise(&mut self, share: &Arc<str>, assignment: Option<&Assignment>) -> Summary {
+        let Some(Assignment { rollout, .. }) = assignment.filter(|it| it.follows_consumers() && self.is_synced) else {
+            self.surveys.remove(share);
+            return Summary::default();
+        };
+        let survey = self.surveys.entry(share.clone()).or_default();
+        survey.summarise(rollout.revision, &rollout.failed, &self.index, Timestamp::now())
     }
 }

@@ -1,4 +1,4 @@
-//! What the leader knows of the cluster. Each cache locks its own data, and gives out copies of it.
+//! What the leader knows of the cluster. Each cache locks its own data.
 
 mod consumers;
 mod copies;
@@ -6,7 +6,7 @@ mod namespaces;
 mod shares;
 mod unwanted;
 
-pub use consumers::{Consumer, ConsumerCache};
+pub use consumers::{ConsumerCache, Consumers, News};
 pub use copies::CopyCache;
 pub use namespaces::NamespaceCache;
 pub use shares::{Retries, ShareCache, ShareEntry, Slot};

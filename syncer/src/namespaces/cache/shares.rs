@@ -7,6 +7,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use podshare_api::{Digest, Timestamp};
 use podshare_plan::{
     namespace::{Outcome, Synced},
     share::Identity,
@@ -28,9 +29,12 @@ impl ShareCache {
         self.0.lock().values().cloned().collect()
     }
 
-    /// The Shares whose changes restart workloads.
-    pub fn restarting(&self) -> Vec<Arc<ShareEntry>> {
-        self.all().into_iter().filter(|share| share.desired().is_some_and(|desired| desired.restarts())).collect()
+    /// The Shares that follow their consumers.
+    pub fn following(&self) -> Vec<Arc<ShareEntry>> {
+        self.all()
+            .into_iter()
+            .filter(|share| share.desired().is_some_and(|it| it.assignment.follows_consumers()))
+            .collect()
     }
 
     pub fn insert(&self, id: &Identity, wake: Arc<Notify>) {
@@ -68,7 +72,9 @@ struct Data {
 pub struct Slot {
     pub synced: Synced,
     /// When this leader first saw the copy with its present digest and revision.
-    pub changed: Option<Instant>,
+    pub changed: Timestamp,
+    /// Of the exposure that new Pods here get, if they get any.
+    pub injects: Option<Digest>,
     /// Absent while all is well, as it is for nearly every slot.
     pub retries: Option<Box<Retries>>,
 }
@@ -123,6 +129,11 @@ impl ShareEntry {
             Some(namespace) => drop(data.changed.insert(namespace.clone())),
             None => data.counted = None,
         }
+        self.wake.notify_one();
+    }
+
+    /// Has its status made again, with the namespaces as they are counted.
+    pub fn wake(&self) {
         self.wake.notify_one();
     }
 

@@ -1,25 +1,30 @@
-//! Makes the restarts that are planned. Pods and workloads are watched only while some Share restarts them.
+//! Makes the restarts that are planned. Pods and workloads are watched only while some Share follows its consumers.
 
+mod missed;
 mod repeats;
 mod watch;
 
 use std::{
+    collections::BTreeSet,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use podshare_api::{Timestamp, names};
+use podshare_api::Timestamp;
 use podshare_plan::{
+    consumer::{
+        Key, Observed,
+        restart::{self, Deletion, Plan, Restart},
+    },
     event::Event,
-    namespace::NamespaceView,
-    restart::{self, Action, Claim, Mark, Owner},
 };
-use podshare_runtime::{ApiError, Preconditions, Resource};
-use serde_json::json;
+use podshare_runtime::ApiError;
 use tokio_util::task::AbortOnDropHandle;
 
+pub use self::missed::{Missed, mend};
 use self::repeats::Repeats;
-use super::state::State;
+use super::{cache::Consumers, state::State};
+use crate::{consumers, events::Subject};
 
 const PACE: Duration = Duration::from_millis(200);
 const RETRY: Duration = Duration::from_secs(2);
@@ -27,14 +32,14 @@ const RETRY: Duration = Duration::from_secs(2);
 pub async fn run(state: Arc<State>) {
     let (mut watching, mut repeats) = (None::<AbortOnDropHandle<()>>, Repeats::default());
     loop {
-        let wanted = !state.shares.restarting().is_empty();
-        if wanted {
+        if !state.shares.following().is_empty() {
             watching.get_or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(watch::run(state.clone()))));
         } else if let Some(task) = watching.take() {
             task.abort();
             let _cancelled = task.await;
-            state.consumers.clear();
+            *state.consumers.lock() = Consumers::default();
         }
+        warn_of_unknown_values(&state);
         let again = pass(&state, &mut repeats).await;
         tokio::time::sleep(PACE).await;
         tokio::select! {
@@ -46,79 +51,103 @@ pub async fn run(state: Arc<State>) {
 
 /// Returns when to look again, if time alone can change the answer.
 async fn pass(state: &State, repeats: &mut Repeats) -> Option<Instant> {
-    let start = Instant::now();
-    let (actions, settling) = {
-        let busy = busy_namespaces(state);
-        let claims: Vec<_> = busy.iter().filter_map(NamespaceView::claim).collect();
-        let may_restart = |namespace: &str, owner: &Owner, mark: &Mark| repeats.allows(namespace, owner, mark, start);
-        (restart::plan(&claims, may_restart, Timestamp::now()), claims.iter().any(|claim| !claim.settled))
+    let (start, now) = (Instant::now(), Timestamp::now());
+    let Plan { restarts, deletions, again } = {
+        let Consumers { index, surveys, .. } = &*state.consumers.lock();
+        restart::plan(&Vec::from_iter(surveys.values()), index, |restart| repeats.allows(restart, start), now)
     };
-    let mut again = vec![settling.then_some(start)];
-    for action in actions {
-        match action {
-            Action::Restart { namespace, owner, version, mark, shares } => {
-                let outcome = match restart(state, &namespace, &owner, &version, &mark).await {
-                    // The workload has changed, and its watch is about to say so.
-                    Err(error) if error.is_conflict() || error.is_not_found() => continue,
-                    outcome => outcome.map(|()| format!("restarted {owner} in {namespace}")),
-                };
-                shares.iter().for_each(|share| announce(state, share, "Restarted", &outcome));
-                repeats.record(namespace, owner, &mark, outcome.is_ok(), Instant::now());
-                again.push(outcome.is_err().then_some(start));
-            }
-            Action::Delete { namespace, pod, uid, share } => {
-                let outcome = match delete(state, &namespace, &pod, uid).await {
-                    Err(error) if error.is_conflict() => continue,
-                    outcome => {
-                        outcome.map(|()| format!("deleted Pod {pod} in {namespace}, stuck on abandoned content"))
-                    }
-                };
-                announce(state, &share, "PodDeleted", &outcome);
-                again.push(outcome.is_err().then_some(start + RETRY));
-            }
+    let mut again = vec![again.map(|time| start + Duration::try_from(now.duration_until(time)).unwrap_or_default())];
+    for planned in restarts {
+        if has_changed(state, &planned.key, planned.shares.iter().map(|(share, _)| share)) {
+            return Some(start);
         }
+        let outcome = match make(state, &planned).await {
+            // The workload has changed, and its watch is about to say so.
+            Err(error) if error.is_conflict() || error.is_not_found() => {
+                again.push(Some(start));
+                continue;
+            }
+            outcome => outcome,
+        };
+        repeats.record(&planned, outcome.is_ok(), Instant::now());
+        again.push(outcome.is_err().then_some(start));
+        let mut consumers = state.consumers.lock();
+        let known = consumers.index.get(&planned.key).and_then(|consumer| consumer.workload.as_ref());
+        match outcome {
+            // The next pass must count it against the cap, even if its watch is slow.
+            Ok(patched) if known.is_some_and(|it| *it.version == planned.version) => {
+                drop(consumers.index.insert(patched, now))
+            }
+            Err(error) if error.is_refusal() => consumers.index.deny(&planned.key),
+            _ => {}
+        }
+        let news = consumers.update(&[planned.key], false);
+        drop(consumers);
+        watch::tell(state, news);
+    }
+    for deletion in deletions {
+        let is_done = !has_changed(state, &deletion.key, [&deletion.share])
+            && delete(state, &deletion, "stuck on abandoned content").await;
+        again.push((!is_done).then_some(start + RETRY));
     }
     again.into_iter().chain([repeats.next_after(start)]).flatten().min()
 }
 
-/// Every restarting Share in each namespace that has work, so that memory follows the work and not the cluster.
-fn busy_namespaces(state: &State) -> Vec<NamespaceView> {
-    let (shares, mut busy) = (state.shares.restarting(), Vec::new());
-    for name in state.consumers.namespaces() {
-        let here: Vec<_> = shares.iter().map(|share| state.view(share, &name)).collect();
-        if here.iter().any(|view| view.claim().as_ref().is_some_and(Claim::is_busy)) {
-            busy.extend(here);
+/// Whether a copy of one of these Shares has changed since the workload was judged. The survey then has the news.
+fn has_changed<'a>(state: &State, key: &Key, shares: impl IntoIterator<Item = &'a String>) -> bool {
+    let mut shares = shares.into_iter().map(|share| state.shares.get(share));
+    shares.any(|share| share.is_none_or(|share| state.survey(&share, &state.view(&share, &key.namespace))))
+}
+
+/// Makes a restart, and tells the workload and the Shares.
+async fn make(state: &State, restart: &Restart) -> Result<Observed, ApiError> {
+    let outcome = consumers::restart(&state.context.client, restart).await;
+    let event = match &outcome {
+        Err(error) if error.is_conflict() || error.is_not_found() => return outcome,
+        Err(error) => Event::warning("RestartFailed", format!("{}: {error}", restart.key)),
+        Ok(_) => {
+            state.context.metrics.restarts.inc();
+            state.context.events.publish(Subject::workload(&restart.key, &restart.uid), &restart.event());
+            Event::normal("Restarted", format!("restarted {}", restart.key))
+        }
+    };
+    restart.shares.iter().for_each(|(share, _)| announce(state, share, &event));
+    outcome
+}
+
+/// Returns whether the Pod is gone.
+async fn delete(state: &State, deletion: &Deletion, why: &str) -> bool {
+    let Deletion { key, pod, share, .. } = deletion;
+    let event = match consumers::delete(&state.context.client, deletion).await {
+        Err(error) if error.is_conflict() => return true,
+        Err(error) => Event::warning("RestartFailed", error),
+        Ok(()) => Event::normal("PodDeleted", format!("deleted Pod {pod} in {}, {why}", key.namespace)),
+    };
+    announce(state, share, &event);
+    !event.is_warning
+}
+
+fn warn_of_unknown_values(state: &State) {
+    let mut warnings = BTreeSet::new();
+    let mut consumers = state.consumers.lock();
+    let Consumers { index, surveys, .. } = &mut *consumers;
+    for (share, survey) in surveys {
+        for key in std::mem::take(&mut survey.unwarned) {
+            let uid = index.get(&key).and_then(|it| Some(it.workload.as_ref()?.uid.clone()));
+            let value = survey.finding(&key).and_then(|finding| finding.unknown_value.clone());
+            warnings.extend(uid.zip(value).map(|(uid, value)| (share.clone(), key, uid, value)));
         }
     }
-    busy
+    drop(consumers);
+    warnings.iter().for_each(|(share, key, uid, value)| warn_of_unknown_value(state, share, key, uid, value));
 }
 
-async fn restart(state: &State, namespace: &str, owner: &Owner, version: &str, mark: &Mark) -> Result<(), ApiError> {
-    let Some(resource) = Resource::WORKLOADS.into_iter().find(|resource| *resource.kind == *owner.kind) else {
-        return Ok(());
-    };
-    let patch = json!({
-        // If the cache lags, this precondition keeps the workload from being rolled twice.
-        "metadata": {"resourceVersion": version},
-        "spec": {"template": {"metadata": {"annotations": {names::RESTARTED: json!(mark).to_string()}}}},
-    });
-    let address = resource.named(Some(namespace), &owner.name);
-    let patched = state.context.client.merge_patch(&address, &patch).await?;
-    state.context.metrics.restarts.inc();
-    // The next pass must count it against the cap, even if its watch is slow.
-    state.consumers.patched(owner, version, patched);
-    Ok(())
+fn warn_of_unknown_value(state: &State, share: &str, key: &Key, uid: &str, value: &str) {
+    let event = restart::unknown_value(key, value);
+    state.context.events.publish(Subject::workload(key, uid), &event);
+    announce(state, share, &event);
 }
 
-async fn delete(state: &State, namespace: &str, pod: &str, uid: String) -> Result<(), ApiError> {
-    let preconditions = Preconditions { uid: Some(uid), resource_version: None };
-    state.context.client.delete(&Resource::POD.named(Some(namespace), pod), preconditions).await
-}
-
-fn announce(state: &State, share: &str, reason: &str, outcome: &Result<String, ApiError>) {
-    let event = match outcome {
-        Ok(message) => Event::normal(reason, message),
-        Err(error) => Event::warning("RestartFailed", error),
-    };
-    state.shares.get(share).inspect(|share| state.context.events.publish(&share.id, &event));
+fn announce(state: &State, share: &str, event: &Event) {
+    state.shares.get(share).inspect(|share| state.context.events.publish(&share.id, event));
 }

@@ -1,0 +1,119 @@
+//! The consumers of one Share, read live and judged as the syncer judges them.
+
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use podshare_api::{Changes, Namespace, Phase, Share, Timestamp};
+use podshare_inject::ShareRules;
+use podshare_plan::consumer::{Current, Index, Pod, Settings, Survey, missed};
+use podshare_runtime::ApiError;
+use podshare_syncer::consumers::{list_pods, list_workloads};
+
+use super::{Cluster, permitted};
+use crate::model::World;
+
+/// A Share's copy in each namespace that has one.
+pub type Copies = BTreeMap<Arc<str>, Current>;
+
+/// The Pods and workloads of one namespace or of all, and how they stand towards one Share.
+#[derive(Default)]
+pub struct Consumers {
+    pub index: Index,
+    pub survey: Survey,
+    /// How long the last reading took.
+    took: Duration,
+}
+
+impl Consumers {
+    /// Lists them anew. With `lacks`, a Pod that would get that Share and lacks it counts as outdated.
+    pub async fn read(
+        &mut self,
+        cluster: &Cluster,
+        within: Option<&str>,
+        copies: &Copies,
+        lacks: Option<(&Share, &World)>,
+    ) -> Result<(), ApiError> {
+        let (start, lacks) = (Instant::now(), lacks.map(|(share, world)| (ShareRules::new(share), world)));
+        let inspect = |pod: &mut Pod, json: &str| {
+            if let Some(((rules, world), copy)) = lacks.as_ref().zip(copies.get(&*pod.namespace))
+                && let Some(namespace) = world.namespaces.get(&*pod.namespace)
+            {
+                missed::note_lack(pod, json, copy, namespace, rules.get(namespace), &world.skip_containers);
+            }
+        };
+        // The workloads come first, so that none seems to have finished a restart whose Pods have not been seen.
+        permitted(list_workloads(&cluster.client, &mut self.index, within).await)?;
+        list_pods(&cluster.client, &mut self.index, within, inspect).await?;
+        self.survey = Survey::default();
+        for (namespace, copy) in copies {
+            self.survey.set_copy(namespace, Some(copy.clone()), &self.index, Timestamp::now());
+        }
+        self.took = start.elapsed();
+        Ok(())
+    }
+
+    /// How long to wait before the next reading, so that a large cluster is not listed all the time.
+    pub fn pause(&self) -> Duration {
+        self.took * 4
+    }
+}
+
+/// The copies that a world holds of a Share, by its status. `asked` is the time of a `rollout restart`.
+pub fn copies(share: &Share, world: &World, asked: Option<Timestamp>) -> Copies {
+    let Some(status) = &share.status else { return Copies::new() };
+    let Some((rollout, rules)) = status.rollout.as_ref().zip(status.injection.as_ref()) else { return Copies::new() };
+    let settings = Arc::new(Settings {
+        revision: rollout.revision,
+        made: status
+            .history
+            .iter()
+            .find(|it| it.revision == rollout.revision)
+            .map(|it| it.created_at.0)
+            .unwrap_or_default(),
+        stable: rollout.stable_revision,
+        before: rules.stable.exposure.clone(),
+        after: rules.candidate.as_ref().unwrap_or(&rules.stable).exposure.clone(),
+        first: rules.first.as_ref().unwrap_or(&rules.stable.exposure).clone(),
+        failed: rollout.failed.clone(),
+        asked,
+        ..Settings::new(share.metadata.name.as_deref().unwrap_or_default(), &share.spec)
+    });
+    let policy = share.spec.rollout.clone().unwrap_or_default().policy;
+    let is_served = |namespace: &Namespace| {
+        share.spec.targets.selects(namespace, &world.scope)
+            && status.failures.iter().all(|it| *it.namespace != *namespace.name)
+    };
+    let copy = |namespace: &Namespace| {
+        let is_reached = rollout.revision_for(&policy, namespace.into()) == rollout.revision;
+        let mut copy = copy_in(world, share, &settings, namespace, is_reached, status.source_changes.as_ref())?;
+        // The source may be ahead of what is served, and a restart would then bring Pods content that has not passed.
+        let is_ahead = !is_reached || Some(rollout.revision) != status.revision || rollout.phase == Phase::RolledBack;
+        copy.settled.take_if(|_| !is_served(namespace) || (copy.is_source && is_ahead));
+        Some((namespace.name.clone(), copy))
+    };
+    let mut copies: Copies = world.namespaces.values().filter_map(copy).collect();
+    // A copy that is no longer served is behind, unless it equals one that is.
+    let served: Vec<_> = copies.values().filter(|copy| copy.settled.is_some()).map(|copy| copy.digest).collect();
+    copies.values_mut().for_each(|copy| copy.is_behind = copy.settled.is_none() && !served.contains(&copy.digest));
+    copies
+}
+
+/// The copy that a world holds of a Share in one namespace. `source` gives the changes of a source in a copy's place.
+pub fn copy_in(
+    world: &World,
+    share: &Share,
+    settings: &Arc<Settings>,
+    namespace: &Namespace,
+    is_reached: bool,
+    source: Option<&Changes>,
+) -> Option<Current> {
+    let (spec, mut copies) = (&share.spec, world.seen(settings.kind, &namespace.name));
+    copies.retain(|copy| copy.shape.share.as_deref() == Some(&settings.share));
+    let is_home = spec.source.as_ref().is_some_and(|source| *source.namespace == *namespace.name);
+    let source = source.filter(|_| is_home && spec.targets.selects(namespace, &world.scope)).cloned();
+    let copy = Current::new(settings.clone(), is_reached, &copies, source)?;
+    Some(Current { injects: world.scope.injects(namespace), is_immutable: spec.is_immutable(), ..copy })
+}

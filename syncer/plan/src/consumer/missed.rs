@@ -1,0 +1,69 @@
+//! Pods that would get a Share and lack it. Helm and kubectl send a Share after the Deployment beside it, so those
+//! Pods miss it by moments.
+
+use std::time::Duration;
+
+use podshare_api::{Namespace, Timestamp};
+use podshare_inject::{Found, Rule};
+
+use super::{
+    Consumer, Current, Finding, Key, Permission, Pod, Readiness,
+    restart::{Deletion, Restart},
+};
+
+/// A workload whose Pods are no older than this is rolled when a Share that they lack becomes ready.
+pub const MOMENTS: Duration = Duration::from_secs(60);
+
+/// Notes on a Pod whether the webhook would add something of this Share to it. `json` is the whole Pod.
+pub fn note_lack(
+    pod: &mut Pod,
+    json: &str,
+    copy: &Current,
+    namespace: &Namespace,
+    rule: &Rule,
+    skip_containers: &[String],
+) {
+    let is_served = copy.injects && copy.settled.is_some() && copy.use_by(pod).is_none();
+    let lacks = is_served
+        && serde_json::from_str(json).is_ok_and(|whole| {
+            let outcome = podshare_inject::inject(&whole, namespace, [rule], skip_containers, |_, _| Found::Copy(None));
+            outcome.patch.iter().any(|operation| operation.path().as_str().starts_with("/spec"))
+        });
+    pod.lacks.extend(lacks.then(|| rule.share.as_str().into()));
+}
+
+/// The restart of a workload that has missed some of these copies, each of which became ready at the time beside it.
+/// A StatefulSet waits for its unready Pods, which may never start without the Share, so those are deleted too.
+pub fn mend(
+    key: &Key,
+    consumer: &Consumer,
+    copies: &[(Current, Timestamp)],
+    now: Timestamp,
+) -> Option<(Restart, Vec<Deletion>)> {
+    let workload = consumer.workload.as_ref().filter(|it| it.permission != Permission::Disabled)?;
+    let live = || consumer.pods.iter().filter(|pod| pod.is_live());
+    let newest = live().max_by_key(|pod| pod.created)?;
+    let of_template = || live().filter(|pod| template_of(pod) == template_of(newest));
+    let lacks = |pod: &Pod, copy: &Current| pod.lacks.iter().any(|share| **share == *copy.settings.share);
+    let missed = copies.iter().filter(|(copy, ready)| {
+        of_template().all(|pod| *ready < pod.created + MOMENTS)
+            && of_template().any(|pod| lacks(pod, copy))
+            && copy.restart_of(workload).is_none()
+    });
+    let healthy = Finding::default();
+    let uses: Vec<_> = missed.map(|(copy, _)| (copy, &healthy)).collect();
+    let (copy, _) = uses.first()?;
+    let is_stuck = |pod: &&Pod| {
+        key.owner.kind() == "StatefulSet"
+            && pod.readiness != Readiness::Ready
+            && uses.iter().any(|(copy, _)| lacks(pod, copy))
+    };
+    let share = copy.settings.share.to_string();
+    let deletion =
+        |pod: &Pod| Deletion { key: key.clone(), pod: pod.name.clone(), uid: pod.uid.clone(), share: share.clone() };
+    Some((Restart::new(key, consumer, &uses, now)?, of_template().filter(is_stuck).map(deletion).collect()))
+}
+
+fn template_of(pod: &Pod) -> Option<&str> {
+    pod.labels.get("pod-template-hash").or(pod.labels.get("controller-revision-hash"))
+}

@@ -1,0 +1,151 @@
+//! Rolls the workloads whose Pods missed a Share by moments. It lists Pods when a Share becomes ready to inject in a
+//! namespace, and so needs no lasting watch.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+use podshare_api::{Injected, Namespace, Object, Share, Timestamp, names};
+use podshare_inject::{MESH_CONTAINERS, Rule, ShareRules};
+use podshare_plan::consumer::{
+    Current, Index, Permission, Pod,
+    missed::{self, MOMENTS},
+};
+use podshare_runtime::{ApiError, Resource};
+use tokio::sync::Notify;
+
+use crate::{
+    consumers,
+    namespaces::{queue::Key, state::State},
+};
+
+/// Time for the API server and every webhook to learn of the Share and the label, and for the Pods that they admitted
+/// before that to be stored.
+const DELAY: Duration = Duration::from_secs(2);
+/// With more namespaces than this, one list of the whole cluster is cheaper than one of each.
+const MOST_LISTS: usize = 20;
+
+/// By namespace, the Shares that have become ready to inject there, and when.
+type Ready = BTreeMap<Arc<str>, BTreeMap<Arc<str>, Timestamp>>;
+
+/// The namespaces that have yet to be looked at.
+#[derive(Default)]
+pub struct Missed {
+    ready: Mutex<Ready>,
+    news: Notify,
+}
+
+impl Missed {
+    pub fn push(&self, Key { share, namespace }: &Key, since: Timestamp) {
+        self.ready.lock().entry(namespace.clone()).or_default().insert(share.clone(), since);
+        self.news.notify_one();
+    }
+}
+
+/// Never returns.
+pub async fn mend(state: Arc<State>) {
+    loop {
+        state.missed.news.notified().await;
+        let mut ready = std::mem::take(&mut *state.missed.ready.lock());
+        tokio::time::sleep(DELAY).await;
+        let suspects = suspects(&state, &ready).await.inspect_err(|error| tracing::warn!("{error}"));
+        ready.retain(|namespace, _| suspects.as_ref().map_or(true, |suspects| suspects.contains(&**namespace)));
+        let mut failed = Vec::new();
+        for (namespace, shares) in ready {
+            if suspects.is_err()
+                || !mend_namespace(&state, &namespace, &shares)
+                    .await
+                    .inspect_err(|error| tracing::warn!("{error}"))
+                    .unwrap_or(false)
+            {
+                failed.extend(
+                    shares.into_iter().map(|(share, since)| (Key { share, namespace: namespace.clone() }, since)),
+                );
+            }
+        }
+        failed.retain(|(_, since)| Timestamp::now() < *since + MOMENTS);
+        failed.iter().for_each(|(key, since)| state.missed.push(key, *since));
+    }
+}
+
+/// The namespaces with a young Pod that has no record of a Share which is ready there. Metadata is enough to tell.
+async fn suspects(state: &State, ready: &Ready) -> Result<BTreeSet<String>, ApiError> {
+    let suspect = |pod: Object| {
+        let used: Injected =
+            pod.annotation(names::INJECTED_SHARES).and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
+        let (namespace, created) = (pod.metadata.namespace?, pod.metadata.creation_timestamp?.0);
+        let mut shares = ready.get(&*namespace)?.iter();
+        shares.any(|(share, since)| *since < created + MOMENTS && !used.contains_key(&**share)).then_some(namespace)
+    };
+    let is_whole = ready.len() > MOST_LISTS && state.context.scope.watched.is_empty();
+    let lists = if is_whole { vec![None] } else { ready.keys().map(|namespace| Some(&**namespace)).collect() };
+    let mut suspects = BTreeSet::new();
+    for within in lists {
+        let query = Resource::POD.all().within(within).metadata_only();
+        match state.context.client.list(&query, |pod| suspects.extend(suspect(pod))).await {
+            // In a confined install, a namespace takes podshare's Role with it when it is deleted.
+            Err(error) if error.is_forbidden() => tracing::warn!("{error}"),
+            listed => drop(listed?),
+        }
+    }
+    Ok(suspects)
+}
+
+/// Returns whether nothing is left to do there.
+async fn mend_namespace(
+    state: &State,
+    name: &Arc<str>,
+    shares: &BTreeMap<Arc<str>, Timestamp>,
+) -> Result<bool, ApiError> {
+    let Some(namespace) = state.namespaces.get(name) else { return Ok(true) };
+    let (mut copies, mut rules) = (Vec::new(), Vec::new());
+    for (share, since) in shares {
+        if let Some((copy, rule)) = served(state, share, &namespace).await? {
+            copies.push((copy, *since));
+            rules.push(rule);
+        }
+    }
+    let (client, mut index, skipped) = (&state.context.client, Index::default(), MESH_CONTAINERS.map(String::from));
+    let inspect = |pod: &mut Pod, json: &str| {
+        copies
+            .iter()
+            .zip(&rules)
+            .for_each(|((copy, _), rule)| missed::note_lack(pod, json, copy, &namespace, rule, &skipped))
+    };
+    consumers::list_pods(client, &mut index, Some(name), inspect).await?;
+    let mut is_done = true;
+    let lacking: Vec<_> = index
+        .within(name)
+        .filter(|(_, it)| it.pods.iter().any(|pod| !pod.lacks.is_empty()))
+        .map(|(key, _)| key.clone())
+        .collect();
+    if !lacking.is_empty() {
+        consumers::list_workloads(client, &mut index, Some(name)).await?;
+    }
+    for (key, consumer) in lacking.iter().filter_map(|key| Some((key, index.get(key)?))) {
+        let Some((restart, deletions)) = missed::mend(key, consumer, &copies, Timestamp::now()) else { continue };
+        if let Some(Permission::Unknown(value)) = consumer.workload.as_ref().map(|workload| &workload.permission) {
+            restart
+                .shares
+                .iter()
+                .for_each(|(share, _)| super::warn_of_unknown_value(state, share, key, &restart.uid, value));
+        } else if let Err(error) = super::make(state, &restart).await {
+            is_done &= error.is_refusal() || error.is_not_found();
+        } else {
+            for deletion in &deletions {
+                super::delete(state, deletion, "which lacked the Share").await;
+            }
+        }
+    }
+    Ok(is_done)
+}
+
+/// A Share's copy in a namespace, and the rule that the webhook has for it.
+async fn served(state: &State, name: &str, namespace: &Namespace) -> Result<Option<(Current, Rule)>, ApiError> {
+    let share: Option<Share> = state.context.client.get(&Resource::SHARE.named(None, name)).await?;
+    let copy = state.shares.get(name).and_then(|entry| state.view(&entry, &namespace.name).copy(&state.context.scope));
+    Ok(copy.zip(share.map(|share| Rule::clone(ShareRules::new(&share).get(namespace)))))
+}

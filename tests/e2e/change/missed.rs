@@ -1,0 +1,45 @@
+//! One apply works: Pods that missed a Share by moments are replaced, with no option set.
+
+use super::rig::{App, QUIET, Rig};
+use crate::harness::*;
+
+fn is_injected(app: &App<'_>) -> bool {
+    let pods = app.pods();
+    !pods.is_empty() && pods.iter().all(|pod| pod["spec"]["containers"][0]["envFrom"].is_array())
+}
+
+#[test]
+fn a_workload_that_came_just_before_its_share_is_rolled_once_unless_it_would_gain_nothing() {
+    let c = Cluster::shared();
+    let rig = Rig::new(&c, "{}");
+    let ns = c.namespace("apps", &[INJECT]);
+    rig.kubelet.serve(&ns);
+    let annotated = |key: &str, value: &str| json!({"spec": {"template": {"metadata": {"annotations": {key: value}}}}});
+    let apps = [
+        rig.deploy("Deployment", &ns, "web", "spec: {replicas: 2}"),
+        rig.deploy("StatefulSet", &ns, "db", "{}"),
+        rig.deploy("Deployment", &ns, "disabled", annotated("podshare.dev/restart", "disabled")),
+        rig.deploy("Deployment", &ns, "mistyped", annotated("podshare.dev/restart", "no")),
+        rig.deploy("Deployment", &ns, "skips", annotated("podshare.dev/skip-shares", &rig.name)),
+    ];
+    // Without its variables it never starts, and its controller would wait for it.
+    apps[1].hold();
+    rig.edit(json!({"targets": only(&[&ns])}));
+    eventually_eq("the Pods", [true, true, false, false, false], || apps.each_ref().map(is_injected));
+    assert_eq!(stays("the restarts", QUIET + secs(1), || apps.each_ref().map(App::restarts)), [1, 1, 0, 0, 0]);
+    rig.wait_event_of(&ns, "web", &format!("Normal Restarted: restarted for revision 1 of Share {}", rig.name));
+    rig.wait_event_of(&ns, "mistyped", "Warning InvalidRestartAnnotation");
+}
+
+#[test]
+fn a_pod_that_came_just_before_its_namespaces_label_is_replaced() {
+    let c = Cluster::shared();
+    let rig = Rig::new(&c, "{}");
+    let ns = c.namespace("apps", &[("rig", &rig.name)]);
+    c.wait("ConfigMap", &ns, &rig.name, |_| true);
+    rig.kubelet.serve(&ns);
+    let web = rig.web(&ns);
+    assert_eq!(stays("the restarts", QUIET + secs(1), || web.restarts()), 0);
+    c.label_namespace(&ns, INJECT.0, Some(INJECT.1));
+    eventually_eq("the Pods", true, || is_injected(&web));
+}
