@@ -157,7 +157,10 @@ fn the_shares_labels_and_annotations_come_and_go_and_others_stay() {
     assert_eq!(c.wait_ready(&id)["status"]["revision"], 1, "metadata is not content");
     let metadata = &c.get(MAP, &id, "env")["metadata"];
     assert_eq!(metadata["labels"], labels);
-    assert_eq!(keys(&metadata["annotations"]), ["podshare.dev/changes", "podshare.dev/copy", "podshare.dev/digest", "theirs"]);
+    assert_eq!(
+        keys(&metadata["annotations"]),
+        ["podshare.dev/changes", "podshare.dev/copy", "podshare.dev/digest", "theirs"]
+    );
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn damage_is_undone(c: &Cluster, during: impl FnOnce(&dyn Fn())) {
     c.apply_ready(share(&id, inline("1", group(&id))));
     let essence = |namespace: &String| {
         let varying = "metadata: {uid: null, resourceVersion: null, creationTimestamp: null, managedFields: null}";
-        merged(c.get(MAP, namespace, "env"), varying)
+        merged(merged(c.get(MAP, namespace, "env"), varying), "metadata: {annotations: {podshare.dev/changes: null}}")
     };
     let deselected = namespaces.pop().unwrap();
     let before: Vec<_> = namespaces.iter().map(essence).collect();

@@ -111,9 +111,11 @@ pub fn plan(surveys: &[&Survey], index: &Index, may_restart: impl Fn(&Restart) -
             active.filter(|(.., it)| it.is_due).partition(|(_, it, _)| it.settled <= Some(now));
         plan.again = settling.iter().flat_map(|(_, copy, _)| copy.settled).chain(plan.again).min();
         let needs_slot = |finding: &Finding| !finding.holds_slot && !finding.was_failing;
-        if settled.is_empty()
-            || settled.iter().any(|(at, copy, it)| needs_slot(it) && slots[*at] >= copy.settings.limit)
-        {
+        let is_full = |at: usize, copy: &Current| {
+            let spared = if copy.is_reached { surveys[at].counts().stable_slots as usize } else { 0 };
+            slots[at] - spared >= copy.settings.limit
+        };
+        if settled.is_empty() || settled.iter().any(|(at, copy, finding)| needs_slot(finding) && is_full(*at, copy)) {
             continue;
         }
         let due = uses.iter().filter(|(.., finding)| finding.is_due);

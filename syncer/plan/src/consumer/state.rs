@@ -41,6 +41,8 @@ pub struct Finding {
     pub is_consumer: bool,
     /// Whether the revision changes what it gets.
     pub is_changed: bool,
+    /// Whether that change has come to its namespace, so that how it does says something of the revision.
+    pub is_tried: bool,
     /// Its Pods that are not known to hold the revision, terminating ones too.
     pub outdated: u32,
     /// Its Pods that are ready on what is served here.
@@ -133,10 +135,10 @@ impl<'a> Case<'a> {
         // In the last wave, one tenant's new image must not roll the revision back for all.
         let is_edited =
             copy.memory.is_none() && self.workload.is_some_and(|it| it.edited.unwrap_or(it.created) > self.since);
-        let has_taken_it = (is_changed && copy.is_reached) || is_restarted;
+        let is_tried = is_changed && copy.is_reached && !copy.is_behind;
         let state = match () {
             () if was_failing && (is_failing || is_rolling || is_due) => State::Excused,
-            () if has_crashed && has_taken_it && !is_edited => State::Failed,
+            () if has_crashed && (is_tried || is_restarted) && !is_edited => State::Failed,
             () if (has_crashed && !is_due) || (is_blocked && was_blocked) || (is_rolling && is_edited) => {
                 State::Excused
             }
@@ -154,6 +156,7 @@ impl<'a> Case<'a> {
             state,
             is_consumer,
             is_changed,
+            is_tried,
             outdated: self.pods.iter().filter(|(_, it)| is_behind(*it) || (it.is_some() && all_are_behind)).count()
                 as u32,
             ready: ready().count() as u32,
@@ -164,9 +167,9 @@ impl<'a> Case<'a> {
             is_left_alone: !is_due && !is_rolling && self.live().any(|(_, holds)| is_behind(holds)),
             holds_slot: match state {
                 State::Failed | State::Restarting => true,
+                State::Excused | State::Blocked => false,
                 // A restart for content that has since been replaced rolls on, or crashes, all the same.
-                State::Outdated => is_failing || (self.is_mid_restart() && blocked.is_none()),
-                _ => false,
+                _ => (is_due && is_failing) || (self.is_mid_restart() && blocked.is_none()),
             },
             is_failing,
             was_failing,
@@ -287,7 +290,7 @@ impl<'a> Case<'a> {
             && pod.failed_start <= changed
             && pod.failed_start < last_start
             && Some(pod.since) <= last_start;
-        (is_current && !is_healing) || self.copy.plain(&pod.references).any(has_got_it)
+        (is_current && !is_healing) || (self.copy.is_changed && self.copy.plain(&pod.references).any(has_got_it))
     }
 
     /// Whether it was failing before the change, and no earlier revision was the cause.
@@ -309,7 +312,7 @@ impl<'a> Case<'a> {
             || (self.live().any(is_own_failure) && !self.is_mid_restart())
     }
 
-    /// Whether a failure is a revision's doing, given when it began and when the workload was restarted for one.
+    /// Whether a failure is an earlier revision's doing, given when it began and when the workload was restarted for one.
     fn is_aftermath(&self, began: Timestamp, restarted: Option<Timestamp>) -> bool {
         let (settings, created) = (&self.copy.settings, self.workload.map(|it| it.created).unwrap_or_default());
         let changes = self.copy.changes.iter().flat_map(|changes| &changes.times).copied().filter(|at| created < *at);
@@ -323,7 +326,7 @@ impl<'a> Case<'a> {
                 .iter()
                 .any(|it| *it.namespace == *self.key.namespace && it.workload == self.key.owner.to_string())
         };
-        changes.filter(|at| *at <= began).chain(restarted).any(follows) || is_stored()
+        changes.filter(|at| *at <= began).chain(restarted).filter(|at| *at < self.since).any(follows) || is_stored()
     }
 
     /// Since when something other than a crash has kept it from having all its Pods, unless one is starting.
@@ -352,6 +355,6 @@ impl<'a> Case<'a> {
             && pod.marked_at < Some(at)
             && pod.created <= at
             && self.workload.is_some_and(|it| it.is_observed && self.copy.may_restart(it))
-            && began().is_some_and(|began| began < self.since && self.is_aftermath(began, pod.marked_at))
+            && began().is_some_and(|began| self.is_aftermath(began, pod.marked_at))
     }
 }

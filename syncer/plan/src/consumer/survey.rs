@@ -20,6 +20,8 @@ pub struct Counts {
     pub restarts: RestartStatus,
     /// Those that count against `maxConcurrentRestarts`.
     pub slots: u32,
+    /// Those of them that have failed on the stable revision. The one that may cure them must not wait for their slots.
+    pub stable_slots: u32,
     /// Those in later waves that the revision changes.
     pub at_stake: u32,
     /// In the current wave: those that wait for their restart, and those in the middle of it.
@@ -89,8 +91,8 @@ struct Entry {
 
 impl Entry {
     fn new(finding: Finding, copy: &Current) -> Self {
-        let Finding { state, is_due, is_changed, .. } = finding;
-        let (is_tried, is_in_wave) = (is_changed && copy.is_reached, copy.wave_start.is_some());
+        let Finding { state, is_due, is_changed, is_tried, .. } = finding;
+        let is_in_wave = copy.wave_start.is_some();
         let waits = is_due && !finding.is_denied;
         let is_blocked = state == State::Blocked && is_in_wave && copy.wave.as_deref() != Some(REST_WAVE);
         let is_unhealthy = state == State::Failed || is_blocked;
@@ -105,6 +107,7 @@ impl Entry {
                 left_alone: finding.is_left_alone.into(),
             },
             slots: finding.holds_slot.into(),
+            stable_slots: (state == State::Failed && !copy.is_reached).into(),
             at_stake: (is_changed && !copy.is_reached).into(),
             waiting: (is_in_wave && waits).into(),
             restarting: (is_in_wave && state == State::Restarting).into(),
@@ -211,8 +214,8 @@ impl Survey {
         let entry = copy.and_then(|copy| Some(Entry::new(Finding::new(key, index.get(key)?, copy, now)?, copy)));
         // A Job ends, and so is never ready again.
         let is_crash =
-            |it: &Entry| it.finding.state == State::Failed && it.finding.is_changed && key.owner.kind() != "Job";
-        let memory = copy.filter(|copy| copy.is_reached && entry.as_ref().is_some_and(is_crash));
+            |it: &Entry| it.finding.state == State::Failed && it.finding.is_tried && key.owner.kind() != "Job";
+        let memory = copy.filter(|_| entry.as_ref().is_some_and(is_crash));
         let crash = memory.and_then(|copy| Some(failed(key, &copy.memory.as_ref()?.0, copy.settings.revision)));
         self.crashes.extend(crash);
         if entry.as_ref() == self.entries.get(key).map(|known| &**known) {
@@ -281,7 +284,7 @@ impl Survey {
     }
 
     fn present_failures(&self, revision: Revision) -> impl Iterator<Item = FailedWorkload> {
-        let counts = |key: &&Key| self.finding(key).is_some_and(|it| it.is_changed || it.state == State::Blocked);
+        let counts = |key: &&Key| self.finding(key).is_some_and(|it| it.is_tried || it.state == State::Blocked);
         self.set(Set::Failing)
             .filter(counts)
             .filter_map(move |key| Some(failed(key, self.copy(&key.namespace)?.wave.as_ref()?, revision)))

@@ -243,7 +243,7 @@ impl Decision {
             let record = history.record(Some(wanted)).filter(|record| record.outcome == Outcome::Rejected);
             let (approval, rejection) = (share.approval.as_deref().filter(|_| !is_void), record.map(|it| &*it.reason));
             let has_failures =
-                state.as_ref().is_some_and(|it| health::too_many(it.failed.iter().chain(&failed), spec, it).is_some());
+                state.as_ref().is_some_and(|it| health::too_many(it.failed.union(&failed), spec, it).is_some());
             let request = Request {
                 policy,
                 newest,

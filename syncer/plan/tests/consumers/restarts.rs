@@ -34,7 +34,7 @@ fn a_pod_that_had_to_skip_the_share_is_restarted_once_and_once_more_only_on_requ
             (pod.uses, pod.references, pod.skipped) = ([].into(), [].into(), [SHARE.into()].into())
         })
     };
-    for asked in [None, Some(at(2000))] {
+    for asked in [None, Some(at(2500))] {
         (apps.settings().asked, apps.now) = (asked, apps.now + 1000);
         skip(&mut apps);
         apps.restart();

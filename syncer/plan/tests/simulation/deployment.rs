@@ -85,7 +85,10 @@ impl Deployment {
             let crashes = self.is_broken || has_expired || has_run_out;
             if !pod.is_down && crashes {
                 (pod.is_down, pod.crash) = (true, Some((pod.started, now)));
-            } else if pod.is_down && (!crashes || pod.crash.is_some_and(|(_, at)| now >= at + BACK_OFF)) {
+            } else if pod.is_down
+                && !self.is_broken
+                && (!crashes || pod.crash.is_some_and(|(_, at)| now >= at + BACK_OFF))
+            {
                 (pod.is_down, pod.started, pod.restarts) = (false, now, pod.restarts + 1);
                 pod.read = Read { injection: pod.read.injection, ..copy };
             }

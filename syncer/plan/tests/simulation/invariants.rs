@@ -37,7 +37,8 @@ impl Turns {
         let approves =
             |revision, wave| world.share.approval == Some(format!("{revision}/{wave}")) && is_timely(revision);
         // If the newest fails a check, the one before it goes on.
-        let going = [newest].into_iter().chain(world.rollout().map(|rollout| rollout.revision));
+        let stored = world.history.record(Some(newest)).and_then(|record| record.rollout.as_ref());
+        let going = [newest].into_iter().chain(stored.into_iter().chain(world.rollout()).map(|it| it.revision));
         let forced = settings
             .pin
             .filter(|_| !world.is_pin_old)
@@ -218,15 +219,19 @@ pub fn a_new_leader_decides_as_the_old_one_would(world: &World) {
     };
     // So does a soak whose query, or whose clusters, nobody was looking at.
     let is_soaking = |world: &World| world.rollout().is_some_and(|it| it.progress.healthy_since.is_some());
+    // Before any wave, they may name different ones of two refused revisions, and neither changes a copy.
+    let is_comparing = [&old, &new].iter().all(|it| it.rollout().is_some_and(rollout::is_comparing));
     assert!(
-        is_overdue(world) || is_soaking(world) || old.to_string() == new.to_string(),
+        is_comparing || is_overdue(world) || is_soaking(world) || old.to_string() == new.to_string(),
         "the leaders differ:\n{old}\n{new}"
     );
 
     let third = outcome(&[Step::Settle, Step::NewLeader, Step::Settle]);
     let first = outcome(&[Step::Settle, Step::Seconds(0), Step::Settle]);
+    // And a new leader cannot tell whether a workload with an unready Pod had finished its restart.
+    let is_unready = first.targets.values().any(|target| !target.is_healthy());
     assert!(
-        is_overdue(&first) || is_soaking(&first) || third.writes == first.writes,
+        is_unready || is_overdue(&first) || is_soaking(&first) || third.writes == first.writes,
         "a new leader wrote for no cause:\n{first}\n{third}"
     );
 }

@@ -99,7 +99,8 @@ impl Crashes {
 
 fn no_good_revision_is_rejected(world: &World) {
     for (revision, _) in world.history.loaded().filter(|(_, recipe)| effect_of(&recipe.base) == Effect::None) {
-        let has_halted = world.rollout().is_some_and(|it| it.revision == revision && it.phase == Phase::Halted);
+        let has_halted =
+            world.rollout().is_some_and(|it| it.revision == revision && it.reason == "ProgressDeadlineExceeded");
         let is_rejected = world.history.record(Some(revision)).is_some_and(|it| it.outcome == Outcome::Rejected);
         assert!(!is_rejected && !has_halted, "the good revision {revision} has failed:\n{world}");
     }
@@ -145,7 +146,10 @@ fn play(history: &History, is_verbose: bool) -> Vec<Phase> {
     [Step::Waves(true), Step::Run(1)].iter().chain(&history.steps).for_each(|step| take(&mut world, step));
     world.settings.restarts_nothing = false;
     let proof = [Edit::Scale(1), Edit::Pause(false), Edit::OptOut(false)].map(|edit| Step::Edit(0, false, edit));
-    proof.iter().chain(&[Step::Waves(true), Step::EditSource, Step::Run(1)]).for_each(|step| take(&mut world, step));
+    proof
+        .iter()
+        .chain(&[Step::Waves(true), Step::WidenCanary(false), Step::EditSource, Step::Run(1)])
+        .for_each(|step| take(&mut world, step));
     for _ in 0..20 {
         if world.rollout().is_some_and(|rollout| rollout.phase == Phase::Complete) {
             return phases;

@@ -115,7 +115,8 @@ impl World {
     }
 
     pub fn take(&mut self, step: &Step) {
-        self.now += Duration::from_millis(1);
+        // Pods tell the time to the second, and a new leader has only their word for what came first.
+        self.now += Duration::from_millis(if matches!(step, Step::Crash(..) | Step::Restart(_)) { 1000 } else { 1 });
         let (now, newest) = (self.now, self.newest());
         let before_newest = |back: u64| Revision(newest.0.saturating_sub(back).max(1));
         match *step {
@@ -172,11 +173,13 @@ impl World {
                 edit.apply(&mut target.deployments, if is_second { "second" } else { "app" }, now)
             }),
             Step::Run(seconds) => {
-                for part in [Step::Settle]
-                    .into_iter()
-                    .chain((0..seconds.min(8)).flat_map(|_| [Step::Seconds(seconds.div_ceil(8)), Step::Settle]))
-                {
-                    self.take(&part);
+                self.take(&Step::Settle);
+                for _ in 0..seconds.min(8) {
+                    self.now += Duration::from_secs(seconds.div_ceil(8));
+                    // What became of the containers meanwhile is known before the leader decides.
+                    self.targets.values_mut().for_each(|target| target.set_broken(false, self.now));
+                    self.watch();
+                    self.take(&Step::Settle);
                 }
             }
             Step::FailQuery(fails) => self.query_fails = fails,
