@@ -122,6 +122,7 @@ fn a_bad_value_is_refused_by_name() {
         ("excludedNamespaces: ['kube-*']", "excludedNamespaces"),
         ("injectByDefault: 'false'", "injectByDefault"),
         ("replicas: -1", "replicas"),
+        ("syncer: {prometheusTokenSecret: reader}", "prometheusUrl"),
         ("image: {name: podshare}", "image"),
         ("imagePullSecrets: [harbor]", "imagePullSecrets"),
         ("webhook: {failurePolicy: Open}", "failurePolicy"),
