@@ -71,7 +71,10 @@ impl Index {
     pub fn insert(&mut self, object: Observed, now: Timestamp) -> Vec<Key> {
         let namespace = self.name_of(object.namespace());
         match object {
-            Observed::Pod(pod) if pod.readiness == Readiness::Finished => self.remove(&Observed::Pod(pod)),
+            // One that is being deleted counts until it is gone.
+            Observed::Pod(pod) if pod.readiness == Readiness::Finished && pod.deleted.is_none() => {
+                self.remove(&Observed::Pod(pod))
+            }
             Observed::Pod(mut pod) => {
                 let earlier = self.take_pod(&namespace, &pod.name);
                 earlier.as_ref().inspect(|(_, earlier)| pod.follow(earlier, now));
