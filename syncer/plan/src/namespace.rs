@@ -125,7 +125,12 @@ impl NamespaceView {
 
         let wave = spec.rollout.as_ref().map_or(REST_WAVE, |it| it.policy.wave_of(&namespace.labels));
         let is_current = assignment.is_in_current_wave(&namespace.labels);
-        let own = assignment.spec.policy().wave(wave).filter(|_| is_on_trial).map(|it| (wave.into(), it.soak()));
+        let own = assignment
+            .spec
+            .policy()
+            .wave(wave)
+            .filter(|_| is_on_trial)
+            .map(|it| (wave.into(), it.soak().min(Wave::SOAK)));
         let of_fleet = assignment.fleet_wave.as_ref().filter(|wave| *wave != REST_WAVE);
         let settle = spec.rollout.as_ref().map(|it| it.settle()).unwrap_or_default().max(SHORTEST_SETTLE);
         Some(Current {

@@ -66,7 +66,8 @@ pub struct Current {
     pub wave: Option<Arc<str>>,
     /// When that began, if it is the current one.
     pub wave_start: Option<Timestamp>,
-    /// The wave under which a crash here is remembered, and its soak. There is none in `rest`.
+    /// The wave under which a crash here is remembered, and how long the workload must then stay ready. There is none
+    /// in `rest`.
     pub memory: Option<(Arc<str>, Duration)>,
 }
 

@@ -3,6 +3,7 @@
 //! The [`Index`] groups Pods by workload, for all Shares. For one Share, a [`Current`] describes the copy in a
 //! namespace and tells what a Pod holds; from that, each workload gets a [`State`]; and a [`Survey`] keeps the count.
 
+mod case;
 mod current;
 mod index;
 mod metadata;

@@ -58,6 +58,13 @@ pub enum Permission {
     Unknown(Box<str>),
 }
 
+impl Permission {
+    /// The value of the annotation, if it means nothing.
+    pub fn unknown_value(&self) -> Option<&str> {
+        if let Self::Unknown(value) = self { Some(value) } else { None }
+    }
+}
+
 impl Workload {
     /// What it was last rolled for, of this Share, and when.
     pub fn marked_for(&self, share: &str) -> Option<(&MarkEntry, Timestamp)> {

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use podshare_api::{Injected, Namespace, Object, Share, Timestamp, names};
 use podshare_inject::{MESH_CONTAINERS, Rule, ShareRules};
 use podshare_plan::consumer::{
-    Current, Index, Permission, Pod,
+    Current, Index, Pod,
     missed::{self, MOMENTS},
 };
 use podshare_runtime::{ApiError, Resource};
@@ -127,7 +127,7 @@ async fn mend_namespace(
     }
     for (key, consumer) in lacking.iter().filter_map(|key| Some((key, index.get(key)?))) {
         let Some((restart, deletions)) = missed::mend(key, consumer, &copies, Timestamp::now()) else { continue };
-        if let Some(Permission::Unknown(value)) = consumer.workload.as_ref().map(|workload| &workload.permission) {
+        if let Some(value) = consumer.workload.as_ref().and_then(|workload| workload.permission.unknown_value()) {
             restart
                 .shares
                 .iter()
