@@ -105,7 +105,7 @@ impl Planned {
         let Some((newest, record)) = newest else { return (None, false) };
         let is_edited = self.is_new && self.history.recipe(newest).is_some_and(|it| it.base != self.recipe.base);
         (
-            Some(if is_edited { record.source_changes().and(Timestamp::now()) } else { record.source_changes() }),
+            Some(if is_edited { record.source_changes().and(None, Timestamp::now()) } else { record.source_changes() }),
             is_edited,
         )
     }

@@ -74,7 +74,7 @@ impl Planner {
             let namespace = self.world.namespaces.get(&outcome.namespace).filter(|_| is_affected)?;
             Some((
                 namespace.name.clone(),
-                consumers::copy_in(&self.world, &share, &settings, namespace, true, source.as_ref())?,
+                consumers::copy_in(&self.world, &share, &settings, namespace, true, source.as_ref()),
             ))
         };
         let (copies, mut consumers, mut left) =

@@ -2,13 +2,15 @@
 
 use std::{io, process::ExitCode, time::Duration};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
+use k8s_openapi::api::coordination::v1::Lease;
 use podshare_api::{Condition, Phase};
 use podshare_plan::{
     copy::is_newer,
     rollout::UNPROVEN,
     status::{PINNED, has_succeeded},
 };
+use podshare_runtime::{LEASE, Resource};
 use serde_json::json;
 use tokio::time::{Instant, sleep};
 
@@ -58,6 +60,11 @@ pub async fn run(
 ) -> Result<ExitCode> {
     let (start, is_live) = (Instant::now(), watch && format.is_none() && output::is_live(&io::stdout()));
     let source = source_version(cluster, &tracked).await?;
+    let is_blind = is_blind(&tracked, &source);
+    if pods && is_blind {
+        // "Up to date" must not be said of the content before the edit.
+        sign_of_life(cluster, if timeout.is_zero() { OUTAGE } else { timeout }).await?;
+    }
     let (mut sizes, mut counted) = (Sizes::new(), None);
     let (mut shown, mut said, mut pods) = (Page::default(), Page::default(), pods.then(Pods::default));
     loop {
@@ -68,7 +75,7 @@ pub async fn run(
         let lags =
             is_behind(&tracked, &source) && (ending(&tracked) != Some(false) || (watch && start.elapsed() < NOTICE));
         let is_late = !timeout.is_zero() && start.elapsed() >= timeout;
-        if lags || (has_from(&tracked) && watch && !is_late && start.elapsed() < NOTICE) {
+        if lags || (is_blind && watch && !is_late && start.elapsed() < NOTICE) {
             // The outcome of the last rollout is not that of this edit.
             tracked.status.summary.observed_generation = None;
         }
@@ -79,11 +86,12 @@ pub async fn run(
         }
         // Until the syncer has seen the edit, the Pods would be compared with the content before it.
         let seen = pods.as_ref().filter(|it| it.waits_for.is_some() || ending == Some(true));
-        let lines = Page::from_iter([headline(&tracked)].into_iter().chain(seen.map(|it| it.headline(&tracked))));
+        let mut lines = Page::from_iter([headline(&tracked)]);
+        seen.inspect(|pods| lines.append(pods.summary(&tracked)));
         let page = |is_live| {
             let mut page = page(&tracked, &sizes);
             seen.inspect(|pods| {
-                page.line(pods.headline(&tracked));
+                page.append(pods.summary(&tracked));
                 page.indent(pods::table(&pods.behind, is_live));
             });
             page
@@ -118,7 +126,7 @@ pub async fn run(
 /// The Share once the syncer has noticed every edit that was made before this call.
 pub async fn noticed(cluster: &Cluster, mut tracked: Tracked) -> Result<Tracked> {
     let (start, source) = (Instant::now(), source_version(cluster, &tracked).await?);
-    let is_blind = has_from(&tracked) || (tracked.spec.share().source.is_some() && source.is_none());
+    let is_blind = is_blind(&tracked, &source);
     while !tracked.is_observed() || is_behind(&tracked, &source) || (is_blind && start.elapsed() < NOTICE) {
         match tracked.summary().stall().filter(|stall| tracked.is_observed() && !is_of_rollout(&tracked, stall)) {
             Some(stall) if start.elapsed() >= NOTICE => bail!("{} is stalled: {}", tracked.address(), stall.message),
@@ -136,13 +144,34 @@ fn is_of_rollout(tracked: &Tracked, stall: &Condition) -> bool {
 }
 
 /// Whether status is of an earlier version of the source than this.
-fn is_behind(tracked: &Tracked, source: &Option<String>) -> bool {
+pub fn is_behind(tracked: &Tracked, source: &Option<String>) -> bool {
     let noticed = tracked.summary().source_version.as_deref().unwrap_or_default();
     source.as_ref().is_some_and(|version| is_newer(version, noticed))
 }
 
-fn has_from(tracked: &Tracked) -> bool {
-    tracked.spec.sources().len() > usize::from(tracked.spec.share().source.is_some())
+/// Whether there is a source of which status cannot show that the syncer has seen it as it is now.
+fn is_blind(tracked: &Tracked, source: &Option<String>) -> bool {
+    tracked.spec.sources().len() > usize::from(source.is_some())
+}
+
+/// Returns once some syncer has renewed its Lease.
+async fn sign_of_life(cluster: &Cluster, patience: Duration) -> Result<()> {
+    let renewals = async || {
+        let leases = cluster.list::<Lease>(Resource::LEASE.all().name(LEASE)).await;
+        let leases = leases.context("cannot tell whether the syncer has seen the sources as they are now")?;
+        anyhow::Ok(Vec::from_iter(
+            leases.into_iter().map(|lease| lease.spec.and_then(|spec| spec.holder_identity.zip(spec.renew_time))),
+        ))
+    };
+    let (start, first) = (Instant::now(), renewals().await?);
+    while renewals().await? == first {
+        ensure!(
+            start.elapsed() < patience,
+            "no syncer leads, so the last edit may not have gone out; run podshare doctor"
+        );
+        sleep(POLL).await;
+    }
+    Ok(())
 }
 
 /// The source's `resourceVersion`, if the user may read it.

@@ -1,23 +1,28 @@
 //! `podshare rollout status --pods`: who is still behind, and so whether an old password may be revoked.
 
-use std::time::Instant;
+use std::{collections::BTreeMap, time::Instant};
 
 use anyhow::{Result, ensure};
-use podshare_api::Condition;
-use podshare_plan::consumer::{Finding, Key, State};
+use podshare_api::{Condition, names};
+use podshare_plan::{
+    consumer::{Finding, Key, State, Survey},
+    status::has_succeeded,
+};
+use podshare_runtime::{ApiError, Resource};
 use serde::Serialize;
 
+use super::follow;
 use crate::{
     cluster::{
         Cluster, Install, Tracked,
-        consumers::{self, Consumers},
+        consumers::{self, Consumers, Copies},
         permitted,
     },
     output::{self, Line, Page, Table, Tone},
 };
 
 /// A live page must fit a terminal.
-const MOST_ROWS: usize = 20;
+const MOST_ROWS: usize = 10;
 
 /// One workload or bare Pod, as `rollout status --pods` and `rollout restart` show it.
 #[derive(Clone, PartialEq, Serialize)]
@@ -29,18 +34,30 @@ pub struct Row {
     pub outdated: u32,
     #[serde(skip)]
     is_left_alone: bool,
+    #[serde(skip)]
+    unknown_value: Option<Box<str>>,
 }
 
 impl Row {
-    pub fn new(key: &Key, Finding { state, outdated, is_left_alone, .. }: &Finding) -> Self {
+    pub fn new(key: &Key, Finding { state, outdated, is_left_alone, unknown_value, .. }: &Finding) -> Self {
         let (namespace, workload) = (key.namespace.to_string(), key.owner.to_string());
-        Self { namespace, workload, state: *state, outdated: *outdated, is_left_alone: *is_left_alone }
+        Self {
+            namespace,
+            workload,
+            state: *state,
+            outdated: *outdated,
+            is_left_alone: *is_left_alone,
+            unknown_value: unknown_value.clone(),
+        }
     }
 
     pub fn state(&self) -> Line {
+        if let Some(value) = &self.unknown_value {
+            return Tone::Bad.of(format!("{} is {value:?}; write enabled or disabled", names::RESTART));
+        }
         match self.state {
             State::Ready | State::Idle if self.is_left_alone => Tone::Warning.of("not restarted"),
-            State::Ready | State::Idle if self.outdated > 0 => Tone::Plain.of("old Pods remain"),
+            State::Ready | State::Idle if self.outdated > 0 => Tone::Plain.of("has Pods on old content"),
             State::Ready => Tone::Good.of("ready"),
             State::Idle => Tone::Plain.of("no Pod is ready"),
             State::Outdated => Tone::Warning.of("waits for its restart"),
@@ -59,13 +76,9 @@ pub fn table<'a>(rows: impl IntoIterator<Item = &'a Row>, is_live: bool) -> Page
         table.row([(&row.namespace).into(), (&row.workload).into(), row.outdated.into(), row.state()]);
     }
     let mut page = Page::from(table);
-    page.append(
-        Some(rows.count())
-            .filter(|more| *more > 0)
-            .map(|more| Line::from(format!("and {more} more")))
-            .into_iter()
-            .collect::<Page>(),
-    );
+    if let more @ 1.. = rows.count() {
+        page.line(format!("and {more} more"));
+    }
     page
 }
 
@@ -87,24 +100,12 @@ impl Pods {
         if self.waits_for.is_some() && self.listed.is_some_and(|at| at.elapsed() < self.consumers.pause()) {
             return Ok(());
         }
-        if let Some(share) = tracked.share() {
-            let read = async {
-                let world = cluster.world_of(&Install::find(cluster).await?, tracked, None).await?;
-                self.consumers.read(cluster, None, &consumers::copies(&share, &world, None), None).await
-            };
-            if permitted(read.await)?.is_some() {
-                let behind = self.consumers.survey.findings().filter(|(_, finding)| finding.outdated > 0);
-                (self.behind, self.listed) =
-                    (behind.map(|(key, finding)| Row::new(key, finding)).collect(), Some(Instant::now()));
-                let names =
-                    output::some_of(self.behind.iter().map(|it| format!("{} in {}", it.workload, it.namespace)));
-                self.waits_for = (!self.behind.is_empty()).then(|| format!("behind: {names}"));
-                return Ok(());
-            }
+        if tracked.spec.fleet().is_none() && permitted(self.list(cluster, tracked).await)?.is_some() {
+            return Ok(());
         }
         let cure = match tracked.spec.fleet() {
             Some(_) => "run this in each member, or give it waves or share.rollout.restart",
-            None => "and you may not list its copies and all Pods",
+            None => "to see them yourself, you must be allowed to list its copies, and all Shares and Pods",
         };
         ensure!(tracked.spec.needs_consumers(), "{} does not report on its Pods; {cure}", tracked.address());
         self.waits_for = match tracked.condition(Condition::PODS_UP_TO_DATE) {
@@ -114,15 +115,49 @@ impl Pods {
         Ok(())
     }
 
-    /// One line on where they stand.
-    pub fn headline(&self, tracked: &Tracked) -> Line {
-        let cure = format!("; to roll them: podshare rollout restart {}", tracked.argument());
-        match &self.waits_for {
-            Some(why) if self.behind.iter().any(|it| it.is_left_alone) && !tracked.spec.share().restarts() => {
-                Line::from("Pods: ") + Tone::Warning.of(why) + cure
+    /// Finds the Pods that are behind on the Share's source, on its copies, or on those of a Share that reads one.
+    async fn list(&mut self, cluster: &Cluster, tracked: &Tracked) -> Result<(), ApiError> {
+        let (install, mut others) =
+            (Install::find(cluster).await?, cluster.list::<Tracked>(Resource::SHARE.all()).await?);
+        others.retain(|other| other.name() != tracked.name());
+        let (mut chain, mut all, mut lagging) = (vec![tracked.clone()], Vec::new(), None);
+        while let Some(link) = chain.pop() {
+            let (Some(share), world) = (link.share(), cluster.world_of(&install, &link, None).await?) else { continue };
+            let copies = consumers::copies(&share, &world, None);
+            let source =
+                Some(consumers::source(&share)).filter(|_| all.is_empty() && !copies.values().any(|it| it.is_source));
+            all.extend(source.into_iter().chain([copies]));
+            for reader in others.extract_if(.., |it| it.spec.sources().iter().any(|at| world.objects.contains_key(at)))
+            {
+                let read = reader.spec.share().source.as_ref().and_then(|at| world.objects.get(at));
+                let version = read.and_then(|copy| copy.metadata.resource_version.clone());
+                if follow::is_behind(&reader, &version) || !has_succeeded(reader.summary(), reader.wanted()) {
+                    lagging = Some(format!("{} reads a copy, and has not passed the change on", reader.address()));
+                }
+                chain.push(reader);
             }
-            Some(why) => Line::from("Pods: ") + Tone::Warning.of(why),
-            None => Line::from("Pods: ") + Tone::Good.of("up to date"),
         }
+        self.consumers.read(cluster, None, &Copies::new(), None).await?;
+        let surveys: Vec<_> = all.iter().map(|copies| self.consumers.survey(copies)).collect();
+        let behind: BTreeMap<_, _> =
+            surveys.iter().flat_map(Survey::findings).filter(|(_, it)| it.outdated > 0).collect();
+        self.behind = behind.iter().map(|(key, finding)| Row::new(key, finding)).collect();
+        self.waits_for =
+            (!behind.is_empty()).then(|| format!("behind: {}", output::some_of(behind.keys()))).or(lagging);
+        self.listed = Some(Instant::now());
+        Ok(())
+    }
+
+    /// Where they stand.
+    pub fn summary(&self, tracked: &Tracked) -> Page {
+        let state = self.waits_for.as_ref().map_or(Tone::Good.of("up to date"), |why| Tone::Warning.of(why));
+        let mut page = Page::from_iter([Line::from("Pods: ") + state]);
+        if self.behind.iter().any(|it| it.is_left_alone) && !tracked.spec.share().restarts() {
+            page.line(
+                Tone::Faint.of("  to roll what podshare may: ")
+                    + format!("podshare rollout restart {}", tracked.argument()),
+            );
+        }
+        page
     }
 }

@@ -56,7 +56,7 @@ struct Progress {
     rows: BTreeMap<Key, Row>,
     restarted: BTreeSet<Key>,
     refused: BTreeSet<Key>,
-    /// Those that are behind, and that podshare may not roll.
+    /// Those that are behind, and that podshare may not roll or a restart would not help.
     left_alone: Vec<Row>,
     /// How many of the rows are not ready on the content yet, and whether one of them is on its way.
     unfinished: usize,
@@ -80,6 +80,7 @@ pub async fn run(cluster: &Cluster, mut tracked: Tracked, within: Option<&str>, 
         consumers
             .read(cluster, within, &consumers::copies(&share, &world, Some(asked)), Some((&share, &world)))
             .await?;
+        consumers.refusal.take().map_or(Ok(()), Err)?;
         let (before, is_settled) = (progress.rows.clone(), tracked.is_settled(&world));
         progress.note(&consumers);
         if args.dry_run && is_settled {
@@ -143,12 +144,13 @@ impl Progress {
         self.rows.retain(|key, _| survey.finding(key).is_some());
         (self.left_alone, self.unfinished, self.is_moving) = (Vec::new(), 0, false);
         for (key, finding) in survey.findings() {
-            if finding.is_due || finding.state == State::Restarting || self.rows.contains_key(key) {
+            // A restart that an earlier run left unfinished is this one's to finish.
+            if finding.is_due || (finding.is_rolling && finding.is_restarted) || self.rows.contains_key(key) {
                 self.rows.insert(key.clone(), Row::new(key, finding));
                 let is_done = matches!(finding.state, State::Ready | State::Idle) && !finding.is_left_alone;
                 self.unfinished += usize::from(!is_done);
                 self.is_moving |= finding.state == State::Restarting;
-            } else if finding.is_left_alone {
+            } else if finding.outdated > 0 {
                 self.left_alone.push(Row::new(key, finding));
             }
         }
@@ -194,6 +196,9 @@ impl Progress {
     fn page(&self, tracked: &Tracked, args: &Args, is_live: bool) -> Page {
         let workloads = count(self.rows.len(), "workload");
         let outcome = match self.unfinished {
+            _ if self.rows.is_empty() && !self.left_alone.is_empty() => {
+                Tone::Warning.of("no restart would help those that are behind")
+            }
             _ if self.rows.is_empty() => Tone::Good.of("no workload needs a restart"),
             _ if args.dry_run => Line::from(format!("would restart {workloads}")),
             0 => Tone::Good.of(format!("restarted {workloads}")),

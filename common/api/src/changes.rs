@@ -2,60 +2,82 @@
 
 use std::{fmt, str::FromStr};
 
-use k8s_openapi::{apimachinery::pkg::apis::meta::v1::ObjectMeta, jiff};
+use k8s_openapi::{
+    apimachinery::pkg::apis::meta::v1::{ManagedFieldsEntry, ObjectMeta},
+    jiff,
+};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
-use crate::{Timestamp, names};
+use crate::{Digest, Timestamp, names};
 
 const MOST_KEPT: usize = 4;
 
-/// The last few changes. As text it is a list of times: the one since which all are known, and then each change.
+/// The last few changes. As text it is a list: the time since which all are known, and then each as `DIGEST/TIME`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Changes {
     /// The content may have changed at any time before this.
     pub known_since: Timestamp,
-    /// Oldest first.
-    pub times: Box<[Timestamp]>,
+    /// Oldest first, each with the digest that the content had until then, if that is known.
+    pub known: Box<[(Option<Digest>, Timestamp)]>,
 }
 
 impl Changes {
     /// Of content that has been the same since then.
     pub fn none_since(known_since: Timestamp) -> Self {
-        Self { known_since, times: Box::default() }
+        Self { known_since, known: Box::default() }
     }
 
-    /// Those that a copy is annotated with, or else none since anybody last wrote its data.
+    /// Those that a copy is annotated with. Without that, none since podshare wrote it, or else anybody did.
     pub fn of(metadata: &ObjectMeta) -> Self {
         let annotated = metadata.annotations.as_ref().and_then(|all| all.get(names::CHANGES)?.parse().ok());
         annotated.unwrap_or_else(|| {
-            let of_data = metadata.managed_fields.iter().flatten().filter(|entry| {
-                entry
-                    .fields_v1
-                    .as_ref()
-                    .is_some_and(|it| it.0["f:data"].is_object() || it.0["f:binaryData"].is_object())
-            });
-            let writes = of_data.flat_map(|entry| &entry.time).chain(&metadata.creation_timestamp);
-            Self::none_since(writes.map(|time| time.0).max().unwrap_or_default())
+            let ours =
+                metadata.managed_fields.iter().flatten().find(|it| it.manager.as_deref() == Some(names::FIELD_MANAGER));
+            Self::none_since(ours.and_then(|it| it.time.as_ref()).map_or_else(|| Self::last_write(metadata), |it| it.0))
         })
     }
 
-    /// These, and one more.
-    pub fn and(&self, now: Timestamp) -> Self {
-        let mut times = Vec::from_iter(self.times.iter().copied().chain([now.max(self.last())]));
-        let known_since = if times.len() > MOST_KEPT { times.remove(0) } else { self.known_since };
-        Self { known_since, times: times.into() }
+    /// The second in which anybody last wrote an object's data.
+    pub fn last_write(metadata: &ObjectMeta) -> Timestamp {
+        let has_data = |entry: &&ManagedFieldsEntry| {
+            entry.fields_v1.as_ref().is_some_and(|it| it.0["f:data"].is_object() || it.0["f:binaryData"].is_object())
+        };
+        let writes = metadata.managed_fields.iter().flatten().filter(has_data).flat_map(|entry| &entry.time);
+        writes.chain(&metadata.creation_timestamp).map(|time| time.0).max().unwrap_or_default()
+    }
+
+    /// These, and a change from this digest.
+    pub fn and(&self, from: Option<Digest>, at: Timestamp) -> Self {
+        let mut known = Vec::from_iter(self.known.iter().copied().chain([(from, at.max(self.last()))]));
+        let known_since = if known.len() > MOST_KEPT { known.remove(0).1 } else { self.known_since };
+        Self { known_since, known: known.into() }
+    }
+
+    /// The time of each, oldest first.
+    pub fn times(&self) -> impl DoubleEndedIterator<Item = Timestamp> {
+        self.known.iter().map(|(_, at)| *at)
     }
 
     /// Since when the content is known to be what it is.
     pub fn last(&self) -> Timestamp {
-        self.times.last().copied().unwrap_or(self.known_since)
+        self.times().next_back().unwrap_or(self.known_since)
+    }
+
+    /// Whether the content is known to have had another digest than its present one at some time between two,
+    /// which may be the same.
+    pub fn differed(&self, present: Digest, from: Timestamp, until: Timestamp) -> bool {
+        let beginnings = [self.known_since].into_iter().chain(self.times());
+        self.known
+            .iter()
+            .zip(beginnings)
+            .any(|((digest, end), beginning)| *digest != Some(present) && from < *end && beginning < until)
     }
 }
 
 impl fmt::Display for Changes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.known_since)?;
-        self.times.iter().try_for_each(|time| write!(f, ",{time}"))
+        self.known.iter().try_for_each(|(from, at)| write!(f, ",{}/{at}", from.as_ref().map_or("", Digest::as_str)))
     }
 }
 
@@ -64,6 +86,9 @@ impl FromStr for Changes {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let (first, rest) = text.split_once(',').unwrap_or((text, ""));
-        names::listed(rest).try_fold(Self::none_since(first.parse()?), |changes, time| Ok(changes.and(time.parse()?)))
+        names::listed(rest).try_fold(Self::none_since(first.parse()?), |changes, change| {
+            let (from, at) = change.split_once('/').unwrap_or_default();
+            Ok(changes.and(from.parse().ok(), at.parse()?))
+        })
     }
 }

@@ -5,6 +5,9 @@ use crate::{Digest, StringMap};
 /// The `apiVersion` of Share and FleetShare.
 pub const API_VERSION: &str = "podshare.dev/v1alpha1";
 
+/// The name under which `managedFields` lists podshare's writes.
+pub const FIELD_MANAGER: &str = "podshare";
+
 /// Label on a copy: its Share. Watches select by it; ownership is decided by [`COPY`].
 pub const SHARE: &str = "podshare.dev/share";
 /// Annotation on a copy: `SHARE/NAMESPACE/NAME`. It counts only if it names the object that carries it, so a
@@ -66,7 +69,8 @@ pub const ALL_WAVES: &str = "all";
 pub const FLEET_SHARE: &str = "podshare.dev/fleet-share";
 /// Annotation on a member's Share: `HUB/CLUSTER`, the hub that wrote it and that hub's name for the member.
 pub const HUB: &str = "podshare.dev/hub";
-/// Annotation on a member's Share: the member's wave, if its FleetShare has any. The Share then reports its consumers.
+/// Annotation on a member's Share: `WAVE/TIME`, the member's wave and when its FleetShare left its stable revision.
+/// The Share then reports its consumers.
 pub const FLEET_WAVE: &str = "podshare.dev/fleet-wave";
 /// Label on a Secret that registers a member by a kubeconfig: `"true"`.
 pub const CLUSTER: &str = "podshare.dev/cluster";

@@ -43,7 +43,7 @@ pub struct ShareStatus {
     pub history: Vec<RevisionStatus>,
     /// The resourceVersion of the source that the newest revision was made from.
     pub source_version: Option<String>,
-    /// When the source last changed, if it stands in a copy's place. Its form may change with any release.
+    /// In a Share, when the source last changed. Its form may change with any release.
     #[schemars(with = "Option<String>")]
     pub source_changes: Option<Changes>,
     /// How many targets there are.

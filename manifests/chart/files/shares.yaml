@@ -1295,9 +1295,7 @@ spec:
                 - phase
                 type: object
               sourceChanges:
-                description: >-
-                  When the source last changed, if it stands in a copy's place. Its form may
-                  change with any release.
+                description: In a Share, when the source last changed. Its form may change with any release.
                 nullable: true
                 type: string
               sourceVersion:

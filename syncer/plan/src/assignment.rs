@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use podshare_api::{
-    Changes, Labels, Namespace, Phase, Recipe, Revision, RolloutStatus, Scope, Subject, Validation, names::REST_WAVE,
+    Changes, Labels, Namespace, Phase, Recipe, Revision, RolloutStatus, Scope, Subject, Timestamp, Validation,
+    names::REST_WAVE,
 };
 
 use crate::{
     consumer::Settings,
-    fleet::Cluster,
+    fleet::{Cluster, FleetWave},
     reconcile::Input,
-    revision::Selection,
+    revision::{Record, Selection},
     share::{Identity, Spec},
 };
 
@@ -27,7 +28,9 @@ pub struct Assignment {
     /// What its consumers are judged by.
     pub consumers: Arc<Settings>,
     /// The wave of a FleetShare that this cluster is in.
-    pub fleet_wave: Option<String>,
+    pub fleet_wave: Option<FleetWave>,
+    /// Whether an earlier release made the newest revision.
+    pub is_from_earlier_release: bool,
     /// The changes of the source, up to the newest revision.
     source_changes: Changes,
     scope: Scope,
@@ -67,14 +70,22 @@ impl Assignment {
         let stable =
             if state.stable_revision == Revision::UNKNOWN { candidate.clone() } else { served(state.stable_revision)? };
         let is_on_trial = state.revision != state.stable_revision;
-        let previous =
-            history.records().rfind(|(it, _)| *it < state.revision && !is_on_trial).map(|(_, it)| &it.exposure);
+        let made = history.record(Some(state.revision))?.created_at.0;
+        let left_stable = history.records().find(|(it, _)| *it > state.stable_revision && is_on_trial);
+        let times =
+            left_stable.map(|(_, it)| it.created_at.0).into_iter().chain(share.fleet_wave.as_ref().map(|it| it.since));
+        let changed_since = times.fold(made, Timestamp::min);
+        let is_earlier = |(it, record): &(Revision, &Record)| {
+            *it < state.revision && (changed_since == made || record.created_at.0 < changed_since)
+        };
+        let previous = history.records().rfind(is_earlier).filter(|_| !is_on_trial).map(|(_, it)| &it.exposure);
         // A halt stops restarts only while later waves keep the stable revision. After a pin or REVISION/all none does.
         let is_held = state.phase == Phase::Paused || (state.phase == Phase::Halted && is_on_trial);
         let latest = history.record(Some(newest))?;
         let consumers = Settings {
             revision: state.revision,
-            made: history.record(Some(state.revision))?.created_at.0,
+            made,
+            changed_since,
             stable: state.stable_revision,
             before: previous.unwrap_or(&stable.recipe.exposure).clone(),
             after: candidate.recipe.exposure.clone(),
@@ -89,6 +100,7 @@ impl Assignment {
             newest,
             consumers: Settings { limit: if is_held { 0 } else { consumers.limit }, ..consumers }.into(),
             fleet_wave: share.fleet_wave.clone(),
+            is_from_earlier_release: latest.source_changes.is_none(),
             source_changes: latest.source_changes(),
             scope: scope.clone(),
             stable,

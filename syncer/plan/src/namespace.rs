@@ -100,7 +100,7 @@ impl NamespaceView {
         state
     }
 
-    /// The copy here as its consumers see it, if the Share has any.
+    /// The copy here as its consumers see it, if this is a target or has any.
     pub fn copy(&self, scope: &Scope) -> Option<Current> {
         let assignment = self.assignment.as_ref()?;
         let (Assignment { rollout, consumers: settings, .. }, namespace) = (&**assignment, self.namespace.as_ref()?);
@@ -113,7 +113,9 @@ impl NamespaceView {
         let is_target = spec.targets.selects(namespace, scope);
         let is_source = is_target && recipe.source_in_place().is_some_and(|it| *it.namespace == *self.name);
         let source = is_source.then(|| assignment.source_changes(assignment.newest).clone());
-        let current = Current::new(settings.clone(), is_reached, &self.copies, source)?;
+        // A target that has lost its copy may still have Pods that were given one.
+        let current = (is_target || !self.copies.is_empty())
+            .then(|| Current::new(settings.clone(), is_reached, &self.copies, source))?;
         let (is_served, is_behind) = if is_source {
             // No wave holds the source back, so it may be ahead of the revision that its namespace should have.
             let is_of = |revision| Some(assignment.source_changes(revision)) == current.changes.as_ref();
@@ -131,13 +133,13 @@ impl NamespaceView {
             .wave(wave)
             .filter(|_| is_on_trial)
             .map(|it| (wave.into(), it.soak().min(Wave::SOAK)));
-        let of_fleet = assignment.fleet_wave.as_ref().filter(|wave| *wave != REST_WAVE);
+        let of_fleet = assignment.fleet_wave.as_ref().map(|wave| &wave.name).filter(|wave| *wave != REST_WAVE);
         let settle = spec.rollout.as_ref().map(|it| it.settle()).unwrap_or_default().max(SHORTEST_SETTLE);
         Some(Current {
             is_pull_secret: recipe.base.is_pull_secret(),
             injects: scope.injects(namespace),
             is_changed: if is_on_trial {
-                is_target && self.is_changed(rollout.stable_revision)
+                is_target && (self.is_changed(rollout.stable_revision) || (of_fleet.is_some() && current.is_changed))
             } else {
                 current.is_changed
             },

@@ -8,7 +8,7 @@ use podshare_api::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::revision::Authors;
+use crate::{fleet::FleetWave, revision::Authors};
 
 /// Which Share or FleetShare.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,7 +30,7 @@ pub struct AnyShare {
     /// When this leader last saw that change, if it has.
     pub approval_changed: Option<Timestamp>,
     /// The annotation `podshare.dev/fleet-wave`.
-    pub fleet_wave: Option<String>,
+    pub fleet_wave: Option<FleetWave>,
     pub authors: Arc<Authors>,
     pub deleting: bool,
     pub finalizers: Vec<String>,

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::{Content, Kind, Object, ObjectRef, Recipe, Revision, ShareSpec, Timestamp, names};
 use podshare_plan::{
     assignment::Assignment,
-    fleet::{Claim, Cluster, Delivery, Health, MemberConsumers, MemberShare, Writer},
+    fleet::{Claim, Cluster, Delivery, FleetWave, Health, MemberConsumers, MemberShare, Writer},
     problem::Problem,
     share::Spec,
 };
@@ -148,12 +148,7 @@ impl MemberWriter<'_> {
             Ok(delivery) => delivery,
             Err(problem) => return Ok(Err(Done::new(Health::Failed(problem)))),
         };
-        let policy = assignment.spec.policy();
-        let failure = assignment.rollout.failed.iter().find(|it| it.namespace == self.cluster.name);
-        // A member goes on remembering its failures, though the waves have been taken out.
-        let wave =
-            failure.map(|it| &*it.wave).or((!policy.waves.is_empty()).then(|| policy.wave_of(&self.cluster.labels)));
-        delivery.wave = wave.map(Into::into);
+        delivery.wave = FleetWave::of(assignment, self.cluster);
         delivery.spec.validations = assignment.validations(revision).into();
         assignment.only(revision).inspect(|only| delivery.limit_to(&only.targets));
         if self.is_hub

@@ -11,6 +11,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::{Timestamp, names};
 use podshare_plan::{
     copy::ReadBy,
+    fleet::FleetWave,
     revision::{Authors, History},
     share::{AnyShare, Identity},
 };
@@ -47,7 +48,7 @@ fn decode<T: Targets>(Wire { metadata, spec, status }: Wire) -> AnyShare {
         generation: metadata.generation.unwrap_or_default(),
         resource_version: metadata.resource_version.unwrap_or_default(),
         approval: annotations.remove(names::APPROVE),
-        fleet_wave: annotations.remove(names::FLEET_WAVE),
+        fleet_wave: annotations.get(names::FLEET_WAVE).and_then(|text| FleetWave::parse(text)),
         approval_changed: None,
         authors,
         deleting: metadata.deletion_timestamp.is_some(),

@@ -8,8 +8,7 @@ use std::{
 use podshare_api::{Failure, Namespace, Revision, Timestamp};
 use podshare_plan::{
     check,
-    consumer::missed::MOMENTS,
-    copy::{Next, Rendered, Seen, Target},
+    copy::{Next, Rendered, Target},
     event::Event,
     namespace::{Outcome, Synced},
     problem::Problem,
@@ -271,18 +270,18 @@ impl<'a> Job<'a> {
     }
 
     fn record(self, synced: Synced) {
-        let (Writer { state, key, desired, seen, .. }, earlier) = (&self.writer, &self.earlier);
+        let (Writer { state, key, desired, lane, .. }, earlier) = (&self.writer, &self.earlier);
         let is_served = matches!(synced.outcome, Outcome::Holds(_) | Outcome::IsSource);
         let is_same =
             is_served && (&earlier.synced.outcome, earlier.synced.revision) == (&synced.outcome, synced.revision);
         let is_on = self.namespace.as_ref().is_some_and(|namespace| state.context.scope.injects(namespace));
         let injects = desired.injects(synced.revision).filter(|_| is_served && is_on);
         let now = Timestamp::now();
-        // To a new leader every namespace is news, but Pods can have missed only a copy that is new itself.
-        let is_inherited = desired.inherited && earlier.synced.outcome == Outcome::None;
-        let is_new = |copy: &Seen| copy.created + MOMENTS.as_secs() as i64 > now.as_second();
-        let has_become_ready =
-            injects.is_some() && injects != earlier.injects && (!is_inherited || seen.iter().any(is_new));
+        // A new leader looks at every namespace, since the last one may not have got to it. But an upgrade rolls nothing.
+        let is_upgrade = desired.assignment.is_from_earlier_release
+            && *lane == Lane::Bulk
+            && earlier.synced.outcome == Outcome::None;
+        let has_become_ready = injects.is_some() && injects != earlier.injects && !is_upgrade;
         let retries = (self.retries != Retries::default()).then(|| Box::new(self.retries));
         self.share.finish(
             &key.namespace,

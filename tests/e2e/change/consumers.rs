@@ -4,7 +4,7 @@ use super::rig::{App, QUIET, Rig, wave};
 use crate::harness::*;
 
 /// A workload whose Pods name the ConfigMap themselves.
-fn naming(copy: &str) -> Value {
+pub fn naming(copy: &str) -> Value {
     let container = json!({"name": "app", "image": "app", "envFrom": [{"configMapRef": {"name": copy}}]});
     json!({"spec": {"template": {"spec": {"containers": [container]}}}})
 }
@@ -147,4 +147,21 @@ fn any_use_of_a_pull_secret_but_to_pull_makes_a_consumer() {
     c.wait_share(&ns, |it| it["status"]["rollout"]["phase"] == "Complete" && it["status"]["consumers"]["total"] == 3);
     assert_eq!(apps.each_ref().map(App::restarts), [0, 1, 1, 1]);
     c.delete("Share", "", &ns);
+}
+
+#[test]
+fn a_pod_that_started_on_a_hand_edit_of_the_copy_is_rolled_and_no_other() {
+    let c = Cluster::own().start();
+    let rig = Rig::restarting(&c, "{}");
+    let ns = rig.namespace("apps");
+    let lucky = rig.deploy("Deployment", &ns, "lucky", "{}");
+    let unlucky = rig.deploy("Deployment", &ns, "unlucky", "{}");
+    ok(c.syncer().terminate());
+    stays("the copy", secs(2), || rig.value(&ns));
+    c.patch("ConfigMap", &ns, &rig.name, "data: {VALUE: wrong}");
+    rig.kubelet.restart_container(&unlucky.pods()[0], "wrong");
+    ok(c.syncer().restart());
+    unlucky.wait_running("one");
+    rig.wait_consumers(2, 0, 0);
+    assert_eq!([lucky.restarts(), unlucky.restarts()], [0, 1]);
 }

@@ -43,3 +43,19 @@ fn a_pod_that_came_just_before_its_namespaces_label_is_replaced() {
     c.label_namespace(&ns, INJECT.0, Some(INJECT.1));
     eventually_eq("the Pods", true, || is_injected(&web));
 }
+
+#[test]
+fn a_new_leader_mends_what_the_last_did_not_get_to() {
+    let c = Cluster::own().start();
+    let rig = Rig::new(&c, "inject: null");
+    let ns = c.namespace("apps", &[INJECT, ("rig", &rig.name)]);
+    c.wait("ConfigMap", &ns, &rig.name, |_| true);
+    rig.kubelet.serve(&ns);
+    let web = rig.web(&ns);
+    rig.edit("inject: {envFrom: {}}");
+    rig.wait_rollout("{phase: Complete, revision: 2}");
+    ok(c.syncer().terminate());
+    ok(c.syncer().restart());
+    eventually_eq("the Pods", true, || is_injected(&web));
+    assert_eq!(web.restarts(), 1);
+}

@@ -41,11 +41,17 @@ fn a_pod_that_is_only_starting_is_no_excuse() {
 #[test]
 fn nothing_that_is_done_to_a_crashing_canary_clears_its_failure() {
     let c = Cluster::shared();
-    let escapes: [fn(&Rig<'_>, &App<'_>); 7] = [
+    let escapes: [fn(&Rig<'_>, &App<'_>); 8] = [
         |_, web| web.patch("spec: {paused: true}"),
         |_, web| web.patch("metadata: {annotations: {podshare.dev/restart: disabled}}"),
         |_, web| web.scale(0),
         |rig, web| rig.c.delete("Deployment", &web.namespace, "web"),
+        |rig, web| {
+            web.scale(0);
+            rig.edit("rollout: {pinnedRevision: 1}");
+            rig.c.wait_ready(&rig.name);
+            rig.edit("rollout: {pinnedRevision: null}");
+        },
         |rig, _| rig.edit("rollout: null"),
         |rig, _| rig.edit("rollout: {waves: null}"),
         |rig, _| {

@@ -192,6 +192,21 @@ fn a_cluster_whose_pods_crash_during_the_hubs_soak_keeps_the_revision_from_the_n
             && it["status"]["consumers"]["unhealthy"] == 1
     });
 
+    // An edit that changes nothing for the workload does not excuse it.
+    f.declare(
+        "b",
+        merged(restarting("0s"), "share: {overlays: [{selector: {matchLabels: {is: nowhere}}, data: {A: b}}]}"),
+    );
+    f.wait(|it| {
+        it["status"]["rollout"]["revision"] == 3
+            && text(&it["status"]["rollout"]["message"]).contains("a workload in eu")
+    });
+    f.declare("b", restarting("1h"));
+    f.wait(|it| {
+        it["status"]["rollout"]["revision"] == 4
+            && text(&it["status"]["rollout"]["message"]).contains("a workload in eu")
+    });
+
     // Neither hiding the crash nor taking the waves out is a way on.
     f.eu.patch("Deployment", &f.name, "web", "spec: {replicas: 0}");
     for spec in [restarting("0s"), merged(restarting("0s"), "rollout: null")] {

@@ -5,7 +5,10 @@ use kube::core::{
     ApiResource, DynamicObject, GroupVersionKind, Request, Resource as _,
     params::{ListParams, PatchParams, PostParams, WatchParams},
 };
-use podshare_api::{Kind, ObjectRef, names::API_VERSION};
+use podshare_api::{
+    Kind, ObjectRef,
+    names::{API_VERSION, FIELD_MANAGER},
+};
 
 /// What kube's request builder gives: the request, or why there is none, such as a name with a slash.
 pub(super) type Built = Result<http::Request<Vec<u8>>, kube::core::request::Error>;
@@ -21,7 +24,6 @@ pub struct Resource {
     pub plural: &'static str,
 }
 
-const FIELD_MANAGER: &str = "podshare";
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 
 impl Resource {

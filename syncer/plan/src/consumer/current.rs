@@ -9,8 +9,7 @@ use crate::copy::Seen;
 
 /// How long the kubelet may take to bring a mounted folder up to date.
 pub(super) const FOLDER_DELAY: Duration = Duration::from_secs(120);
-/// A container's start is told to the second, and the kubelet reads its variables a moment before.
-const START_SLACK: Duration = Duration::from_secs(1);
+const SECOND: Duration = Duration::from_secs(1);
 
 /// What is the same for all namespaces of a Share.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -20,6 +19,8 @@ pub struct Settings {
     /// The revision that is, or was last, rolled out, and when it was made.
     pub revision: Revision,
     pub made: Timestamp,
+    /// Once it is the stable one, it is compared with what was served at this time: before it, or before a hub's change.
+    pub changed_since: Timestamp,
     /// The revision of the namespaces that it has not reached.
     pub stable: Revision,
     /// The exposure before that revision, and with it.
@@ -75,9 +76,11 @@ pub struct Current {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Holds {
     Current,
+    /// It names another copy of the Share's, with other content, and so would its successor.
+    Elsewhere,
     /// It has only mounted the copy as a folder, which the kubelet brings up to date by this time.
     Following(Timestamp),
-    /// It may hold anything, or a restart would not change what it holds.
+    /// It may hold anything.
     Unknown,
     Outdated,
 }
@@ -101,18 +104,25 @@ impl Settings {
 }
 
 impl Current {
-    /// Of a Share's copies in a namespace, or of the source with these changes in their place; `None` if it has neither.
-    /// It counts in no wave.
-    pub fn new(settings: Arc<Settings>, is_reached: bool, copies: &[Seen], source: Option<Changes>) -> Option<Self> {
+    /// Of a Share's copies in a namespace, or of the source with these changes in their place. It counts in no wave.
+    pub fn new(settings: Arc<Settings>, is_reached: bool, copies: &[Seen], source: Option<Changes>) -> Self {
         let name = if is_reached { &settings.after.copy_name } else { &settings.before.copy_name };
         let (plain, others): (Vec<_>, Vec<_>) = copies.iter().partition(|copy| *copy.name == **name);
         let (plain, is_source) = (plain.first().copied().filter(|_| source.is_none()), source.is_some());
         let renamed = others.iter().copied().min_by_key(|copy| copy.is_version());
-        // Pods record no digest of a source, and only the syncer has the key to a Secret's.
-        let digest = source.as_ref().map(Digest::of_json).or_else(|| plain.or(renamed)?.digest)?;
+        // Pods record no digest of a source, and only the syncer has the key to a Secret's. With neither a source nor a
+        // copy, this is a digest that no Pod has.
+        let digest = plain
+            .or(renamed)
+            .filter(|_| !is_source)
+            .and_then(|copy| copy.digest)
+            .unwrap_or_else(|| Digest::of_json(&source));
         let changes = source.or(plain.map(|copy| copy.changes.clone()));
-        Some(Self {
-            is_changed: changes.as_ref().is_some_and(|changes| changes.last() >= settings.made),
+        let has_changed = |it: &Changes| {
+            it.last() >= settings.made || it.differed(digest, settings.changed_since, settings.changed_since)
+        };
+        Self {
+            is_changed: changes.as_ref().is_some_and(has_changed),
             settled: changes.as_ref().map(Changes::last),
             settings,
             digest,
@@ -127,7 +137,7 @@ impl Current {
             wave: None,
             wave_start: None,
             memory: None,
-        })
+        }
     }
 
     /// The revision that is served here.
@@ -149,7 +159,7 @@ impl Current {
     /// The restart that a workload has had for what is served now, and its time.
     pub(super) fn restart_of<'a>(&self, workload: &'a Workload) -> Option<(&'a MarkEntry, Timestamp)> {
         // If the copy has changed since, it left this content and came back.
-        let changed = self.changes.as_ref().and_then(|changes| changes.times.last().copied());
+        let changed = self.changes.as_ref().and_then(|changes| changes.times().next_back());
         workload
             .marked_for(&self.settings.share)
             .filter(|(it, at)| it.digest == self.marked_digest() && Some(*at) >= changed)
@@ -158,7 +168,11 @@ impl Current {
     /// Whether the workload lets podshare restart it.
     pub(super) fn may_restart(&self, workload: &Workload) -> bool {
         match workload.permission {
-            Permission::Default => self.settings.asked.is_some() || self.is_injected_into(workload),
+            // Where injection is off, only a workload that names the copy itself would have it after a restart.
+            Permission::Default => {
+                self.is_injected_into(workload)
+                    || (self.settings.asked.is_some() && self.plain(&workload.references).next().is_some())
+            }
             Permission::Enabled => true,
             Permission::Disabled | Permission::Unknown(_) => false,
         }
@@ -193,14 +207,15 @@ impl Current {
                 holds => holds,
             })
         });
-        let others = pod.references.iter().filter(|it| it.kind == *kind && *it.name != self.exposure().copy_name);
+        let is_plain = |name: &str| self.changes.is_some() && name == self.exposure().copy_name;
+        let others = pod.references.iter().filter(|it| it.kind == *kind && !is_plain(&it.name));
         let of_others = others.filter_map(|Reference { name, .. }| {
             let given = used.filter(|used| used.name == **name).and_then(|used| used.digest);
             let digest = self.others.iter().find(|(other, _)| other == name).map(|(_, digest)| *digest).or(given)?;
             Some(match given {
                 _ if digest == self.digest => Holds::Current,
                 Some(_) => Holds::Outdated,
-                None => Holds::Unknown,
+                None => Holds::Elsewhere,
             })
         });
         let was_taken_off = restart.is_some_and(|entry| entry.unselected) && pod.use_of(share).is_none();
@@ -239,30 +254,29 @@ impl Current {
 
     /// What the containers of a Pod read from the plain copy when each last started.
     fn read_at_start(&self, pod: &Pod, changes: &Changes, is_from_restart: bool) -> Holds {
-        let recorded = self.use_by(pod).and_then(|used| used.digest);
-        let (first_start, last_start) = pod.started.unwrap_or((Timestamp::MAX, Timestamp::MAX));
-        let admitted = pod.created.max(pod.marked_at.unwrap_or_default());
-        let (has_started_since, earlier) = match changes.times.split_last() {
-            Some((last, earlier)) => (admitted > *last || first_start > *last + START_SLACK, earlier),
-            None => (first_start >= changes.known_since, &[][..]),
-        };
-        let is_current = match recorded {
+        let recorded = self.use_by(pod).and_then(|used| used.digest).map(|digest| digest == self.digest);
+        let is_current = match pod.started {
             _ if is_from_restart => true,
-            None => has_started_since,
-            // A node's clock may be ahead, so its word counts against the record only for a container's restart.
-            Some(recorded) if recorded != self.digest => has_started_since && pod.restarts > 0,
-            // The copy may have held something else for a while.
-            Some(_) => {
-                let is_too_old = pod.restarts > 0 && !earlier.is_empty() && admitted < changes.known_since;
-                has_started_since
-                    || !(is_too_old || earlier.iter().any(|at| admitted <= *at && *at - START_SLACK < last_start))
+            None => recorded != Some(false),
+            Some((first, last)) => {
+                // Pods tell the time to the second. For the one in which it was made, a Pod's record is more exact.
+                let admitted = if recorded == Some(true) { pod.created + SECOND } else { pod.created };
+                // The kubelet reads a container's variables a moment before it starts it.
+                let (from, until) =
+                    (admitted.max(pod.marked_at.unwrap_or_default()).max(first - SECOND), last + SECOND);
+                let is_known = match recorded {
+                    Some(true) => pod.restarts == 0 || changes.known.is_empty() || from >= changes.known_since,
+                    Some(false) => from > changes.last(),
+                    None => first >= changes.known_since,
+                };
+                is_known && !(from < until && changes.differed(self.digest, from, until))
             }
         };
         // No restart rests on a guess: there must be a known change, or the Share's own record of a copy.
         let has_record = pod.use_of(&self.settings.share).is_some() && !self.is_source && !self.is_pull_secret;
         match is_current {
             true => Holds::Current,
-            false if has_record || !changes.times.is_empty() => Holds::Outdated,
+            false if has_record || !changes.known.is_empty() => Holds::Outdated,
             false => Holds::Unknown,
         }
     }

@@ -37,6 +37,9 @@ pub struct Mark {
     /// Of the rest of the Pod template at that time, which tells a new leader whether its owner has edited it since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub template: Option<Digest>,
+    /// How many it had then, which tells a new leader that a Pod from later scaling is no part of the restart.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replicas: Option<u32>,
 }
 
 /// What a workload was last rolled for, of one Share.
@@ -47,7 +50,7 @@ pub struct MarkEntry {
     /// When, if it has been rolled for another Share since.
     #[serde(default, skip_serializing_if = "is_default")]
     pub at: Option<MicroTime>,
-    /// Whether the workload was failing before the change.
+    /// Whether the workload was failing before the change, or its owner had edited it since.
     pub broken: bool,
     /// Whether it had a Pod that could not start before the change.
     pub blocked: bool,
@@ -76,6 +79,7 @@ pub(super) struct Metadata {
     pub labels: StringMap,
     pub annotations: StringMap,
     pub deletion_timestamp: Option<Time>,
+    pub deletion_grace_period_seconds: Option<u64>,
     owner_references: Vec<OwnerReference>,
     creation_timestamp: Option<Time>,
 }

@@ -32,8 +32,8 @@ pub struct Pod {
     pub owner: Owner,
     pub labels: Labels,
     pub created: Timestamp,
-    /// If it is being deleted, the end of its grace period.
-    pub deleted: Option<Timestamp>,
+    /// If it is being deleted, the beginning and the end of its grace period.
+    pub deleted: Option<(Timestamp, Timestamp)>,
     pub readiness: Readiness,
     /// Since when it has been ready, or unready.
     pub since: Timestamp,
@@ -213,6 +213,7 @@ impl From<Wire<Value, PodStatus>> for Pod {
         let uses = metadata.json::<Injected>(names::INJECTED_SHARES).into_iter().flatten();
         let changed = status.condition("Ready").and_then(|ready| Some(ready.last_transition_time.as_ref()?.0));
         let (created, readiness) = (metadata.created(), status.readiness(changed));
+        let grace = Duration::from_secs(metadata.deletion_grace_period_seconds.unwrap_or_default());
         let starts = status.containers().filter_map(Container::started);
         let is_running = status.phase == "Running" || readiness == Readiness::Ready;
         let as_a_whole = is_running.then(|| status.start_time.as_ref().map_or(created, |time| time.0));
@@ -221,7 +222,10 @@ impl From<Wire<Value, PodStatus>> for Pod {
         Self {
             owner: metadata.controller().unwrap_or_else(|| Owner::new("Pod", &metadata.name)),
             created,
-            deleted: metadata.deletion_timestamp.as_ref().map(|time| time.0),
+            deleted: metadata
+                .deletion_timestamp
+                .as_ref()
+                .map(|end| (end.0.saturating_sub(grace).unwrap_or(end.0), end.0)),
             readiness,
             since,
             // A Pod that was never ready has been so from its creation, but cannot have crashed before it started.

@@ -52,7 +52,7 @@ impl Restart {
             }
         }
         for (copy, finding) in uses {
-            let (broken, blocked) = (finding.was_failing, finding.was_blocked);
+            let (broken, blocked) = (finding.was_failing || finding.is_edited, finding.was_blocked);
             let unselected = !copy.exposure().selects(&workload.labels);
             let entry = MarkEntry { digest: copy.marked_digest(), at: None, broken, blocked, unselected };
             shares.insert(copy.settings.share.to_string(), entry);
@@ -61,7 +61,7 @@ impl Restart {
             key: key.clone(),
             uid: workload.uid.to_string(),
             version: workload.version.to_string(),
-            mark: Mark { at: MicroTime(now), shares, template: workload.template },
+            mark: Mark { at: MicroTime(now), shares, template: workload.template, replicas: Some(workload.desired) },
             shares: uses.iter().map(|(copy, _)| (copy.settings.share.to_string(), copy.revision())).collect(),
         })
     }

@@ -53,6 +53,8 @@ pub struct Finding {
     /// Whether it was failing, or had a Pod that could not start, before the revision.
     pub was_failing: bool,
     pub was_blocked: bool,
+    /// Whether it has had another template since the revision came, so that a failure says nothing of that.
+    pub is_edited: bool,
     /// In the state `Ready`, since when.
     pub ready_since: Option<Timestamp>,
     /// When a container last came back from a crash on the revision.
@@ -84,15 +86,17 @@ impl Finding {
         let is_blocked = is_denied || (is_rolling && blocked_since.is_some());
         let has_crashed = case.live().any(|(pod, holds)| case.has_crashed(pod, holds, is_rolling && !is_blocked));
         let is_failing = has_crashed || case.live().any(|(pod, _)| pod.readiness == Readiness::Crashed);
-        let was_failing = case.was_failing();
+        let (was_failing, is_edited) = (case.was_failing(), case.is_edited());
         let was_blocked =
             case.restart.is_some_and(|(it, _)| it.blocked) || blocked_since.is_some_and(|at| at < case.since);
 
-        let state = if was_failing && (is_failing || is_rolling || is_due) {
+        let state = if was_failing && is_rolling && !is_blocked && case.is_in_doubt() {
+            State::Restarting
+        } else if was_failing && (is_failing || is_rolling || is_due) {
             State::Excused
-        } else if has_crashed && (is_tried || is_restarted) && !case.is_edited() {
+        } else if has_crashed && (is_tried || is_restarted) && !is_edited {
             State::Failed
-        } else if (has_crashed && !is_due) || (is_blocked && was_blocked) || (is_rolling && case.is_edited()) {
+        } else if (has_crashed && !is_due) || (is_blocked && was_blocked) || (is_rolling && is_edited) {
             State::Excused
         } else if is_blocked {
             State::Blocked
@@ -137,6 +141,7 @@ impl Finding {
             is_failing,
             was_failing,
             was_blocked,
+            is_edited,
             // What crashed before may crash again for the same reason. That puts off its own proof, and breaks no soak.
             ready_since: ready_since.max(relapse.filter(|_| was_failing)),
             // A node whose clock is ahead must not break every soak, so its times count only once they have come.

@@ -212,9 +212,10 @@ impl Survey {
     pub fn update(&mut self, key: &Key, index: &Index, now: Timestamp) -> bool {
         let copy = self.copy(&key.namespace);
         let entry = copy.and_then(|copy| Some(Entry::new(Finding::new(key, index.get(key)?, copy, now)?, copy)));
-        // A Job ends, and so is never ready again.
-        let is_crash =
-            |it: &Entry| it.finding.state == State::Failed && it.finding.is_tried && key.owner.kind() != "Job";
+        // A Job or a bare Pod ends, and is then never ready again.
+        let is_crash = |it: &Entry| {
+            it.finding.state == State::Failed && it.finding.is_tried && !["Job", "Pod"].contains(&key.owner.kind())
+        };
         let memory = copy.filter(|_| entry.as_ref().is_some_and(is_crash));
         let crash = memory.and_then(|copy| Some(failed(key, &copy.memory.as_ref()?.0, copy.settings.revision)));
         self.crashes.extend(crash);
@@ -296,6 +297,8 @@ impl Survey {
         let entry = self.entries.get(&key);
         let soak = self.copy(&key.namespace).and_then(|it| it.memory.as_ref()).map_or(Wave::SOAK, |(_, soak)| *soak);
         let failure = match entry.and_then(|it| Some(it.ready_since?.max(it.relapse.unwrap_or_default()) + soak)) {
+            // A pin has gone back past it, and it counts again once that is removed.
+            _ if crash.revision > revision => Failure::Recovering,
             // All that is left of an earlier revision's failure is that it is no excuse.
             _ if crash.revision != revision && entry.is_some_and(|it| it.finding.is_failing) => Failure::Recovering,
             _ if crash.revision != revision => Failure::Recovered,

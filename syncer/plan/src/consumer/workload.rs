@@ -37,7 +37,7 @@ pub struct Workload {
     /// Whether a policy has refused podshare's restart of it.
     pub is_denied: bool,
     pub mark: Option<Box<Mark>>,
-    /// Of its Pod template without the mark.
+    /// Of its Pod template without the marks of restarts.
     pub template: Option<Digest>,
     /// These three are of its Pod template too.
     pub labels: Labels,
@@ -150,7 +150,10 @@ impl From<Wire<WorkloadSpec, WorkloadStatus>> for Workload {
         let of_job = Template::deserialize(&spec.job_template["spec"]["template"]);
         let Template { metadata: mut of_pod, spec: pod } = of_job.unwrap_or(spec.template);
         let mark: Option<Box<Mark>> = of_pod.json(names::RESTARTED);
-        of_pod.annotations.remove(names::RESTARTED);
+        // Restarting a workload by hand changes nothing that could explain a crash.
+        of_pod
+            .annotations
+            .retain(|key, _| ![names::RESTARTED, "kubectl.kubernetes.io/restartedAt"].contains(&key.as_str()));
         let template = Some(Digest::of_json(&(&of_pod.labels, &of_pod.annotations, &pod)));
         let desired = spec.replicas.unwrap_or(status.desired_number_scheduled);
         let is_observed = status.observed_generation >= metadata.generation;
@@ -164,7 +167,7 @@ impl From<Wire<WorkloadSpec, WorkloadStatus>> for Workload {
             is_observed,
             desired,
             updated: (is_observed && status.replicas == status.updated_replicas).then_some(ready),
-            awaited: Some(desired),
+            awaited: Some(mark.as_ref().and_then(|mark| mark.replicas).map_or(desired, |then| then.min(desired))),
             short_since: (is_observed && status.replicas < desired).then_some(metadata.created()),
             refused_since: refusal.and_then(|it| it.last_transition_time.as_ref()).map(|time| time.0),
             is_denied: false,

@@ -23,6 +23,8 @@ pub struct Seen {
     pub fingerprint: Fingerprint,
     pub digest: Option<Digest>,
     pub changes: Changes,
+    /// When anybody last wrote its data, in seconds since 1970.
+    pub written: i64,
     pub shape: Arc<Shape>,
 }
 
@@ -48,7 +50,8 @@ impl Seen {
     /// Reduces an object that the API server sent. `key` tells whether a duplicate still matches its digest.
     pub fn new(kind: Kind, object: Object, key: &DigestKey) -> Self {
         let content = Content::stored(kind, &object);
-        let (changes, metadata) = (Changes::of(&object.metadata), object.metadata);
+        let (changes, written) = (Changes::of(&object.metadata), Changes::last_write(&object.metadata).as_second());
+        let metadata = object.metadata;
         let (namespace, name) = (metadata.namespace.unwrap_or_default(), metadata.name.unwrap_or_default());
         let mut annotations = metadata.annotations.unwrap_or_default();
         let marker = annotations.remove(names::COPY).unwrap_or_default();
@@ -69,6 +72,7 @@ impl Seen {
             fingerprint: Fingerprint::of(&content),
             digest,
             changes,
+            written,
             shape: Arc::new(Shape {
                 share: names::copy_owner(&marker, &namespace, &name).map(str::to_owned),
                 duplicate_of,

@@ -162,8 +162,13 @@ impl Goal {
         let restores_owner = self.is_owner_of(&shape) && seen.is_some_and(|object| !self.is_owner_of(&object.shape));
         let repairs = !same_content && seen.is_some_and(|object| self.owns(object) && object.digest == Some(digest));
         // A new copy needs none: its creation is when it got its content.
-        if let Some(Seen { changes, .. }) = seen {
-            let changes = if same_content || repairs { changes.clone() } else { changes.and(now) };
+        if let Some(seen @ Seen { changes, .. }) = seen {
+            let changes = match Timestamp::from_second(seen.written).unwrap_or_default() {
+                _ if same_content => changes.clone(),
+                // A container may have started between somebody's edit and its repair.
+                edited if repairs => changes.and(seen.digest, edited).and(None, now),
+                _ => changes.and(seen.digest, now),
+            };
             shape.annotations.insert(names::CHANGES.into(), changes.to_string());
         }
         let mut object = shape.into_object(&place.namespace, &place.name, &wanted.content, digest);

@@ -1,12 +1,39 @@
 //! What the consumers in one member add to a FleetShare's verdict. The hub sees no Pods, so it goes by the member's count.
 
-use podshare_api::{FailedWorkload, Layer, Revision, Template, names::REST_WAVE};
+use podshare_api::{FailedWorkload, Layer, Revision, Template, Timestamp, names::REST_WAVE};
 
-use super::{Action, Desired, MemberConsumers, MemberView};
+use super::{Action, Cluster, Desired, MemberConsumers, MemberView};
 use crate::{
     assignment::Assignment,
     consumer::{Failure, Summary},
 };
+
+/// The annotation `podshare.dev/fleet-wave`, by which a hub asks a member to report its consumers.
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+#[display("{name}/{since}")]
+pub struct FleetWave {
+    pub name: String,
+    /// When the FleetShare left its stable revision. Several of the member's own revisions may have come since.
+    pub since: Timestamp,
+}
+
+impl FleetWave {
+    /// What a member is told, if the FleetShare has waves.
+    pub fn of(assignment: &Assignment, cluster: &Cluster) -> Option<Self> {
+        let policy = assignment.spec.policy();
+        // A member goes on remembering its failures, though the waves have been taken out.
+        let failure = assignment.rollout.failed.iter().find(|it| it.namespace == cluster.name);
+        let name =
+            failure.map(|it| &*it.wave).or((!policy.waves.is_empty()).then(|| policy.wave_of(&cluster.labels)))?;
+        Some(Self { name: name.into(), since: assignment.consumers.changed_since })
+    }
+
+    /// Reads the annotation.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (name, since) = text.split_once('/')?;
+        Some(Self { name: name.into(), since: since.parse().ok()? })
+    }
+}
 
 impl<'a> MemberView<'a> {
     /// What its consumers add to those of the fleet.
@@ -25,7 +52,7 @@ impl<'a> MemberView<'a> {
         counts.at_stake = if is_changed && !is_reached { status.total.max((stable != candidate).into()) } else { 0 };
         summary.behind = (counts.outdated > 0 || !are_up_to_date).then(|| format!("a workload in {name}"));
 
-        let earlier = rollout.failed.iter().filter(|it| it.namespace == *name && it.revision != rollout.revision);
+        let earlier = rollout.failed.iter().filter(|it| it.namespace == *name && it.revision < rollout.revision);
         summary.failures.extend(earlier.map(|it| (it.clone(), Failure::Recovered)));
         if is_reached && is_changed {
             summary.ready_since = status.ready_since.as_ref().map(|time| time.0);

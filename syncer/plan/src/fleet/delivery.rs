@@ -8,7 +8,7 @@ use podshare_api::{
     ObjectRef, Overlay, OverlaySource, Recipe, ShareSpec, StringMap, Targets, Template, TemplateError, names,
 };
 
-use super::Cluster;
+use super::{Cluster, FleetWave};
 use crate::problem::Problem;
 
 /// One revision of a FleetShare, as one member gets it.
@@ -18,7 +18,7 @@ pub struct Delivery {
     pub name: String,
     pub spec: ShareSpec,
     /// The member's wave, if the FleetShare has any.
-    pub wave: Option<String>,
+    pub wave: Option<FleetWave>,
     /// What the spec's `source` and each `from` hold. They are named for it, so new content is a new spec.
     pub contents: BTreeMap<ObjectRef, Content>,
 }

@@ -102,7 +102,7 @@ impl MemberShare {
         let annotations = metadata.annotations.get_or_insert_default();
         annotations.insert(names::HUB.into(), signature);
         annotations.remove(names::FLEET_WAVE);
-        annotations.extend(delivery.wave.clone().map(|wave| (names::FLEET_WAVE.into(), wave)));
+        annotations.extend(delivery.wave.as_ref().map(|wave| (names::FLEET_WAVE.into(), wave.to_string())));
         let differs = metadata != self.metadata || self.spec.as_ref() != Some(&delivery.spec);
         differs.then(|| Share { metadata, spec: delivery.spec.clone(), status: None })
     }

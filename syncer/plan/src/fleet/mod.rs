@@ -7,6 +7,7 @@ mod member;
 mod target;
 
 pub use cluster::{Cluster, Format, Seniority};
+pub use consumers::FleetWave;
 pub use delivery::Delivery;
 pub use member::{Claim, Health, MemberConsumers, MemberShare, Writer};
 pub use target::{Action, Desired, MemberView, Report};

@@ -270,9 +270,9 @@ impl Decision {
             None => None,
         };
         if let Some(next) = &mut next {
-            // Once no later wave is left to shield, only a hub has a use for the failures.
+            // Once no later wave is left to shield, only a hub has a use for the failures, and a revision that a pin holds back.
             let is_of_use = next.revision != next.stable_revision || share.fleet_wave.is_some();
-            next.failed = if is_of_use { failed } else { BTreeSet::new() };
+            next.failed = failed.into_iter().filter(|it| is_of_use || it.revision > next.revision).collect();
             note_reached(next, input, spec);
             // A restore guards the copies until the stable revision is a new one, or what the sources or a pin ask for.
             let is_current = policy.pinned_revision.is_some() || (self.new_revision.is_none() && problem.is_none());

@@ -24,10 +24,12 @@ pub fn new(input: Input<'_>, spec: &Spec, recipe: &Recipe, memory: &Memory) -> R
         record.first_exposure = last.first_exposure.clone();
     }
     let earlier = history.record(memory.highest).zip(before).filter(|(_, before)| before.source == recipe.source);
-    record.source_changes = recipe.source.as_ref().and_then(|source| match earlier {
-        Some((earlier, before)) if before.base == recipe.base => Some(earlier.source_changes()),
-        Some((earlier, _)) => Some(earlier.source_changes().and(now)),
-        None => Some(sources.get(source)?.present()?.changes.clone()),
+    record.source_changes = Some(match earlier {
+        Some((earlier, before)) if before.base == recipe.base => earlier.source_changes(),
+        Some((earlier, _)) => earlier.source_changes().and(None, now),
+        None => {
+            recipe.source.as_ref().and_then(|it| Some(sources.get(it)?.present()?.changes.clone())).unwrap_or_default()
+        }
     });
     record
 }

@@ -104,7 +104,7 @@ impl Decision {
         let Summary { counts, ready_since, .. } = targets.consumers;
         let is_followed = spec.is_some_and(Spec::needs_consumers)
             || step.assignment.as_ref().is_some_and(Assignment::follows_consumers);
-        let in_place = highest.and_then(|newest| history.recipe(newest)?.source_in_place()).and(of_share);
+        let source = highest.and_then(|newest| history.recipe(newest)?.source.as_ref()).and(of_share);
         ShareStatus {
             observed_generation: Some(share.generation),
             kind: spec.map(|spec| spec.share().kind()),
@@ -112,7 +112,7 @@ impl Decision {
             update_revision: going.map(|state| state.revision).or(wanted),
             history: kept.map(|(revision, record)| step.entry(revision, record, highest)).collect(),
             source_version: self.memory.source_version.clone(),
-            source_changes: in_place.and(history.record(highest)).map(Record::source_changes),
+            source_changes: source.and(history.record(highest)).map(Record::source_changes),
             desired: sums.desired,
             succeeded: served.and(wanted).map_or(0, |wanted| targets.holders(wanted)),
             failed: failures.clone().count() as u32,

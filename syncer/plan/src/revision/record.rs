@@ -34,6 +34,7 @@ pub struct Record {
     /// The exposure of the Share's first revision, which Pods do not record.
     pub first_exposure: Exposure,
     /// When the source changed, up to this revision. A source can carry no annotation of podshare's to say so.
+    /// `None` if an earlier release made the revision.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source_changes: Option<Changes>,
     /// The last step of the Share's rollout. It counts only in the newest revision's record, like `approval`.

@@ -28,7 +28,7 @@ fn a_container_holds_what_it_last_started_with_whatever_the_record_says() {
         restart_container(&mut apps);
         assert_eq!(holds(&apps), CURRENT);
         [&mut apps, &mut lucky].into_iter().for_each(|apps| apps.edit(0));
-        assert_eq!([holds(&apps), holds(&lucky)], [Some(Outdated), if has_record { CURRENT } else { Some(Outdated) }]);
+        assert_eq!([holds(&apps), holds(&lucky)], [Some(Outdated), CURRENT]);
     }
 }
 
@@ -95,8 +95,28 @@ fn a_version_is_judged_by_its_name_and_a_pod_that_only_pulls_holds_nothing() {
 
 #[test]
 fn the_last_few_changes_survive_as_text() {
-    let changes = (1..=6).fold(Changes::none_since(at(0)), |changes, second| changes.and(at(second)));
-    assert_eq!((changes.known_since, changes.times.len(), changes.last()), (at(2), 4, at(6)));
+    let changes = (1..=6).fold(Changes::none_since(at(0)), |changes, second| {
+        changes.and((second % 2 == 0).then(|| digest(1)), at(second))
+    });
+    assert_eq!((changes.known_since, changes.known.len(), changes.last()), (at(2), 4, at(6)));
     assert_eq!(changes.to_string().parse::<Changes>().unwrap(), changes);
     assert!("yesterday".parse::<Changes>().is_err());
+}
+
+#[test]
+fn a_pod_that_was_admitted_before_a_change_and_started_after_it_is_current() {
+    let mut apps = Apps::with(WEB, 1);
+    apps.change(WEB, 0, |pod| pod.started = None);
+    apps.edit(1);
+    assert_eq!(holds(&apps), Some(Outdated));
+    let now = at(apps.now);
+    apps.change(WEB, 0, |pod| pod.started = Some((now, now)));
+    assert_eq!(holds(&apps), CURRENT);
+}
+
+#[test]
+fn a_pod_is_outdated_by_its_record_where_the_copy_is_lost() {
+    let mut apps = Apps::with(WEB, 1);
+    apps.copy = Current::new(apps.copy.settings.clone(), true, &[], None);
+    assert_eq!((holds(&apps), apps.plan()), (Some(Outdated), Plan::default()));
 }

@@ -63,7 +63,7 @@ impl Apps {
         };
         let object = json!({"metadata": {"name": SHARE, "annotations": {"podshare.dev/digest": digest(0)}}});
         let seen = Seen::new(Kind::ConfigMap, serde_json::from_value(object).unwrap(), &DigestKey::new(&[]));
-        let copy = Current::new(settings.into(), true, &[seen], None).unwrap();
+        let copy = Current::new(settings.into(), true, &[seen], None);
         let copy = Current { wave: Some("canary".into()), memory: Some(("canary".into(), deadline)), ..copy };
         Self { index: Index::default(), copy, content: 0, now: 1000 }
     }
@@ -101,7 +101,7 @@ impl Apps {
     /// A new revision, a few seconds later.
     fn edit(&mut self, content: u8) {
         let now = at(self.now + 5);
-        self.copy.changes = self.copy.changes.as_ref().map(|changes| changes.and(now));
+        self.copy.changes = self.copy.changes.as_ref().map(|changes| changes.and(Some(self.copy.digest), now));
         (self.copy.digest, self.copy.is_changed, self.copy.wave_start) = (digest(content), true, Some(now));
         let settings = self.settings();
         (settings.revision, settings.made) = (Revision(settings.revision.0 + 1), now);

@@ -113,3 +113,16 @@ fn a_workload_is_rolled_out_when_every_replica_is_new_and_ready() {
         assert!(!rolled_out(spec, status));
     }
 }
+
+#[test]
+fn a_new_leader_takes_neither_later_scaling_for_part_of_a_restart_nor_a_restart_by_hand_for_an_edit() {
+    let read = |annotations: Value| -> Workload {
+        let template = json!({"metadata": {"annotations": annotations}});
+        from_value(json!({"metadata": {}, "spec": {"replicas": 5, "template": template}})).unwrap()
+    };
+    let mark =
+        json!({"at": "2026-01-01T00:00:00.000000Z", "shares": {}, "replicas": 2, "template": read(json!({})).template});
+    let annotated = |key: &str| read(json!({"podshare.dev/restarted": mark.to_string(), key: "x"}));
+    let (by_hand, edited) = (annotated("kubectl.kubernetes.io/restartedAt"), annotated("checksum"));
+    assert_eq!((by_hand.awaited, by_hand.edited.is_some(), edited.edited.is_some()), (Some(2), false, true));
+}

@@ -2,7 +2,7 @@
 
 use Readiness::{Blocked, Crashed, Ready, Starting};
 use podshare_api::FailedWorkload;
-use podshare_plan::consumer::Failure;
+use podshare_plan::consumer::{Failure, Permission};
 
 use super::*;
 
@@ -167,4 +167,91 @@ fn a_later_waves_workload_is_at_stake_also_without_pods_or_if_only_the_revision_
     assert_eq!(apps.survey().counts().at_stake, 0);
     apps.settings().before.inject = None;
     assert_eq!((apps.survey().counts().at_stake, apps.survey().counts().total), (1, 0));
+}
+
+#[test]
+fn one_failing_pod_excuses_a_deployment_only_once_another_is_ready_on_the_revision() {
+    const WEB: &str = "Deployment web";
+    let mut apps = Apps::with(WEB, 3);
+    apps.report(WEB, 0, Crashed);
+    apps.edit(1);
+    apps.restart();
+    apps.start(WEB, 0, Crashed);
+    assert_eq!(apps.finding(WEB).state, State::Restarting);
+    apps.start(WEB, 1, Ready);
+    assert_eq!(apps.finding(WEB).state, State::Excused);
+}
+
+#[test]
+fn a_pod_that_hangs_on_the_revision_is_waited_for_and_fails_also_if_its_workload_is_paused_or_was_not_restarted() {
+    for restart in [true, false] {
+        let mut apps = Apps::with(DB, 2);
+        apps.settings().restart = restart;
+        apps.edit(1);
+        apps.carry_out(apps.plan());
+        apps.start(DB, 0, Starting);
+        apps.change_workload(DB, |db| db.permission = Permission::Disabled);
+        assert_eq!(apps.finding(DB).state, if restart { State::Restarting } else { State::Idle });
+        apps.now += 120;
+        assert_eq!(apps.finding(DB).state, State::Failed);
+    }
+}
+
+#[test]
+fn in_the_last_wave_a_new_bare_pod_another_shares_restart_and_an_earlier_edit_decide_nothing() {
+    let in_rest = || {
+        let mut apps = Apps::with(DB, 1);
+        apps.copy.memory = None;
+        apps.edit(1);
+        apps
+    };
+    let mut apps = in_rest();
+    apps.start(DB, 1, Crashed);
+    apps.index
+        .insert(Observed::Pod(Pod { owner: "Pod debug".into(), ..apps.pods(DB)[1].clone() }.into()), at(apps.now));
+    assert_eq!(apps.finding("Pod debug").state, State::Excused);
+
+    let mut apps = in_rest();
+    apps.restart();
+    let mut other = apps.clone();
+    (other.settings().share, other.copy.wave_start) = ("other".into(), Some(at(apps.now)));
+    other.restart();
+    (apps.index, apps.now) = (other.index, other.now);
+    apps.start(DB, 0, Crashed);
+    assert_eq!(apps.finding(DB).state, State::Excused);
+
+    let mut apps = in_rest();
+    apps.change_workload(DB, |db| db.template = Some(digest(5)));
+    apps.restart();
+    apps.start(DB, 0, Crashed);
+    let workload = Workload { uid: "as a new leader finds it".into(), edited: None, ..apps.workload(DB) };
+    apps.put(&DB.into(), workload);
+    assert_eq!(apps.finding(DB).state, State::Excused);
+}
+
+#[test]
+fn a_failure_after_its_owners_edit_is_no_earlier_revisions_doing() {
+    let mut apps = Apps::with(DB, 1);
+    apps.edit(1);
+    apps.restart();
+    apps.start(DB, 0, Ready);
+    apps.change_workload(DB, |db| db.template = Some(digest(5)));
+    apps.start(DB, 0, Crashed);
+    assert_eq!(on_a_bad_revision(apps), State::Excused);
+}
+
+#[test]
+fn a_pod_that_was_terminating_before_is_an_excuse_and_one_that_is_deleted_as_stuck_is_none() {
+    let mut apps = Apps::with(DB, 1);
+    apps.edit(1);
+    apps.restart();
+    apps.start(DB, 0, Crashed);
+    for (is_deleted_first, state) in [(true, State::Excused), (false, State::Restarting)] {
+        let mut apps = apps.clone();
+        let began = if is_deleted_first { apps.now } else { apps.now + 11 };
+        apps.edit(2);
+        apps.restart();
+        apps.change(DB, 0, |pod| pod.deleted = Some((at(began), at(9000))));
+        assert_eq!(apps.finding(DB).state, state);
+    }
 }

@@ -231,7 +231,7 @@ pub fn a_new_leader_decides_as_the_old_one_would(world: &World) {
     // And a new leader cannot tell whether a workload with an unready Pod had finished its restart.
     let is_unready = first.targets.values().any(|target| !target.is_healthy());
     assert!(
-        is_unready || is_overdue(&first) || is_soaking(&first) || third.writes == first.writes,
+        is_comparing || is_unready || is_overdue(&first) || is_soaking(&first) || third.writes == first.writes,
         "a new leader wrote for no cause:\n{first}\n{third}"
     );
 }

@@ -159,7 +159,7 @@ impl Target {
             let injection = (*exposure != assignment.consumers.first).then(|| exposure.digest(|_| true));
             let changes = match &self.copy {
                 Some(copy) if copy.content == content => copy.seen.changes.clone(),
-                Some(copy) => copy.seen.changes.and(now),
+                Some(copy) => copy.seen.changes.and(Some(copy.read.digest), now),
                 None => Changes::none_since(now),
             };
             let mut object = content.to_object(Default::default());

@@ -51,24 +51,27 @@ pub async fn mend(state: Arc<State>) {
         state.missed.news.notified().await;
         let mut ready = std::mem::take(&mut *state.missed.ready.lock());
         tokio::time::sleep(DELAY).await;
-        let suspects = suspects(&state, &ready).await.inspect_err(|error| tracing::warn!("{error}"));
-        ready.retain(|namespace, _| suspects.as_ref().map_or(true, |suspects| suspects.contains(&**namespace)));
-        let mut failed = Vec::new();
+        if let Err(error) = mend_all(&state, &mut ready).await {
+            tracing::warn!("{error}");
+        }
         for (namespace, shares) in ready {
-            if suspects.is_err()
-                || !mend_namespace(&state, &namespace, &shares)
-                    .await
-                    .inspect_err(|error| tracing::warn!("{error}"))
-                    .unwrap_or(false)
-            {
-                failed.extend(
-                    shares.into_iter().map(|(share, since)| (Key { share, namespace: namespace.clone() }, since)),
-                );
+            for (share, since) in shares.into_iter().filter(|(_, since)| Timestamp::now() < *since + MOMENTS) {
+                state.missed.push(&Key { share, namespace: namespace.clone() }, since);
             }
         }
-        failed.retain(|(_, since)| Timestamp::now() < *since + MOMENTS);
-        failed.iter().for_each(|(key, since)| state.missed.push(key, *since));
     }
+}
+
+/// Leaves in `ready` what must be tried again.
+async fn mend_all(state: &State, ready: &mut Ready) -> Result<(), ApiError> {
+    let suspects = suspects(state, ready).await?;
+    ready.retain(|namespace, _| suspects.contains(&**namespace));
+    for (namespace, shares) in ready.clone() {
+        if mend_namespace(state, &namespace, &shares).await? {
+            ready.remove(&namespace);
+        }
+    }
+    Ok(())
 }
 
 /// The namespaces with a young Pod that has no record of a Share which is ready there. Metadata is enough to tell.
@@ -116,16 +119,11 @@ async fn mend_namespace(
             .for_each(|((copy, _), rule)| missed::note_lack(pod, json, copy, &namespace, rule, &skipped))
     };
     consumers::list_pods(client, &mut index, Some(name), inspect).await?;
-    let mut is_done = true;
-    let lacking: Vec<_> = index
-        .within(name)
-        .filter(|(_, it)| it.pods.iter().any(|pod| !pod.lacks.is_empty()))
-        .map(|(key, _)| key.clone())
-        .collect();
-    if !lacking.is_empty() {
+    if index.within(name).flat_map(|(_, consumer)| &consumer.pods).any(|pod| !pod.lacks.is_empty()) {
         consumers::list_workloads(client, &mut index, Some(name)).await?;
     }
-    for (key, consumer) in lacking.iter().filter_map(|key| Some((key, index.get(key)?))) {
+    let mut is_done = true;
+    for (key, consumer) in index.within(name) {
         let Some((restart, deletions)) = missed::mend(key, consumer, &copies, Timestamp::now()) else { continue };
         if let Some(value) = consumer.workload.as_ref().and_then(|workload| workload.permission.unknown_value()) {
             restart
