@@ -82,14 +82,14 @@ impl Prometheus {
         let parameters = form_urlencoded::Serializer::new(String::new()).append_pair("query", query).finish();
         let mut request = Request::get(format!("/api/v1/query?{parameters}")).body(Body::empty())?;
         if let Some(file) = &self.token_file {
-            let token = tokio::fs::read_to_string(file).await.context("cannot read --prometheus-token-file")?;
+            let token = read(file).await.context("cannot read --prometheus-token-file")?;
             let header = HeaderValue::try_from(format!("Bearer {}", token.trim()));
             let mut header = header.context("--prometheus-token-file must hold one line")?;
             header.set_sensitive(true);
             request.headers_mut().insert(AUTHORIZATION, header);
         }
         let client = match &self.ca_file {
-            Some(file) => client(&self.url, Some(roots(file).context("cannot read --prometheus-ca-file")?))?,
+            Some(file) => client(&self.url, Some(roots(file).await.context("cannot read --prometheus-ca-file")?))?,
             None => self.client.clone(),
         };
         let response = client.send(request).await.context("Prometheus is out of reach")?;
@@ -113,8 +113,13 @@ fn client(url: &Uri, root_cert: Option<Vec<Vec<u8>>>) -> anyhow::Result<kube::Cl
     config.try_into().context("cannot use --prometheus-url")
 }
 
-fn roots(file: &Path) -> anyhow::Result<Vec<Vec<u8>>> {
-    let roots = CertificateDer::pem_file_iter(file)?.map(|root| root.map(|root| root.to_vec()));
+async fn read(file: &Path) -> std::io::Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&tokio::fs::read(file).await?).0.into_owned())
+}
+
+async fn roots(file: &Path) -> anyhow::Result<Vec<Vec<u8>>> {
+    let text = read(file).await?;
+    let roots = CertificateDer::pem_slice_iter(text.as_bytes()).map(|root| root.map(|root| root.to_vec()));
     let roots = roots.collect::<Result<Vec<_>, _>>()?;
     ensure!(!roots.is_empty(), "it holds no PEM certificate");
     Ok(roots)

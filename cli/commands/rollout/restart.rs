@@ -25,6 +25,7 @@ use crate::{
     cluster::{
         Cluster, Install, Tracked,
         consumers::{self, Consumers},
+        permitted,
     },
     commands::exit_code,
     output::{self, Format, Line, Page, Tone, count},
@@ -74,12 +75,11 @@ pub async fn run(cluster: &Cluster, mut tracked: Tracked, within: Option<&str>, 
         may_restart(&tracked)?;
         ensure!(tracked.summary().revision == revision, "{} has a new revision; run this again", tracked.address());
         let world = cluster.world_of(&install, &tracked, within).await?;
-        within
-            .map(|name| world.namespaces.get(name).with_context(|| format!("there is no namespace {name}")))
-            .transpose()?;
-        consumers
-            .read(cluster, within, &consumers::copies(&share, &world, Some(asked)), Some((&share, &world)))
-            .await?;
+        if let Some(name) = within {
+            ensure!(world.namespaces.contains_key(name), "there is no namespace {name}");
+        }
+        let copies = consumers::copies(&share, &world, Some(asked));
+        consumers.read(cluster, within, &copies, Some((&share, &world))).await?;
         consumers.refusal.take().map_or(Ok(()), Err)?;
         let (before, is_settled) = (progress.rows.clone(), tracked.is_settled(&world));
         progress.note(&consumers);
@@ -171,24 +171,20 @@ impl Progress {
                 }
                 outcome => {
                     outcome?;
-                    let told = events::write(
-                        &cluster.client,
-                        &Subject::workload(&planned.key, &planned.uid),
-                        &planned.event(),
-                    )
-                    .await;
+                    let subject = Subject::workload(&planned.key, &planned.uid);
                     // The role `edit` may patch workloads, and need not be allowed to write Events.
-                    told.err().filter(|error| !error.is_forbidden()).inspect(|error| output::warn(error));
+                    if let Err(error) = permitted(events::write(&cluster.client, &subject, &planned.event()).await) {
+                        output::warn(error);
+                    }
                     self.restarted.insert(planned.key);
                 }
             }
         }
         for deletion in &plan.deletions {
-            writes::delete(&cluster.client, deletion)
-                .await
-                .err()
-                .filter(|error| !error.is_conflict())
-                .inspect(|error| output::warn(error));
+            match writes::delete(&cluster.client, deletion).await {
+                Err(error) if !error.is_conflict() => output::warn(error),
+                _ => {}
+            }
         }
         Ok(())
     }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use super::kubelet::Fate;
 use super::rig::{QUIET, Rig, wave};
 use crate::harness::*;
 
@@ -115,12 +114,7 @@ fn a_new_leader_knows_of_a_crash_whose_workload_is_gone() {
     let rig = Rig::restarting(&c, json!({"waves": [wave("canary", "{}")]}));
     let (canary, rest) = (rig.namespace("canary"), rig.namespace("rest"));
     let (web, other) = (rig.web(&canary), rig.deploy("Deployment", &canary, "other", "{}"));
-    web.set(Fate::Start);
-    rig.set("two");
-    other.wait_running("two");
-    web.wait_read("two");
-    web.set(Fate::Crash);
-    rig.wait_message("it has failed");
+    web.crash_alone_on("two", &other);
 
     c.syncer().kill();
     c.delete("Deployment", &canary, "web");

@@ -63,14 +63,8 @@ fn nothing_that_is_done_to_a_crashing_canary_clears_its_failure() {
     let escape = |escape: fn(&Rig<'_>, &App<'_>)| {
         let rig = Rig::new(&c, canary("1s", "{}"));
         let [web, prod] = apps(&rig);
-        // It gives proof, so that only the memory of the crash holds the wave.
         let other = rig.deploy("Deployment", &web.namespace, "other", "{}");
-        web.set(Fate::Start);
-        rig.set("two");
-        other.wait_running("two");
-        web.wait_read("two");
-        web.set(Fate::Crash);
-        rig.wait_message("it has failed");
+        web.crash_alone_on("two", &other);
         escape(&rig, &web);
         assert_eq!(stays("production", QUIET + secs(1), || rig.value(&prod.namespace)), "one");
         web.release();

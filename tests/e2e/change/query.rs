@@ -109,9 +109,11 @@ fn a_token_and_a_private_ca_reach_a_gateway_and_only_whole_answers_without_a_gap
     rig.set("two");
     rig.wait_message("cannot read --prometheus-token-file");
     let other_ca = rcgen::generate_simple_self_signed([]).unwrap().cert.pem();
-    for (token, ca, why) in
-        [("s3cr3t", &other_ca, "out of reach"), ("wrong", &ca, "401"), ("s3cr3t\r\n", &ca, "refuses it: xxx")]
-    {
+    for (token, ca, why) in [
+        ("s3cr3t", &other_ca, "out of reach"),
+        ("wrong", &ca, "401"),
+        ("\u{feff}s3cr3t\r\n", &format!("\u{feff}{ca}"), "refuses it: xxx"),
+    ] {
         std::fs::write(&token_file, token).and_then(|()| std::fs::write(&ca_file, ca)).unwrap();
         assert!(rig.wait_message(why).to_string().len() < 20_000);
     }

@@ -266,6 +266,16 @@ impl App<'_> {
         self.rig.kubelet.set(&self.namespace, self.name, fate);
     }
 
+    /// Makes a revision on which this one crashes, while another runs and so gives proof.
+    pub fn crash_alone_on(&self, value: &str, other: &App<'_>) {
+        self.set(Fate::Start);
+        self.rig.set(value);
+        other.wait_running(value);
+        self.wait_read(value);
+        self.set(Fate::Crash);
+        self.rig.wait_message("it has failed");
+    }
+
     /// Makes its Pods crash, and waits until they have.
     pub fn hold(&self) {
         self.set(Fate::Crash);

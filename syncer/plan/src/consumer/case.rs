@@ -135,14 +135,14 @@ impl<'a> Case<'a> {
             && of_workload.or(self.pods.iter().map(|(pod, _)| pod.created).min()) > Some(self.since)
     }
 
-    /// Whether a Deployment had ready Pods beside its failing ones, and has none on the revision yet. Until it has, its
-    /// old trouble explains nothing. The other kinds replace no healthy Pod while one is failing.
+    /// Whether a Deployment's template gave it healthy Pods beside the failing ones, and it has none on the revision yet.
+    /// Until it has, its old trouble explains nothing. The other kinds replace no healthy Pod while one is failing.
     pub fn is_in_doubt(&self) -> bool {
-        let is_old = |(pod, holds): (&Pod, Option<Holds>)| {
-            pod.readiness == Readiness::Ready && pod.crashed.is_none() && holds == Some(Holds::Outdated)
-        };
+        let is_healthy = |(pod, _): (&Pod, _)| pod.readiness == Readiness::Ready && pod.crashed.is_none();
+        let was_in_doubt = self.last_restart().is_some_and(|(last, at)| last.in_doubt && self.is_rolling_since(at));
+        let has_one_template = self.workload.is_some_and(|workload| workload.updated.is_some());
         self.key.owner.kind() == "Deployment"
-            && self.live().any(is_old)
+            && (was_in_doubt || (has_one_template && self.live().any(is_healthy)))
             && self.ready().next().is_none()
             && !self.is_edited()
     }

@@ -45,6 +45,7 @@ pub struct Mark {
 /// What a workload was last rolled for, of one Share.
 #[serde_with::apply(bool => #[serde(default, skip_serializing_if = "is_default")])]
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct MarkEntry {
     pub digest: Digest,
     /// When, if it has been rolled for another Share since.
@@ -52,6 +53,8 @@ pub struct MarkEntry {
     pub at: Option<MicroTime>,
     /// Whether the workload was failing before the change, or its owner had edited it since.
     pub broken: bool,
+    /// Whether only some of its Pods were failing.
+    pub in_doubt: bool,
     /// Whether it had a Pod that could not start before the change.
     pub blocked: bool,
     /// Whether `inject` gave its Pods nothing. They may then have no record, and this is all that tells of them.

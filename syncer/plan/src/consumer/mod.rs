@@ -11,6 +11,7 @@ pub mod missed;
 mod pod;
 pub mod restart;
 mod state;
+mod summary;
 mod survey;
 mod workload;
 
@@ -19,5 +20,6 @@ pub use index::{Consumer, Index, Key, Observed};
 pub use metadata::{Mark, MarkEntry, Owner};
 pub use pod::{Pod, Readiness, Reference};
 pub use state::{Finding, State};
-pub use survey::{Counts, Failure, Summary, Survey};
+pub use summary::{Counts, Failure, Summary};
+pub use survey::Survey;
 pub use workload::{Permission, Workload};

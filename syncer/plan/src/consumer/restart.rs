@@ -1,6 +1,6 @@
 //! Which workloads to restart now. It goes by the surveys alone, so a new leader neither misses nor repeats one.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
 use podshare_api::{Revision, Timestamp, names};
@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 
 use super::{Consumer, Current, Finding, Index, Key, Mark, MarkEntry, Survey, survey::Set};
 use crate::event::Event;
+
+/// After this long, a Share that no Pod has a record of is taken out of a workload's mark.
+const FORGOTTEN: Duration = Duration::from_secs(86_400);
 
 /// One restart, for all the Shares that need it.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,7 +57,14 @@ impl Restart {
         for (copy, finding) in uses {
             let (broken, blocked) = (finding.was_failing || finding.is_edited, finding.was_blocked);
             let unselected = !copy.exposure().selects(&workload.labels);
-            let entry = MarkEntry { digest: copy.marked_digest(), at: None, broken, blocked, unselected };
+            let entry = MarkEntry {
+                digest: copy.marked_digest(),
+                at: None,
+                broken,
+                in_doubt: finding.is_in_doubt,
+                blocked,
+                unselected,
+            };
             shares.insert(copy.settings.share.to_string(), entry);
         }
         Some(Self {
@@ -80,9 +90,6 @@ impl Restart {
         Event::normal("Restarted", format!("restarted for {}", Vec::from_iter(shares).join(" and ")))
     }
 }
-
-/// After this long, a Share that no Pod has a record of is taken out of a workload's mark.
-const FORGOTTEN: std::time::Duration = std::time::Duration::from_secs(86_400);
 
 /// What a workload is told whose annotation `podshare.dev/restart` has an unknown value.
 pub fn unknown_value(key: &Key, value: &str) -> Event {
@@ -110,7 +117,7 @@ pub fn plan(surveys: &[&Survey], index: &Index, may_restart: impl Fn(&Restart) -
         let (settled, settling): (Vec<_>, Vec<_>) =
             active.filter(|(.., it)| it.is_due).partition(|(_, it, _)| it.settled <= Some(now));
         plan.again = settling.iter().flat_map(|(_, copy, _)| copy.settled).chain(plan.again).min();
-        let needs_slot = |finding: &Finding| !finding.holds_slot && !finding.was_failing;
+        let needs_slot = |finding: &Finding| !finding.holds_slot && (!finding.was_failing || finding.is_in_doubt);
         let is_full = |at: usize, copy: &Current| {
             let spared = if copy.is_reached { surveys[at].counts().stable_slots as usize } else { 0 };
             slots[at] - spared >= copy.settings.limit

@@ -53,6 +53,8 @@ pub struct Finding {
     /// Whether it was failing, or had a Pod that could not start, before the revision.
     pub was_failing: bool,
     pub was_blocked: bool,
+    /// Whether it had healthy Pods too, so that it has no excuse until one is ready on the revision.
+    pub is_in_doubt: bool,
     /// Whether it has had another template since the revision came, so that a failure says nothing of that.
     pub is_edited: bool,
     /// In the state `Ready`, since when.
@@ -87,10 +89,11 @@ impl Finding {
         let has_crashed = case.live().any(|(pod, holds)| case.has_crashed(pod, holds, is_rolling && !is_blocked));
         let is_failing = has_crashed || case.live().any(|(pod, _)| pod.readiness == Readiness::Crashed);
         let (was_failing, is_edited) = (case.was_failing(), case.is_edited());
+        let is_in_doubt = was_failing && case.is_in_doubt();
         let was_blocked =
             case.restart.is_some_and(|(it, _)| it.blocked) || blocked_since.is_some_and(|at| at < case.since);
 
-        let state = if was_failing && is_rolling && !is_blocked && case.is_in_doubt() {
+        let state = if is_in_doubt && is_rolling && !is_blocked {
             State::Restarting
         } else if was_failing && (is_failing || is_rolling || is_due) {
             State::Excused
@@ -141,6 +144,7 @@ impl Finding {
             is_failing,
             was_failing,
             was_blocked,
+            is_in_doubt,
             is_edited,
             // What crashed before may crash again for the same reason. That puts off its own proof, and breaks no soak.
             ready_since: ready_since.max(relapse.filter(|_| was_failing)),

@@ -180,6 +180,15 @@ fn one_failing_pod_excuses_a_deployment_only_once_another_is_ready_on_the_revisi
     assert_eq!(apps.finding(WEB).state, State::Restarting);
     apps.start(WEB, 1, Ready);
     assert_eq!(apps.finding(WEB).state, State::Excused);
+
+    // Here the healthy Pods are from before its owner's last edit, and no new one has ever run.
+    let mut apps = Apps::with(WEB, 3);
+    apps.report(WEB, 0, Crashed);
+    apps.put(&WEB.into(), Workload { updated: None, ..apps.workload(WEB) });
+    apps.edit(1);
+    apps.restart();
+    apps.start(WEB, 0, Crashed);
+    assert_eq!(apps.finding(WEB).state, State::Excused);
 }
 
 #[test]
