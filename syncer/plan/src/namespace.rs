@@ -126,7 +126,7 @@ impl NamespaceView {
         };
 
         let wave = spec.rollout.as_ref().map_or(REST_WAVE, |it| it.policy.wave_of(&namespace.labels));
-        let is_current = assignment.is_in_current_wave(&namespace.labels);
+        let is_current = rollout.phase != Phase::Complete && assignment.is_in_current_wave(&namespace.labels);
         let own = assignment
             .spec
             .policy()

@@ -5,9 +5,9 @@ use std::{
     sync::Arc,
 };
 
-use podshare_api::Timestamp;
+use podshare_api::{Timestamp, Use};
 
-use super::{Owner, Pod, Readiness, Workload};
+use super::{Owner, Pod, Readiness, Reference, Workload, recent::Recent};
 
 const POD: &str = "Pod";
 
@@ -53,6 +53,8 @@ pub struct Index {
     consumers: BTreeMap<Key, Consumer>,
     /// Each Pod's owner, by its namespace and name. A Pod may be orphaned or adopted.
     owners: BTreeMap<(Arc<str>, Box<str>), Owner>,
+    references: Recent<[Reference]>,
+    uses: Recent<[(Box<str>, Use)]>,
 }
 
 impl Index {
@@ -78,6 +80,8 @@ impl Index {
             Observed::Pod(mut pod) => {
                 let earlier = self.take_pod(&namespace, &pod.name);
                 earlier.as_ref().inspect(|(_, earlier)| pod.follow(earlier, now));
+                self.references.share(&mut pod.references);
+                self.uses.share(&mut pod.uses);
                 self.owners.insert((namespace.clone(), pod.name.clone()), pod.owner.clone());
                 let key = Key { namespace, owner: pod.owner.clone() };
                 let pods = &mut self.consumers.entry(key.clone()).or_default().pods;

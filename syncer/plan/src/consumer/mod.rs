@@ -9,6 +9,7 @@ mod index;
 mod metadata;
 pub mod missed;
 mod pod;
+mod recent;
 pub mod restart;
 mod state;
 mod summary;

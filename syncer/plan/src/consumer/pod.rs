@@ -1,6 +1,6 @@
 //! A Pod, reduced to what it uses, what it started with and how it is doing. It deserialises from the full object.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use k8s_openapi::{
     api::core::v1::{ContainerState, PodCondition},
@@ -47,9 +47,9 @@ pub struct Pod {
     pub restarts: u32,
     /// The `at` of the [`Mark`] that it was made with.
     pub marked_at: Option<Timestamp>,
-    pub references: Box<[Reference]>,
+    pub references: Arc<[Reference]>,
     /// What the webhook recorded, by Share.
-    pub uses: Box<[(Box<str>, Use)]>,
+    pub uses: Arc<[(Box<str>, Use)]>,
     /// The Shares that the webhook had to skip.
     pub skipped: Box<[Box<str>]>,
     /// The Shares that it [would get and lacks](super::missed::note_lack), of those that somebody has asked about.
@@ -235,7 +235,7 @@ impl From<Wire<Value, PodStatus>> for Pod {
             failed_start: status.containers().filter_map(Container::failed_start).max(),
             restarts: restarts.unwrap_or_default(),
             marked_at: metadata.json::<Mark>(names::RESTARTED).map(|mark| mark.at.0),
-            references: Reference::all(&spec),
+            references: Reference::all(&spec).into(),
             uses: uses.map(|(share, used)| (share.into(), used)).collect(),
             skipped: skipped.collect(),
             lacks: Vec::new(),

@@ -7,7 +7,7 @@ use std::{
 
 use podshare_api::{FailedWorkload, RestartStatus, Revision, Timestamp, Wave, names::REST_WAVE};
 
-use super::{Counts, Current, Failure, Finding, Index, Key, State, Summary};
+use super::{Counts, Current, Failure, Finding, Index, Key, State, Summary, recent::Recent};
 use crate::counts::{Tally, tally};
 
 /// The sets of workloads that are gone through, or of which the first is named.
@@ -30,7 +30,11 @@ struct Entry {
 }
 
 impl Entry {
-    fn new(finding: Finding, copy: &Current) -> Self {
+    fn new(mut finding: Finding, copy: &Current) -> Self {
+        // Between rollouts nobody asks for proof, and without these times most findings are equal.
+        if copy.settings.revision == copy.settings.stable && copy.settings.failed.is_empty() && copy.memory.is_none() {
+            (finding.ready_since, finding.relapse) = (None, None);
+        }
         let Finding { state, is_due, is_changed, is_tried, .. } = finding;
         let is_in_wave = copy.wave_start.is_some();
         let waits = is_due && !finding.is_denied;
@@ -74,7 +78,8 @@ impl Entry {
 pub struct Survey {
     /// For the namespaces that have any Pod or workload.
     copies: BTreeMap<Arc<str>, Box<Current>>,
-    entries: BTreeMap<Key, Box<Entry>>,
+    entries: BTreeMap<Key, Arc<Entry>>,
+    recent: Recent<Entry>,
     counts: Counts,
     sets: BTreeSet<(Set, Key)>,
     ready_times: Tally<Timestamp>,
@@ -170,7 +175,9 @@ impl Survey {
                 self.unwarned.insert(key.clone());
             }
             self.count(key, &entry, true);
-            self.entries.insert(key.clone(), entry.into());
+            let mut entry = Arc::new(entry);
+            self.recent.share(&mut entry);
+            self.entries.insert(key.clone(), entry);
         }
         true
     }

@@ -55,7 +55,7 @@ fn where_no_change_is_known_only_the_shares_own_record_leads_to_a_restart() {
     assert_eq!(holds(&apps), Some(Outdated));
     let mut pull_secret = apps.clone();
     pull_secret.copy.is_pull_secret = true;
-    apps.change(WEB, 0, |pod| pod.uses[0].0 = "renamed".into());
+    apps.change(WEB, 0, |pod| Arc::make_mut(&mut pod.uses)[0].0 = "renamed".into());
     let mut no_record = apps.clone();
     no_record.change(WEB, 0, |pod| pod.uses = [].into());
     for apps in [apps, pull_secret, no_record] {
@@ -66,7 +66,7 @@ fn where_no_change_is_known_only_the_shares_own_record_leads_to_a_restart() {
 #[test]
 fn a_folder_follows_the_copy_in_two_minutes_unless_it_is_immutable_or_restarts_are_asked_for() {
     let mut apps = Apps::with(WEB, 1);
-    apps.change(WEB, 0, |pod| pod.references[0].is_folder = true);
+    apps.change(WEB, 0, |pod| Arc::make_mut(&mut pod.references)[0].is_folder = true);
     apps.edit(1);
     assert_eq!(holds(&apps), Some(Outdated));
     apps.settings().restart = false;
@@ -83,7 +83,8 @@ fn a_version_is_judged_by_its_name_and_a_pod_that_only_pulls_holds_nothing() {
     let (mut apps, version) = (Apps::with(WEB, 1), digest(0).versioned_name(SHARE));
     apps.copy.others = [(version.as_str().into(), digest(0))].into();
     apps.change(WEB, 0, |pod| {
-        (pod.references[0].name, pod.uses[0].1.name) = (version.as_str().into(), version.clone())
+        (Arc::make_mut(&mut pod.references)[0].name, Arc::make_mut(&mut pod.uses)[0].1.name) =
+            (version.as_str().into(), version.clone())
     });
     assert_eq!(holds(&apps), CURRENT);
     apps.edit(1);

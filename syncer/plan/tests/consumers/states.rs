@@ -106,7 +106,7 @@ fn a_running_pod_fails_on_a_revision_only_if_that_can_have_reached_it() {
     };
     assert_eq!(crashing(|pod| (pod.restarts, pod.failed_start) = (1, Some(at(10)))), State::Idle);
     assert_eq!(crashing(|pod| (pod.restarts, pod.failed_start) = (2, Some(at(1008)))), State::Failed);
-    assert_eq!(crashing(|pod| pod.references[0].is_folder = true), State::Failed);
+    assert_eq!(crashing(|pod| Arc::make_mut(&mut pod.references)[0].is_folder = true), State::Failed);
 }
 
 #[test]
