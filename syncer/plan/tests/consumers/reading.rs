@@ -67,7 +67,7 @@ fn every_use_but_a_pull_is_a_reference_and_only_a_whole_mount_is_a_folder() {
     let found: Vec<_> = pod.references.iter().map(|it| (&*it.name, it.is_folder)).collect();
     assert_eq!(found, [("csi", false), ("file", false), ("folder", true), ("key", false)]);
     let cron_job = json!({"metadata": {}, "spec": {"jobTemplate": {"spec": {"template": {"spec": spec}}}}});
-    assert_eq!(from_value::<Workload>(cron_job).unwrap().references, pod.references);
+    assert_eq!(*from_value::<Workload>(cron_job).unwrap().references, *pod.references);
 }
 
 #[test]
