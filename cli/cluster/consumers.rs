@@ -1,7 +1,7 @@
 //! The consumers of one Share, read live and judged as the syncer judges them.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -104,7 +104,7 @@ pub fn copies(share: &Share, world: &World, asked: Option<Timestamp>) -> Copies 
     };
     let mut copies: Copies = world.namespaces.values().map(copy).collect();
     // A copy that is no longer served is behind, unless it equals one that is.
-    let served: Vec<_> = copies.values().filter(|copy| copy.settled.is_some()).map(|copy| copy.digest).collect();
+    let served: BTreeSet<_> = copies.values().filter(|copy| copy.settled.is_some()).map(|copy| copy.digest).collect();
     copies.values_mut().for_each(|copy| copy.is_behind = copy.settled.is_none() && !served.contains(&copy.digest));
     copies
 }

@@ -7,6 +7,7 @@ use podshare_api::{Content, Digest, Kind, Namespace, ObjectRef, Share, names};
 use podshare_inject::{Pod, ShareRules};
 use podshare_plan::consumer;
 use podshare_runtime::{ApiError, Resource};
+use podshare_syncer::consumers::WORKLOADS;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -15,10 +16,6 @@ use crate::{
     json::{items_at, text_at},
     model::{World, workload},
 };
-
-/// The kinds that go on making Pods from a template.
-const TEMPLATED: [Resource; 4] =
-    [Resource::DEPLOYMENT, Resource::STATEFUL_SET, Resource::DAEMON_SET, Resource::CRON_JOB];
 
 /// A workload whose next Pods would differ from those that it gets today.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -42,7 +39,7 @@ impl Planner {
     /// Each workload with the Pod that it would make next.
     pub(super) async fn templates(&self) -> Result<Vec<(Workload, Value)>, ApiError> {
         let mut all = Vec::new();
-        for kind in TEMPLATED.iter().filter_map(|it| workload::Kind::of(it.api_version, it.kind)) {
+        for kind in WORKLOADS.iter().filter_map(|it| workload::Kind::of(it.api_version, it.kind)) {
             for pod in self.cluster.client.list(&kind.resource.all(), |object| kind.pod(&object)).await? {
                 let workload = format!("{} {}", kind.resource.kind, text_at(&pod, "/metadata/name"));
                 all.push((Workload { namespace: text_at(&pod, "/metadata/namespace").into(), workload }, pod));
@@ -53,7 +50,7 @@ impl Planner {
 
     /// Each other controller with its Pods that use a Share, since those are all that is known of it.
     pub(super) async fn other_controllers(&self) -> Result<Vec<(Workload, Value)>, ApiError> {
-        let has_template = |kind: &str| ["Pod", "Job"].contains(&kind) || TEMPLATED.iter().any(|it| it.kind == kind);
+        let has_template = |kind: &str| ["Pod", "Job"].contains(&kind) || WORKLOADS.iter().any(|it| it.kind == kind);
         let of_other = |pod: Value| {
             let known =
                 consumer::Pod::deserialize(&pod).ok().filter(|it| it.is_live() && !has_template(it.owner.kind()))?;
