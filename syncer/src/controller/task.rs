@@ -117,6 +117,9 @@ impl<T: Targets> Task<T> {
                 scope: &context.scope,
                 now: Timestamp::now(),
             });
+            if decision.new_revision.is_some() && self.is_behind().await? {
+                return Ok(None);
+            }
             context.index.set_sources(&id, ReadBy::Revisions, self.history.sources());
             context.index.set_sources(&id, ReadBy::AsOriginal, decision.memory.originals.clone());
             if decision.new_revision.is_none() && decision.records.is_empty() && decision.prune_record.is_none() {
@@ -155,6 +158,13 @@ impl<T: Targets> Task<T> {
                 return Ok(wait?.into_iter().chain(decision.requeue_after).min());
             }
         }
+    }
+
+    /// Whether the object's watch has yet to tell of a change. A source's watch may be quicker, and its edit must not
+    /// get past a pause or a wave that was set just before.
+    async fn is_behind(&self) -> Result<bool, ApiError> {
+        let live = self.context.client.get_metadata(&T::RESOURCE.named(None, &self.share.id.name)).await?;
+        Ok(live.and_then(|it| it.resource_version).as_ref() != Some(&self.share.resource_version))
     }
 
     /// Brings the revisions that the next decision needs into memory, and checks them.

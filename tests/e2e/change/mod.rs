@@ -6,6 +6,7 @@ mod injection;
 pub mod kubelet;
 mod leaders;
 mod missed;
+mod order;
 mod outcomes;
 mod overlays;
 mod pods;
