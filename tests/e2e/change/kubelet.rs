@@ -78,6 +78,12 @@ impl Kubelet {
             (value.into(), Timestamp::now(), container.restarts + 1);
     }
 
+    /// Pods tell the time to the second, so podshare must assume that one has read an edit from the second of its start.
+    pub fn outwait_last_start(&self) {
+        let last = self.0.lock().unwrap().containers.values().map(|container| container.started.as_second()).max();
+        eventually("the next second", || Some(Timestamp::now().as_second()), |now| *now > last);
+    }
+
     /// What a Pod last read.
     pub fn value(&self, pod: &Value) -> String {
         self.0.lock().unwrap().containers.get(uid(pod)).map(|container| container.value.clone()).unwrap_or_default()

@@ -101,6 +101,7 @@ impl<'a> Rig<'a> {
     }
 
     pub fn set(&self, value: &str) {
+        self.kubelet.outwait_last_start();
         self.edit(json!({"resource": {"data": {"VALUE": value}}}));
     }
 

@@ -29,7 +29,7 @@ fn a_workload_that_cannot_start_gives_up_its_slot() {
 #[test]
 fn namespaces_take_turns_and_a_crash_keeps_its_slot() {
     let c = Cluster::shared();
-    let rig = Rig::restarting(&c, "{maxConcurrentRestarts: 2, onFailure: Rollback}");
+    let rig = Rig::restarting(&c, "{maxConcurrentRestarts: 2, settle: 2s, onFailure: Rollback}");
     let (big, small) = (rig.namespace("big"), rig.namespace("small"));
     let apps = [(&big, "a"), (&big, "b"), (&big, "c"), (&small, "z")]
         .map(|(ns, name)| rig.deploy("Deployment", ns, name, "{}"));

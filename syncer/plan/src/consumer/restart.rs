@@ -11,6 +11,9 @@ use crate::event::Event;
 
 /// After this long, a Share that no Pod has a record of is taken out of a workload's mark.
 const FORGOTTEN: Duration = Duration::from_secs(86_400);
+/// A workload keeps its turn if its copy settles within this time. Copies are written one after another, so the first
+/// namespace would otherwise take every slot.
+const SOON: Duration = Duration::from_secs(2);
 
 /// One restart, for all the Shares that need it.
 #[derive(Clone, Debug, PartialEq)]
@@ -122,7 +125,12 @@ pub fn plan(surveys: &[&Survey], index: &Index, may_restart: impl Fn(&Restart) -
             let spared = if copy.is_reached { surveys[at].counts().stable_slots as usize } else { 0 };
             slots[at] - spared >= copy.settings.limit
         };
-        if settled.is_empty() || settled.iter().any(|(at, copy, finding)| needs_slot(finding) && is_full(*at, copy)) {
+        if settled.is_empty() {
+            let soon = settling.iter().filter(|(_, copy, _)| copy.settled <= Some(now + SOON));
+            soon.for_each(|(at, _, finding)| slots[*at] += usize::from(needs_slot(finding)));
+            continue;
+        }
+        if settled.iter().any(|(at, copy, finding)| needs_slot(finding) && is_full(*at, copy)) {
             continue;
         }
         let due = uses.iter().filter(|(.., finding)| finding.is_due);

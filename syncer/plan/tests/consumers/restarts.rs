@@ -108,3 +108,25 @@ fn a_workload_has_missed_a_share_only_if_all_pods_of_its_template_are_under_a_mi
     assert!(is_rolled(&[(59, "a"), (0, "a")]) && is_rolled(&[(900, "old"), (1, "new")]));
     assert!(!is_rolled(&[(60, "a")]) && !is_rolled(&[(900, "a"), (1, "a")]));
 }
+
+#[test]
+fn a_namespace_keeps_its_turn_while_its_copy_is_about_to_settle_and_no_longer() {
+    let restarted = |settles_in| {
+        let mut apps = Apps::with("Deployment a", 1);
+        apps.deploy("Deployment b", 1);
+        apps.edit(1);
+        apps.settings().limit = 2;
+        let (mut survey, now) = (apps.survey(), at(apps.now));
+        let workload = Workload { namespace: "late".into(), ..apps.workload("Deployment a") };
+        let pod = Pod { namespace: "late".into(), ..apps.pods("Deployment a")[0].clone() };
+        apps.index.insert(Observed::Workload("Deployment", workload.into()), now);
+        apps.index.insert(Observed::Pod(pod.into()), now);
+        let late = Current { settled: Some(at(apps.now + settles_in)), ..apps.copy.clone() };
+        survey.set_copy(&"late".into(), Some(late), &apps.index, now);
+        let restarts = restart::plan(&[&survey], &apps.index, |_| true, now).restarts;
+        Vec::from_iter(restarts.iter().map(|it| format!("{}/{}", it.key.namespace, it.key.owner.name())))
+    };
+    assert_eq!(restarted(0), ["apps/a", "late/a"]);
+    assert_eq!(restarted(1), ["apps/a"]);
+    assert_eq!(restarted(60), ["apps/a", "apps/b"]);
+}
