@@ -19,7 +19,7 @@ fn load(c: &Client, fixture: &str) -> Vec<Value> {
     };
     let namespaces: Vec<_> = fixture.documents().into_iter().filter(is("Namespace")).collect();
     // Their labels come last, since no webhook is there to admit the Pods.
-    namespaces.iter().for_each(|namespace| c.namespace_named(name(namespace), &[]));
+    namespaces.iter().map(name).filter(|it| !c.exists("Namespace", "", it)).for_each(|it| c.namespace_named(it, &[]));
     let shares = fixture.documents().into_iter().filter(is("Share"));
     let fixture = shares.fold(fixture.to_owned(), |text, share| text.replace(uid(&share), uid(&store(share.clone()))));
     let rest = fixture.documents().into_iter().filter(|it| it["metadata"]["namespace"].is_string());
@@ -45,13 +45,10 @@ fn essentials(c: &Client, objects: &[Value]) -> BTreeMap<String, Value> {
 #[test]
 fn what_release_0_1_stored_is_taken_over_with_no_rewrite_no_restart_and_the_same_history() {
     let c = Cluster::own().without_webhook().without_syncer().start();
-    let mut objects = load(&c, RELEASE_0_1);
-    for namespace in ["canary", "shop"] {
-        c.wait("Deployment", namespace, "web", |it| it["status"]["readyReplicas"] == 1);
-    }
-    // These name the copy themselves, and have no record, or one of a Share that has since been renamed.
+    // These are older than the copy and name it themselves. They have no record, or one of a Share since renamed.
     let stale = json!({"former": {"kind": "ConfigMap", "name": "settings", "digest": "gggggggggg"}}).to_string();
-    c.label_namespace("canary", INJECT.0, None);
+    let mut objects = Vec::new();
+    c.namespace_named("canary", &[]);
     for (name, annotations) in [("bare", json!({})), ("renamed", json!({"podshare.dev/injected-shares": stale}))] {
         let container = json!({"name": "app", "image": "app", "envFrom": [{"configMapRef": {"name": "settings"}}]});
         let template = json!({"metadata": {"annotations": annotations}, "spec": {"containers": [container]}});
@@ -68,7 +65,10 @@ fn what_release_0_1_stored_is_taken_over_with_no_rewrite_no_restart_and_the_same
             json!({"status": running.value()}),
         );
     }
-    c.label_namespace("canary", INJECT.0, Some(INJECT.1));
+    objects.extend(load(&c, RELEASE_0_1));
+    for namespace in ["canary", "shop"] {
+        c.wait("Deployment", namespace, "web", |it| it["status"]["readyReplicas"] == 1);
+    }
     let before = essentials(&c, &objects);
 
     let (webhook, syncer) = (c.spawn_webhook(&[]), c.spawn_syncer(&["--prune-grace=0s"]));
