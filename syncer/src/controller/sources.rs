@@ -23,26 +23,32 @@ type Followed = (watch::Receiver<Source>, AbortOnDropHandle<()>);
 /// The sources of one Share or FleetShare.
 pub struct SourceCache {
     followed: BTreeMap<ObjectRef, Followed>,
-    /// Of the spec that they were listed for.
-    generation: i64,
     /// Notified when a source changes.
     wake: Arc<Notify>,
 }
 
 impl SourceCache {
     pub fn new(wake: Arc<Notify>) -> Self {
-        Self { followed: BTreeMap::new(), generation: 0, wake }
+        Self { followed: BTreeMap::new(), wake }
+    }
+
+    /// Drops each watch that is behind its source, so that the next read lists that again. One whose source cannot be
+    /// read now stays, or a pin would wait for it.
+    pub async fn drop_stale(&mut self, context: &Context) {
+        for (place, followed) in std::mem::take(&mut self.followed) {
+            let address = Resource::from(place.kind).named(Some(&place.namespace), &place.name);
+            let live = context.client.get_metadata(&address).await.map(|it| it.and_then(|it| it.resource_version));
+            let known = followed.0.borrow().present().map(|source| source.resource_version.clone());
+            if !live.is_ok_and(|live| live != known) {
+                self.followed.insert(place, followed);
+            }
+        }
     }
 
     /// Follows exactly the sources that the spec names, and gives what is known of each.
     pub fn read(&mut self, context: &Context, share: &AnyShare) -> Sources {
         let wanted = share.spec.as_ref().map(|spec| spec.sources()).unwrap_or_default();
-        // A source's watch may lag behind the Share's, and a resume must not let out content that was corrected just
-        // before. So each spec has its sources listed anew, but for those that would keep it waiting in vain.
-        let is_same_spec = std::mem::replace(&mut self.generation, share.generation) == share.generation;
-        self.followed.retain(|place, (source, _)| {
-            wanted.contains(place) && (is_same_spec || matches!(*source.borrow(), Source::Refused(_)))
-        });
+        self.followed.retain(|place, _| wanted.contains(place));
         let mut read = |place: &ObjectRef| {
             let followed =
                 self.followed.entry(place.clone()).or_insert_with(|| follow(context, place, self.wake.clone()));

@@ -75,7 +75,13 @@ pub async fn run<T: Targets>(
         history,
     };
     loop {
+        let asked = (task.share.generation, task.share.approval.clone());
         task.status.catch_up(&mut task.share, &watch.borrow_and_update());
+        // A resume or an approval must not let out content that was corrected just before.
+        if asked != (task.share.generation, task.share.approval.clone()) {
+            let _permit = CALLERS.acquire().await;
+            task.sources.drop_stale(&task.context).await;
+        }
         let requeue_after = task.step().await.inspect(|_| backoff.reset()).unwrap_or_else(|error| {
             // A conflict means that the object has changed, and its watch is about to say so.
             if !matches!(&error, Error::Api(error) if error.is_conflict()) {
