@@ -9,7 +9,7 @@ use podshare_plan::{
     share::AnyShare,
     source::{Source, Sources},
 };
-use podshare_runtime::{Change, Check, Resource};
+use podshare_runtime::{Address, Change, Check, Resource};
 use tokio::sync::{Notify, watch};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -36,10 +36,9 @@ impl SourceCache {
     /// read now stays, or a pin would wait for it.
     pub async fn drop_stale(&mut self, context: &Context) {
         for (place, followed) in std::mem::take(&mut self.followed) {
-            let address = Resource::from(place.kind).named(Some(&place.namespace), &place.name);
-            let live = context.client.get_metadata(&address).await.map(|it| it.and_then(|it| it.resource_version));
+            let live = context.client.get_metadata(&Address::from(&place)).await;
             let known = followed.0.borrow().present().map(|source| source.resource_version.clone());
-            if !live.is_ok_and(|live| live != known) {
+            if !live.is_ok_and(|live| live.and_then(|it| it.resource_version) != known) {
                 self.followed.insert(place, followed);
             }
         }

@@ -123,7 +123,7 @@ impl<T: Targets> Task<T> {
                 scope: &context.scope,
                 now: Timestamp::now(),
             });
-            if decision.new_revision.is_some() && self.is_behind().await? {
+            if decision.new_revision.is_some() && !sources.is_empty() && self.is_behind().await? {
                 return Ok(None);
             }
             context.index.set_sources(&id, ReadBy::Revisions, self.history.sources());

@@ -20,17 +20,15 @@ fn a_pause_holds_the_source_edit_after_it_and_a_resume_or_an_approval_sees_the_o
         edits();
         ok(c.syncer().thaw());
     };
-    let wait_for = |revision: u64| {
-        c.wait_share(&rig.name, |it| {
-            it["status"]["revision"] == revision && it["status"]["observedGeneration"] == it["metadata"]["generation"]
-        })
-    };
 
     lagging("Share", "", &|| {
         rig.edit("rollout: {paused: true}");
         set("wrong");
     });
-    assert_eq!(wait_for(3)["status"]["rollout"]["phase"], "Paused");
+    let paused = c.wait_share(&rig.name, |it| {
+        it["status"]["revision"] == 3 && it["status"]["observedGeneration"] == it["metadata"]["generation"]
+    });
+    assert_eq!(paused["status"]["rollout"]["phase"], "Paused");
     assert_eq!(rig.version(&prod), untouched);
 
     lagging("ConfigMap", &home, &|| {
