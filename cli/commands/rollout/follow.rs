@@ -222,7 +222,7 @@ fn headline(tracked: &Tracked) -> Line {
                 Phase::AwaitingApproval if rollout.reason == UNPROVEN => (
                     rollout.phase,
                     format!(
-                        "; {UNPROVEN}, since no workload has run on it; to go on: podshare rollout restart {name}, or podshare rollout approve {name}"
+                        "; {UNPROVEN}, since no workload has run on all of it; to go on: podshare rollout restart {name}, or podshare rollout approve {name}"
                     ),
                 ),
                 Phase::AwaitingApproval => (rollout.phase, format!("; to go on: podshare rollout approve {name}")),

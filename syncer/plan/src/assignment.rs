@@ -9,6 +9,7 @@ use podshare_api::{
 
 use crate::{
     consumer::Settings,
+    edits::Edits,
     fleet::{Cluster, FleetWave},
     reconcile::Input,
     revision::{Record, Selection},
@@ -27,6 +28,8 @@ pub struct Assignment {
     pub newest: Revision,
     /// What its consumers are judged by.
     pub consumers: Arc<Settings>,
+    /// What the revision on trial changes for some namespaces only, or in a FleetShare for some clusters.
+    pub edits: Edits,
     /// The wave of a FleetShare that this cluster is in.
     pub fleet_wave: Option<FleetWave>,
     /// Whether an earlier release made the newest revision.
@@ -93,7 +96,10 @@ impl Assignment {
             failed: state.failed.clone(),
             ..Settings::new(&share.id.name, spec.share())
         };
+        let contents = [&stable.recipe, &candidate.recipe]
+            .map(|it| (&it.base, if spec.fleet().is_some() { &*it.cluster_layers } else { &*it.layers }));
         Some(Self {
+            edits: if is_on_trial { Edits::new(contents) } else { Edits::default() },
             share: share.id.clone(),
             generation: share.generation,
             rollout: state.step(),

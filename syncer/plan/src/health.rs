@@ -1,6 +1,9 @@
 //! A wave's verdict: a count of its targets, of its consumers' states, and of the failures that are remembered.
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, LazyLock},
+};
 
 use podshare_api::{FailedWorkload, RolloutStatus, Timestamp, Wave, names::REST_WAVE};
 use regex::Regex;
@@ -31,12 +34,14 @@ pub enum Health {
 }
 
 /// What speaks for the revision in a healthy wave.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Evidence {
     /// The wave's health is not known before this, so its soak begins no earlier.
     pub known_since: Option<Timestamp>,
     /// Since when some workload has been ready on the revision.
     pub ready_since: Option<Timestamp>,
+    /// A key that overlays may change differently in `rest`. If there is one, `ready_since` is about that change.
+    pub key: Option<Arc<str>>,
     /// Whether the wave may pass only on proof.
     pub needs_proof: bool,
 }
@@ -64,7 +69,11 @@ pub(crate) fn of_wave(targets: &TargetCounts, spec: &Spec, state: &RolloutStatus
         _ => {
             let is_last = spec.policy().waves.iter().all(|it| it.name == state.wave || state.has_passed(&it.name));
             let needs_proof = counts.at_stake + unseen > 0 && (changed > 0 || is_last) && state.wave != REST_WAVE;
-            Health::Healthy(Evidence { known_since: *relapse, ready_since: *ready_since, needs_proof })
+            // Before the last named wave, a later one may yet try what an overlay keeps from this one.
+            let least_tried = targets.consumers.least_tried().filter(|_| is_last);
+            let (key, ready_since) =
+                least_tried.map_or((None, *ready_since), |(key, since)| (Some(key.clone()), since));
+            Health::Healthy(Evidence { known_since: *relapse, ready_since, key, needs_proof })
         }
     }
 }

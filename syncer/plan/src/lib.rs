@@ -9,6 +9,7 @@ pub mod check;
 pub mod consumer;
 pub mod copy;
 pub mod counts;
+pub mod edits;
 pub mod event;
 pub mod fleet;
 pub mod health;

@@ -143,6 +143,7 @@ impl NamespaceView {
             } else {
                 current.is_changed
             },
+            edits: if is_target { assignment.edits.of(&namespace.labels) } else { Box::default() },
             is_behind,
             settled: is_served.then_some(self.changed + settle),
             wave: if is_current {

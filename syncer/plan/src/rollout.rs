@@ -199,19 +199,22 @@ fn advance(mut state: RolloutStatus, request: Request<'_>, health: &Health, now:
             wave: name,
             ..RolloutStatus::default()
         },
-        (&Health::Healthy(Evidence { known_since, ready_since, needs_proof }), Some(wave)) => {
+        (&Health::Healthy(Evidence { known_since, ready_since, ref key, needs_proof }), Some(wave)) => {
             let healthy_since = state.progress.healthy_since.as_ref().map_or(now, |since| since.0);
             let healthy_since = MicroTime(in_microseconds(healthy_since.max(known_since.unwrap_or_default())));
             stop_clocks(&mut state.progress, now);
             state.progress.healthy_since = Some(healthy_since.clone());
             let (soak, is_approved) = (wave.soak(), request.approves(revision, &name));
-            let proven = state.proven || ready_since.is_some_and(|since| since + soak <= now);
+            let proven = (state.proven && key.is_none()) || ready_since.is_some_and(|since| since + soak <= now);
             let cure = format!("to go on, annotate with {APPROVE}={revision}/{name}");
             if since(&healthy_since, now) < soak || request.has_failures {
                 with_phase(state, Phase::Progressing, "Soaking", format!("wave {name} must stay healthy for {soak:?}"))
             } else if needs_proof && !proven && !is_approved {
-                let message =
-                    format!("no workload has run ready on revision {revision} through the soak of wave {name}; {cure}");
+                let what =
+                    key.as_ref().map(|key| format!(", with {key} as the last wave gets it,")).unwrap_or_default();
+                let message = format!(
+                    "no workload has run ready on revision {revision}{what} through the soak of wave {name}; {cure}"
+                );
                 with_phase(state, Phase::AwaitingApproval, UNPROVEN, message)
             } else if wave.approval == Approval::Manual && !is_approved {
                 with_phase(

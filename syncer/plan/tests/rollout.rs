@@ -15,7 +15,8 @@ use serde_json::json;
 const WAVES: [&str; 3] = ["canary", "main", "rest"];
 const SOAK: u64 = 10;
 const DEADLINE: u64 = 30;
-const HEALTHY: Health = Health::Healthy(Evidence { known_since: None, ready_since: None, needs_proof: false });
+const HEALTHY: Health =
+    Health::Healthy(Evidence { known_since: None, ready_since: None, key: None, needs_proof: false });
 
 fn unhealthy(done: u32) -> Health {
     Health::Unhealthy { done, why: "it crashes".into() }
@@ -270,6 +271,8 @@ fn without_proof_a_wave_waits_for_it_or_for_an_approval() {
     assert_eq!((run.step(1, &evidence(Some(1000))), run.holdings()), (Phase::Progressing, [2, 2, 1]));
     run.step(0, &evidence(None));
     assert_eq!(run.state.reason, "AwaitingApproval", "one wave's proof serves the next");
+    run.step(0, &Health::Healthy(Evidence { key: Some("URL".into()), needs_proof: true, ..Evidence::default() }));
+    assert_eq!(run.state.reason, "Unproven", "but not for a value that it did not have");
 
     let mut run = unproven();
     run.approval = Some("2/canary".into());

@@ -171,6 +171,38 @@ fn an_overlay_that_only_production_gets_is_unproven_until_it_is_approved() {
 }
 
 #[test]
+fn proof_of_one_key_is_none_of_another_that_an_overlay_kept_from_the_canary() {
+    let c = Cluster::shared();
+    let rig = Rig::new(&c, canary("1s", "{}"));
+    let [web, prod] = apps(&rig);
+    let overlay = |rings: &[&str], data: Value| json!({"selector": {"matchExpressions": [{"key": "ring", "operator": "In", "values": rings}]}, "data": data});
+    let is_unproven = |revision: u64, key: &str| {
+        rig.wait_rollout(&format!("{{reason: Unproven, revision: {revision}}}"));
+        rig.wait_message(&format!("with {key} as the last wave gets it"));
+    };
+
+    // Production's overlay does not ride along with a later edit that the canary proves.
+    rig.edit(json!({"overlays": [overlay(&["prod"], json!({"URL": "typo"}))]}));
+    is_unproven(2, "URL");
+    rig.set("two");
+    web.wait_running("two");
+    is_unproven(3, "URL");
+    assert_eq!(stays("production", QUIET + secs(1), || rig.value(&prod.namespace)), "one");
+    rig.edit(json!({"overlays": [overlay(&["canary", "prod"], json!({"URL": "right"}))]}));
+    rig.wait_rollout("{phase: Complete, revision: 4}");
+
+    // Nor does a value that the canary's own overlay hides from it.
+    let both = overlay(&["canary", "prod"], json!({"URL": "right"}));
+    rig.edit(json!({"rollout": {"paused": true}, "overlays": [both, overlay(&["canary"], json!({"VALUE": "own"}))]}));
+    rig.wait_rollout("phase: Paused");
+    rig.set("crash");
+    rig.edit("rollout: {paused: false}");
+    web.wait_running("own");
+    is_unproven(6, "VALUE");
+    assert_eq!(stays("production", QUIET + secs(1), || rig.value(&prod.namespace)), "two");
+}
+
+#[test]
 fn scaling_neither_breaks_a_soak_nor_holds_up_the_last_wave() {
     let c = Cluster::shared();
     let rig = Rig::new(&c, canary("4s", "onFailure: Rollback"));

@@ -235,6 +235,25 @@ fn members_that_restart_nothing_give_no_proof() {
 }
 
 #[test]
+fn a_canary_cluster_gives_no_proof_of_an_overlay_for_another() {
+    let overlay = |sites: &[&str]| {
+        let selector = json!({"matchExpressions": [{"key": "site", "operator": "In", "values": sites}]});
+        let canary = json!({"name": "canary", "soak": "0s", "selector": {"matchLabels": {"site": "eu"}}});
+        let spec =
+            json!({"rollout": {"waves": [canary]}, "overlays": [{"selector": selector, "data": {"URL": "new"}}]});
+        merged(spec, "share: {rollout: {restart: true, settle: 500ms}}")
+    };
+    let f = settled("overlay", &overlay(&["nowhere"]));
+    let _kubelets = deploy(&f);
+    f.wait(|it| it["status"]["consumers"]["total"] == 2);
+    f.declare("b", overlay(&["us"]));
+    f.wait(|it| text(&it["status"]["rollout"]["message"]).contains("with URL as the last wave gets it"));
+    assert_eq!(stays("the copies", secs(3), || values(&f)), ["b", "a", "a"]);
+    f.declare("c", overlay(&["eu", "us"]));
+    f.wait_value(f.us, "c");
+}
+
+#[test]
 fn a_member_that_is_too_old_for_a_field_keeps_its_share() {
     let f = settled("old", &json!({}));
     let field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/rollout/properties/maxUnhealthy";

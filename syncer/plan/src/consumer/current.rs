@@ -5,7 +5,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use podshare_api::{Changes, Digest, Exposure, FailedWorkload, Kind, Labels, Revision, ShareSpec, Timestamp, Use};
 
 use super::{MarkEntry, Permission, Pod, Reference, Workload};
-use crate::copy::Seen;
+use crate::{copy::Seen, edits::Edit};
 
 /// How long the kubelet may take to bring a mounted folder up to date.
 pub(super) const FOLDER_DELAY: Duration = Duration::from_secs(120);
@@ -59,6 +59,8 @@ pub struct Current {
     pub is_reached: bool,
     /// Whether the revision changes the content here.
     pub is_changed: bool,
+    /// Those of its changes here that overlays may keep from other namespaces.
+    pub edits: Box<[Edit]>,
     /// Whether the copy itself lacks the revision's content.
     pub is_behind: bool,
     /// When its `settle` ends; `None` unless it holds what it should, so that a restart would help.
@@ -133,6 +135,7 @@ impl Current {
             is_pull_secret: false,
             injects: true,
             is_reached,
+            edits: Box::default(),
             is_behind: false,
             wave: None,
             wave_start: None,

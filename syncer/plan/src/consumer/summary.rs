@@ -1,9 +1,14 @@
 //! What a decision is told of a Share's consumers, be they in namespaces or in member clusters.
 
-use std::collections::BTreeMap;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use derive_more::{AddAssign, SubAssign};
 use podshare_api::{FailedWorkload, RestartStatus, Timestamp};
+
+use crate::edits::Edit;
 
 /// The numbers that add up over workloads.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, AddAssign, SubAssign)]
@@ -48,6 +53,9 @@ pub struct Summary {
     pub behind: Option<String>,
     /// Since when some workload that the revision changes has been ready on it.
     pub ready_since: Option<Timestamp>,
+    /// The edits that workloads in later waves get, and since when workloads have been ready on each edit.
+    pub edits_at_stake: BTreeSet<Edit>,
+    pub edits_ready: BTreeSet<(Edit, Timestamp)>,
     /// When one last came back from a crash on it.
     pub relapse: Option<Timestamp>,
     /// When time alone may change any of this.
@@ -61,5 +69,17 @@ impl Summary {
         self.failures.extend(member.failures);
         self.behind = self.behind.take().or(member.behind);
         self.ready_since = self.ready_since.into_iter().chain(member.ready_since).min();
+        self.edits_at_stake.extend(member.edits_at_stake);
+        self.edits_ready.extend(member.edits_ready);
+    }
+
+    /// The key of the edit at stake that has been tried the least, and since when some workload has been ready on it.
+    pub fn least_tried(&self) -> Option<(&Arc<str>, Option<Timestamp>)> {
+        let ready_since = |edit: &Edit| {
+            let first = self.edits_ready.range((edit.clone(), Timestamp::MIN)..).next();
+            first.filter(|(it, _)| it == edit).map(|(_, since)| *since)
+        };
+        let all = self.edits_at_stake.iter().map(|edit| (&edit.key, ready_since(edit)));
+        all.max_by_key(|(_, since)| since.unwrap_or(Timestamp::MAX))
     }
 }

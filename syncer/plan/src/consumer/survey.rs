@@ -8,7 +8,10 @@ use std::{
 use podshare_api::{FailedWorkload, RestartStatus, Revision, Timestamp, Wave, names::REST_WAVE};
 
 use super::{Counts, Current, Failure, Finding, Index, Key, State, Summary, recent::Recent};
-use crate::counts::{Tally, tally};
+use crate::{
+    counts::{Tally, tally},
+    edits::Edit,
+};
 
 /// The sets of workloads that are gone through, or of which the first is named.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +30,7 @@ struct Entry {
     counts: Counts,
     ready_since: Option<Timestamp>,
     relapse: Option<Timestamp>,
+    edits: Box<[Edit]>,
 }
 
 impl Entry {
@@ -58,7 +62,7 @@ impl Entry {
             done: if is_in_wave { u32::from(is_done) + if is_tried { finding.ready } else { 0 } } else { 0 },
         };
         let (ready_since, relapse) = (finding.ready_since.filter(|_| is_tried), finding.relapse.filter(|_| is_tried));
-        Self { finding, counts, ready_since, relapse }
+        Self { finding, counts, ready_since, relapse, edits: copy.edits.clone() }
     }
 
     fn sets(&self) -> impl Iterator<Item = Set> {
@@ -84,6 +88,8 @@ pub struct Survey {
     sets: BTreeSet<(Set, Key)>,
     ready_times: Tally<Timestamp>,
     relapses: Tally<Timestamp>,
+    edits_at_stake: Tally<Edit>,
+    edits_ready: Tally<(Edit, Timestamp)>,
     /// How many workloads of each namespace have had their restart.
     turns: Tally<Arc<str>>,
     rechecks: BTreeSet<(Timestamp, Key)>,
@@ -194,6 +200,10 @@ impl Survey {
         }
         tally(&mut self.ready_times, entry.ready_since.as_ref(), by);
         tally(&mut self.relapses, entry.relapse.as_ref(), by);
+        for edit in &entry.edits {
+            tally(&mut self.edits_at_stake, (entry.counts.at_stake > 0).then_some(edit), by);
+            tally(&mut self.edits_ready, entry.ready_since.map(|since| (edit.clone(), since)).as_ref(), by);
+        }
         tally(&mut self.turns, entry.finding.is_restarted.then_some(&key.namespace), by);
         entry.sets().for_each(|it| set(&mut self.sets, (it, key.clone()), adds));
         entry.finding.recheck.inspect(|time| set(&mut self.rechecks, (*time, key.clone()), adds));
@@ -220,6 +230,8 @@ impl Survey {
             waits_for,
             behind: self.set(Set::Outdated).next().map(Key::to_string),
             ready_since: self.ready_times.keys().next().copied(),
+            edits_at_stake: self.edits_at_stake.keys().cloned().collect(),
+            edits_ready: self.edits_ready.keys().cloned().collect(),
             relapse: self.relapses.keys().next_back().copied(),
             recheck: self.rechecks.first().map(|(time, _)| *time),
         };

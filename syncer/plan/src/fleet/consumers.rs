@@ -51,11 +51,14 @@ impl<'a> MemberView<'a> {
         counts.outdated = if is_changed && !is_reached { status.total } else { status.outdated };
         counts.at_stake = if is_changed && !is_reached { status.total.max((stable != candidate).into()) } else { 0 };
         summary.behind = (counts.outdated > 0 || !are_up_to_date).then(|| format!("a workload in {name}"));
+        let edits = assignment.edits.of(&self.cluster.labels);
+        summary.edits_at_stake.extend(edits.iter().filter(|_| counts.at_stake > 0).cloned());
 
         let earlier = rollout.failed.iter().filter(|it| it.namespace == *name && it.revision < rollout.revision);
         summary.failures.extend(earlier.map(|it| (it.clone(), Failure::Recovered)));
         if is_reached && is_changed {
             summary.ready_since = status.ready_since.as_ref().map(|time| time.0);
+            summary.edits_ready.extend(edits.into_iter().filter_map(|edit| Some((edit, summary.ready_since?))));
             let wave = assignment.spec.policy().wave_of(&self.cluster.labels);
             let here = FailedWorkload {
                 namespace: name.clone(),
