@@ -168,6 +168,11 @@ fn advance(mut state: RolloutStatus, request: Request<'_>, health: &Health, now:
     };
     // Taking a wave out of the spec is no way past what has crashed in it.
     if wave.is_none() && name != REST_WAVE && !request.has_failures {
+        // More proof is asked of the last named wave, so one that has passed and is now the last is judged again.
+        let waves = &request.policy.waves;
+        if let Some(last) = waves.last().filter(|_| waves.iter().all(|it| state.has_passed(&it.name))) {
+            state.passed_waves.retain(|passed| *passed != last.name);
+        }
         return pass(state);
     }
     match (health, wave) {

@@ -226,6 +226,18 @@ fn a_wave_that_is_added_before_the_current_one_is_not_skipped() {
 }
 
 #[test]
+fn a_wave_that_becomes_the_last_named_one_is_judged_again() {
+    let mut run = Run::begun("Halt");
+    run.step(0, &HEALTHY);
+    run.step(SOAK, &HEALTHY);
+    run.policy.waves.pop();
+    run.step(0, &HEALTHY);
+    assert_eq!((&*run.state.wave, run.holdings()), ("canary", [2, 1, 1]));
+    run.step(0, &HEALTHY);
+    assert_eq!((run.step(SOAK, &HEALTHY), run.holdings()), (Phase::Progressing, [2, 2, 2]));
+}
+
+#[test]
 fn an_approval_that_can_have_no_effect_is_named() {
     let cases = [
         ("1/gone", None),

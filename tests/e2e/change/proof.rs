@@ -1,5 +1,6 @@
 //! A wave passes on proof, and remembers what crashed in it. Each bad revision is followed by a good one that completes.
 
+use super::consumers::naming;
 use super::kubelet::Fate;
 use super::rig::{App, QUIET, Rig, wave};
 use crate::harness::*;
@@ -164,10 +165,29 @@ fn an_overlay_that_only_production_gets_is_unproven_until_it_is_approved() {
     rig.edit("overlays: [{selector: {matchLabels: {ring: prod}}, data: {VALUE: special}}]");
     rig.wait_rollout("{phase: AwaitingApproval, reason: Unproven, wave: staging}");
     assert_has(&c.podshare(&["rollout", "status", &rig.name, "--watch=false"]).exited(1), &["Unproven", "unproven"]);
-    assert_eq!(rig.value(&prod.namespace), "one");
+    rig.edit(canary("1s", "{}"));
+    rig.wait_rollout("{reason: Unproven, wave: canary}");
+    assert_eq!(rig.value(&prod.namespace), "one", "removing the wave that waits is no way past it");
     c.podshare(&["rollout", "approve", &rig.name]).ok();
     prod.wait_running("special");
     rig.wait_rollout("phase: Complete");
+}
+
+#[test]
+fn a_workload_that_reads_the_source_itself_gives_no_proof() {
+    let c = Cluster::shared();
+    let (rig, home) = Rig::following(&c, "rollout: {restart: true, settle: 500ms}");
+    for (label, value) in [INJECT, ("rig", &rig.name), ("ring", "canary")] {
+        c.label_namespace(&home, label, Some(value));
+    }
+    rig.kubelet.serve(&home);
+    let _beside = rig.deploy("Deployment", &home, "web", naming(&rig.name));
+    let (canary_namespace, prod) = (rig.namespace("canary"), rig.web(&rig.namespace("prod")));
+    rig.edit(merged(canary("1s", "{}"), "overlays: [{data: {VALUE: special}}]"));
+    rig.wait_rollout("{reason: Unproven, revision: 3}");
+    assert_eq!(stays("production", QUIET + secs(1), || rig.value(&prod.namespace)), "one");
+    rig.web(&canary_namespace);
+    prod.wait_running("special");
 }
 
 #[test]

@@ -30,6 +30,8 @@ struct Entry {
     counts: Counts,
     ready_since: Option<Timestamp>,
     relapse: Option<Timestamp>,
+    /// False beside the source, which lacks whatever the Share does to its copies.
+    gives_proof: bool,
     edits: Box<[Edit]>,
 }
 
@@ -62,7 +64,7 @@ impl Entry {
             done: if is_in_wave { u32::from(is_done) + if is_tried { finding.ready } else { 0 } } else { 0 },
         };
         let (ready_since, relapse) = (finding.ready_since.filter(|_| is_tried), finding.relapse.filter(|_| is_tried));
-        Self { finding, counts, ready_since, relapse, edits: copy.edits.clone() }
+        Self { finding, counts, ready_since, relapse, gives_proof: !copy.is_source, edits: copy.edits.clone() }
     }
 
     fn sets(&self) -> impl Iterator<Item = Set> {
@@ -198,11 +200,12 @@ impl Survey {
             true => self.counts += entry.counts,
             false => self.counts -= entry.counts,
         }
-        tally(&mut self.ready_times, entry.ready_since.as_ref(), by);
+        let proof = entry.ready_since.filter(|_| entry.gives_proof);
+        tally(&mut self.ready_times, proof.as_ref(), by);
         tally(&mut self.relapses, entry.relapse.as_ref(), by);
         for edit in &entry.edits {
             tally(&mut self.edits_at_stake, (entry.counts.at_stake > 0).then_some(edit), by);
-            tally(&mut self.edits_ready, entry.ready_since.map(|since| (edit.clone(), since)).as_ref(), by);
+            tally(&mut self.edits_ready, proof.map(|since| (edit.clone(), since)).as_ref(), by);
         }
         tally(&mut self.turns, entry.finding.is_restarted.then_some(&key.namespace), by);
         entry.sets().for_each(|it| set(&mut self.sets, (it, key.clone()), adds));
