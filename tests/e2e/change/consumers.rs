@@ -165,3 +165,29 @@ fn a_pod_that_started_on_a_hand_edit_of_the_copy_is_rolled_and_no_other() {
     rig.wait_consumers(2, 0, 0);
     assert_eq!([lucky.restarts(), unlucky.restarts()], [0, 1]);
 }
+
+#[test]
+fn a_pod_that_started_on_an_edit_of_the_source_which_no_leader_saw_is_rolled_once() {
+    let c = Cluster::own().start();
+    let (rig, home) = Rig::following(&c, "rollout: {restart: true, settle: 500ms}");
+    c.label_namespace(&home, "rig", Some(&rig.name));
+    c.label_namespace(&home, INJECT.0, Some(INJECT.1));
+    rig.kubelet.serve(&home);
+    let (beside, other) = (rig.deploy("Deployment", &home, "web", naming(&rig.name)), rig.web(&rig.namespace("apps")));
+    ok(c.syncer().terminate());
+    rig.kubelet.outwait_last_start();
+    c.patch("ConfigMap", &home, &rig.name, "data: {VALUE: wrong}");
+    rig.kubelet.restart_container(&beside.pods()[0], "wrong");
+    c.patch("ConfigMap", &home, &rig.name, "data: {VALUE: one}");
+    ok(c.syncer().restart());
+    beside.wait_running("one");
+    c.podshare(&["rollout", "status", &rig.name, "--pods", "--timeout=1m"]).ok();
+
+    // A write that a leader has seen is no reason for a restart, to that leader or the next.
+    rig.kubelet.outwait_last_start();
+    c.patch("ConfigMap", &home, &rig.name, "metadata: {labels: {a: b}}");
+    c.podshare(&["rollout", "status", &rig.name, "--pods", "--timeout=1m"]).ok();
+    ok(c.syncer().terminate());
+    ok(c.syncer().restart());
+    assert_eq!(stays("the restarts", QUIET + secs(2), || [beside.restarts(), other.restarts()]), [1, 0]);
+}

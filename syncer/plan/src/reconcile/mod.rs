@@ -98,6 +98,8 @@ pub struct Memory {
     since: Timestamp,
     highest: Option<Revision>,
     source_version: Option<String>,
+    /// The same as the last leader left it, until this one has compared it with the source's.
+    inherited_version: Option<String>,
     /// A source has lost its shareable label. Not even the last revision spreads until every source is back with it.
     withdrawn: Option<Problem>,
     /// The sources that were no copies when they were last seen.
@@ -113,6 +115,7 @@ impl Memory {
             since: now,
             highest: status.revision,
             source_version: status.source_version.clone(),
+            inherited_version: status.source_version.clone(),
             withdrawn: refusal
                 .filter(|_| require_shareable)
                 .map(|it| Problem::new(Problem::SOURCE_NOT_SHAREABLE, &it.message)),
@@ -168,6 +171,10 @@ pub fn reconcile(input: Input<'_>) -> Decision {
         return Decision { assignment: input.assigned.cloned(), ..decision };
     };
     let problem = decision.revise(input, spec, content, newest).err();
+    // A missed edit is stored before any Pod is judged without it.
+    if !decision.records.is_empty() && input.store_error.is_none() {
+        return Decision { assignment: input.assigned.cloned(), ..decision };
+    }
     let problem = input.store_error.map(|error| Problem::new("RevisionFailed", error)).or(problem);
     match (decision.memory.withdrawn.clone(), newest) {
         (Some(withdrawn), _) => decision.stand_still(input, &withdrawn),
@@ -194,7 +201,8 @@ impl Decision {
         }
     }
 
-    /// Asks for a new revision if the content differs from the newest. An error says why there is no content.
+    /// Asks for a new revision if the content differs from the newest, or else records an edit that may have been
+    /// missed. An error says why there is no content.
     fn revise(
         &mut self,
         input @ Input { sources, history, .. }: Input<'_>,
@@ -211,7 +219,16 @@ impl Decision {
         let recipe = content?;
         if newest.and_then(|newest| history.recipe(newest)).is_some_and(|stored| **stored == recipe) {
             let source = spec.share().source.as_ref().and_then(|place| sources.get(place)?.present());
-            memory.source_version = source.map(|source| source.resource_version.clone());
+            let unseen =
+                source.filter(|it| memory.inherited_version.as_ref().is_some_and(|seen| *seen != it.resource_version));
+            let amended = unseen.and_then(|it| records::with_missed_edit(history.record(newest)?, it, input.now));
+            match newest.zip(amended) {
+                Some(record) => self.records.push(record),
+                None => {
+                    memory.source_version = source.map(|source| source.resource_version.clone());
+                    memory.inherited_version = None;
+                }
+            }
         } else {
             // A pin that names no stored revision must never come to mean this one.
             let next = memory.highest.unwrap_or_default().0 + 1;

@@ -1,6 +1,8 @@
 //! Keeps each revision's record up to date.
 
-use podshare_api::{Outcome, Phase, Recipe, Revision, RolloutStatus};
+use std::time::Duration;
+
+use podshare_api::{Outcome, Phase, Recipe, Revision, RolloutStatus, Timestamp};
 
 use super::{Input, Memory};
 use crate::{
@@ -8,6 +10,7 @@ use crate::{
     revision::{Author, Record, Selection},
     rollout,
     share::Spec,
+    source::Present,
 };
 
 /// The record of a new revision, which takes the state of the rollout over from the one before.
@@ -32,6 +35,16 @@ pub fn new(input: Input<'_>, spec: &Spec, recipe: &Recipe, memory: &Memory) -> R
         }
     });
     record
+}
+
+/// The newest record, given a source that was written while nobody led and has the content that it had before. That
+/// may have been an edit that was taken back, and a container may have started on it, so it counts as a change.
+pub fn with_missed_edit(record: &Record, source: &Present, now: Timestamp) -> Option<Record> {
+    let written = source.changes.last();
+    let changes = record.source_changes.as_ref().filter(|known| known.last() < written)?;
+    // The API server tells the time of a write only to the second, and a restart must come after the change.
+    let at = now.clamp(written, written + Duration::from_secs(1));
+    Some(Record { source_changes: Some(changes.and(None, at)), ..record.clone() })
 }
 
 /// The records that must change if the rollout is to take this step. The newest's comes last, since it holds the step.
