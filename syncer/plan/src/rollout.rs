@@ -166,11 +166,19 @@ fn advance(mut state: RolloutStatus, request: Request<'_>, health: &Health, now:
         proven: state.proven,
         ..enter_next(revision, state.stable_revision, state.passed_waves, request.policy, now)
     };
+    let cure = format!("to go on, annotate with {APPROVE}={revision}/{name}");
     // Taking a wave out of the spec is no way past what has crashed in it.
     if wave.is_none() && name != REST_WAVE && !request.has_failures {
         // More proof is asked of the last named wave, so one that has passed and is now the last is judged again.
         let waves = &request.policy.waves;
-        if let Some(last) = waves.last().filter(|_| waves.iter().all(|it| state.has_passed(&it.name))) {
+        let needs_verdict = waves.iter().all(|it| state.has_passed(&it.name)) && !request.approves(revision, &name);
+        if let Some(last) = waves.last().filter(|_| needs_verdict) {
+            // Its old approval would waive proof that the approver was never asked about.
+            if request.approves(revision, &last.name) {
+                stop_clocks(&mut state.progress, now);
+                let message = format!("wave {name} was removed before it passed; {cure}");
+                return with_phase(state, Phase::AwaitingApproval, UNPROVEN, message);
+            }
             state.passed_waves.retain(|passed| *passed != last.name);
         }
         return pass(state);
@@ -211,7 +219,6 @@ fn advance(mut state: RolloutStatus, request: Request<'_>, health: &Health, now:
             state.progress.healthy_since = Some(healthy_since.clone());
             let (soak, is_approved) = (wave.soak(), request.approves(revision, &name));
             let proven = (state.proven && key.is_none()) || ready_since.is_some_and(|since| since + soak <= now);
-            let cure = format!("to go on, annotate with {APPROVE}={revision}/{name}");
             if since(&healthy_since, now) < soak || request.has_failures {
                 with_phase(state, Phase::Progressing, "Soaking", format!("wave {name} must stay healthy for {soak:?}"))
             } else if needs_proof && !proven && !is_approved {

@@ -174,6 +174,24 @@ fn an_overlay_that_only_production_gets_is_unproven_until_it_is_approved() {
 }
 
 #[test]
+fn an_earlier_approval_does_not_cover_the_removal_of_a_wave() {
+    let c = Cluster::shared();
+    let gate = wave("canary", "{soak: 1s, approval: Manual}");
+    let rollout = json!({"restart": true, "settle": "500ms", "waves": [gate, wave("staging", "soak: 1s")]});
+    let rig = Rig::new(&c, json!({"rollout": rollout}));
+    let [_canary, _staging, prod] = ["canary", "staging", "prod"].map(|ring| rig.web(&rig.namespace(ring)));
+    rig.edit("overlays: [{selector: {matchLabels: {ring: prod}}, data: {VALUE: special}}]");
+    rig.wait_rollout("{phase: AwaitingApproval, wave: canary}");
+    c.podshare(&["rollout", "approve", &rig.name]).ok();
+    rig.wait_rollout("{reason: Unproven, wave: staging}");
+    rig.edit(json!({"rollout": {"waves": [gate]}}));
+    rig.wait_message("wave staging was removed");
+    assert_eq!(stays("production", QUIET + secs(1), || rig.value(&prod.namespace)), "one");
+    c.podshare(&["rollout", "approve", &rig.name]).ok();
+    prod.wait_running("special");
+}
+
+#[test]
 fn a_workload_that_reads_the_source_itself_gives_no_proof() {
     let c = Cluster::shared();
     let (rig, home) = Rig::following(&c, "rollout: {restart: true, settle: 500ms}");
