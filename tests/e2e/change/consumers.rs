@@ -63,6 +63,12 @@ fn a_workload_beside_the_source_is_rolled_like_one_beside_a_copy() {
     c.replace(config_map(&home, &rig.name, &[("VALUE", "\0")]));
     c.wait_unready(&rig.name, "InvalidContent");
     assert_eq!(stays("the restarts", QUIET, || web.restarts()), 1);
+
+    // Under an overlay the source is not injected, and the Pod's own reference is all that counts.
+    rig.edit("overlays: [{data: {A: b}}]");
+    c.replace(config_map(&home, &rig.name, &[("VALUE", "three")]));
+    web.wait_running("three");
+    c.podshare(&["rollout", "status", &rig.name, "--pods", "--timeout=1m"]).ok();
 }
 
 #[test]
@@ -176,9 +182,11 @@ fn a_pod_that_started_on_an_edit_of_the_source_which_no_leader_saw_is_rolled_onc
     let (beside, other) = (rig.deploy("Deployment", &home, "web", naming(&rig.name)), rig.web(&rig.namespace("apps")));
     ok(c.syncer().terminate());
     rig.kubelet.outwait_last_start();
-    c.patch("ConfigMap", &home, &rig.name, "data: {VALUE: wrong}");
+    // A key that another writer adds and removes leaves no trace in managedFields.
+    let patch = |patch| c.kubectl(&["patch", "configmap", &rig.name, "--namespace", &home, "--patch", patch]).ok();
+    patch("data: {DEBUG: wrong}");
     rig.kubelet.restart_container(&beside.pods()[0], "wrong");
-    c.patch("ConfigMap", &home, &rig.name, "data: {VALUE: one}");
+    patch("data: {DEBUG: null}");
     ok(c.syncer().restart());
     beside.wait_running("one");
     c.podshare(&["rollout", "status", &rig.name, "--pods", "--timeout=1m"]).ok();

@@ -250,7 +250,10 @@ impl Current {
             let last = workload.filter(|it| !it.skips(share)).and_then(|it| it.marked_for(share));
             self.use_by(pod).is_none() && last.is_some_and(|(it, _)| it.unselected && it.digest != self.marked_digest())
         };
-        let is_selected = self.injects && self.changes.is_some() && self.exposure().selects(&pod.labels);
+        // The source is not injected where a copy would differ from it, so a Pod that names it has all it can get.
+        let reads_source = self.is_source && self.plain(&pod.references).next().is_some();
+        let is_selected =
+            self.injects && self.changes.is_some() && !reads_source && self.exposure().selects(&pod.labels);
         pod.lacks.iter().any(|it| **it == *share)
             || (is_selected && (pod.skipped.iter().any(|it| **it == *share) || was_taken_off()))
     }

@@ -98,8 +98,8 @@ pub struct Memory {
     since: Timestamp,
     highest: Option<Revision>,
     source_version: Option<String>,
-    /// The same as the last leader left it, until this one has compared it with the source's.
-    inherited_version: Option<String>,
+    /// Whether that version is one that this leader saw, and not the last leader's.
+    has_seen_source: bool,
     /// A source has lost its shareable label. Not even the last revision spreads until every source is back with it.
     withdrawn: Option<Problem>,
     /// The sources that were no copies when they were last seen.
@@ -114,8 +114,12 @@ impl Memory {
         Self {
             since: now,
             highest: status.revision,
-            source_version: status.source_version.clone(),
-            inherited_version: status.source_version.clone(),
+            // A status that lags behind the revisions has the version from before an edit that is known.
+            source_version: status
+                .source_version
+                .clone()
+                .filter(|_| history.highest(status.revision) == status.revision),
+            has_seen_source: false,
             withdrawn: refusal
                 .filter(|_| require_shareable)
                 .map(|it| Problem::new(Problem::SOURCE_NOT_SHAREABLE, &it.message)),
@@ -219,14 +223,12 @@ impl Decision {
         let recipe = content?;
         if newest.and_then(|newest| history.recipe(newest)).is_some_and(|stored| **stored == recipe) {
             let source = spec.share().source.as_ref().and_then(|place| sources.get(place)?.present());
-            let unseen =
-                source.filter(|it| memory.inherited_version.as_ref().is_some_and(|seen| *seen != it.resource_version));
-            let amended = unseen.and_then(|it| records::with_missed_edit(history.record(newest)?, it, input.now));
+            let amended = source.and_then(|it| records::with_missed_edit(history.record(newest)?, it, memory));
             match newest.zip(amended) {
                 Some(record) => self.records.push(record),
                 None => {
                     memory.source_version = source.map(|source| source.resource_version.clone());
-                    memory.inherited_version = None;
+                    memory.has_seen_source = true;
                 }
             }
         } else {

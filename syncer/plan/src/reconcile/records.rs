@@ -1,8 +1,6 @@
 //! Keeps each revision's record up to date.
 
-use std::time::Duration;
-
-use podshare_api::{Outcome, Phase, Recipe, Revision, RolloutStatus, Timestamp};
+use podshare_api::{Outcome, Phase, Recipe, Revision, RolloutStatus};
 
 use super::{Input, Memory};
 use crate::{
@@ -37,14 +35,16 @@ pub fn new(input: Input<'_>, spec: &Spec, recipe: &Recipe, memory: &Memory) -> R
     record
 }
 
-/// The newest record, given a source that was written while nobody led and has the content that it had before. That
-/// may have been an edit that was taken back, and a container may have started on it, so it counts as a change.
-pub fn with_missed_edit(record: &Record, source: &Present, now: Timestamp) -> Option<Record> {
-    let written = source.changes.last();
-    let changes = record.source_changes.as_ref().filter(|known| known.last() < written)?;
-    // The API server tells the time of a write only to the second, and a restart must come after the change.
-    let at = now.clamp(written, written + Duration::from_secs(1));
-    Some(Record { source_changes: Some(changes.and(None, at)), ..record.clone() })
+/// The newest record, if the source was written while nobody led and has the content that it had before. That may
+/// have been an edit that was taken back, and a container may have started on it, so it counts as a change.
+pub fn with_missed_edit(record: &Record, source: &Present, memory: &Memory) -> Option<Record> {
+    let known = record.source_changes.as_ref().filter(|it| !memory.has_seen_source && it.last() < memory.since)?;
+    let was_written = match &memory.source_version {
+        Some(seen) => *seen != source.resource_version,
+        // With no version to compare, as in a restored Share, only the time of the source's last write can tell.
+        None => known.last() < source.changes.last(),
+    };
+    was_written.then(|| Record { source_changes: Some(known.and(None, memory.since)), ..record.clone() })
 }
 
 /// The records that must change if the rollout is to take this step. The newest's comes last, since it holds the step.
