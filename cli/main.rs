@@ -15,7 +15,7 @@ use clap_complete::Shell;
 
 use crate::{
     cluster::Flags,
-    commands::{create, doctor, explain, plan, preview, rollout, status},
+    commands::{create, doctor, eject, explain, plan, preview, rollout, status},
     input::manifests::Errors,
 };
 
@@ -52,6 +52,7 @@ enum Command {
     Explain(explain::Args),
     Rollout(rollout::Args),
     Doctor(doctor::Args),
+    Eject(eject::Args),
     /// Print shell completions
     #[command(alias = "completion", after_help = COMPLETIONS)]
     Completions {
@@ -70,8 +71,8 @@ enum Command {
 #[tokio::main(worker_threads = 2)]
 async fn main() -> ExitCode {
     let Cli { command, flags } = parse();
-    // `plan` exits with 1 when something would change, as `kubectl diff` does, so its errors exit with 2.
-    let failure = ExitCode::from(if matches!(command, Command::Plan(_)) { 2 } else { 1 });
+    // These exit with 1 when there is something to change, as `kubectl diff` does, so their errors exit with 2.
+    let failure = ExitCode::from(if matches!(command, Command::Plan(_) | Command::Eject(_)) { 2 } else { 1 });
     let outcome = match command {
         Command::Create(args) => create::run(*args, &flags),
         Command::Preview(args) => preview::run(args, &flags),
@@ -80,6 +81,7 @@ async fn main() -> ExitCode {
         Command::Explain(args) => explain::run(args, &flags).await,
         Command::Rollout(args) => rollout::run(args, &flags).await,
         Command::Doctor(args) => doctor::run(args, &flags).await,
+        Command::Eject(args) => eject::run(args, &flags).await,
         Command::Completions { shell } => completions(shell),
         Command::Webhook(args) => ended(podshare_webhook::run(*args).await),
         Command::Syncer(args) => ended(podshare_syncer::run(*args).await),

@@ -2,6 +2,7 @@
 
 pub mod consumers;
 mod install;
+mod keys;
 pub mod revisions;
 mod tracked;
 mod usage;
@@ -15,7 +16,7 @@ use podshare_syncer::store;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-pub use self::{install::Install, tracked::Tracked, usage::Usage};
+pub use self::{install::Install, keys::Keys, tracked::Tracked, usage::Usage};
 use crate::model::{World, workload};
 
 /// kubectl's flags, which may stand before or after the command.

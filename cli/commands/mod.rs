@@ -2,6 +2,7 @@
 
 pub mod create;
 pub mod doctor;
+pub mod eject;
 pub mod explain;
 mod fleet;
 pub mod plan;

@@ -17,7 +17,7 @@ use crate::{
     cluster::Flags,
     input::manifests::{Manifests, Written},
     input::{Document, Files},
-    json::{items_at, text_at},
+    json::text_at,
     model::{self, Checked, State, World, reasons, workload},
     output::{self, Format, Line, Page, Table, Tone},
 };
@@ -106,7 +106,7 @@ pub fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     for Written { object, document } in &manifests.pods {
         let namespace = text_at(object, "/metadata/namespace").to_owned();
         let account = manifests.accounts.get(&(namespace, workload::account_of(object).to_owned()));
-        preview.pod(with_pull_secrets(object.clone(), account), account, document)?;
+        preview.pod(object, account, document)?;
     }
     if manifests.specs().next().is_none() {
         output::warn("the input holds no Share or FleetShare");
@@ -145,15 +145,6 @@ fn in_order_of_need<T>(shares: &[(Share, T)]) -> Vec<&(Share, T)> {
     let mut ordered: Vec<_> = shares.iter().collect();
     ordered.sort_by_cached_key(|(share, _)| share.spec.sources().any(|source| is_copy(source, share)));
     ordered
-}
-
-/// Kubernetes gives a Pod with no pull secret those of its ServiceAccount, before any webhook sees it.
-fn with_pull_secrets(mut pod: Value, account: Option<&ServiceAccount>) -> Value {
-    let secrets = account.and_then(|account| account.image_pull_secrets.as_ref());
-    if let (Some(secrets), []) = (secrets, items_at(&pod, "/spec/imagePullSecrets")) {
-        pod["spec"]["imagePullSecrets"] = json!(secrets);
-    }
-    pod
 }
 
 /// Stands in for a source that lives only in the cluster, so that the rest of the spec can be checked.
@@ -267,17 +258,19 @@ impl Preview {
         self.copies += 1;
     }
 
-    fn pod(&mut self, before: Value, account: Option<&ServiceAccount>, document: &Document) -> Result<()> {
-        let [namespace, stem] = ["/metadata/namespace", "/metadata/generateName"].map(|at| text_at(&before, at));
+    fn pod(&mut self, pod: &Value, account: Option<&ServiceAccount>, document: &Document) -> Result<()> {
+        let [namespace, stem] = ["/metadata/namespace", "/metadata/generateName"].map(|at| text_at(pod, at));
         let Some(namespace) = self.world.namespaces.get(namespace) else { return Ok(()) };
         let name = Some(document.name()).filter(|name| !name.is_empty()).unwrap_or(stem);
         self.page.heading(Tone::Strong.of(format!("{} {}/{name}", document.type_meta().1, namespace.name)));
         let mut verdicts = Table::bare();
+        let [before, inherited] =
+            [&[][..], &self.shares].map(|shares| self.world.inherit(shares, namespace, pod.clone(), account));
         let after = if let Some(why) = reasons::injection_off(&self.world.scope, namespace) {
             verdicts.row([reasons::no() + format!("not injected: {why}"), Line::default()]);
-            before.clone()
+            inherited
         } else {
-            let admission = self.world.admit(&self.shares, namespace, before.clone(), account)?;
+            let admission = self.world.admit(&self.shares, namespace, inherited, account)?;
             admission.verdicts.iter().for_each(|(rule, it)| verdicts.row(reasons::verdict(&rule.share, it)));
             if admission.verdicts.is_empty() {
                 verdicts.row([reasons::no() + "no Share targets its namespace", Line::default()]);

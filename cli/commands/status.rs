@@ -299,6 +299,7 @@ fn facts(tracked: &Tracked) -> Table<2> {
         ("Clusters", clusters.unwrap_or_default()),
         ("Targets", reasons::targets(&spec.targets)),
         ("Injects", reasons::injects(spec.inject.as_ref())),
+        ("Accounts", spec.service_accounts.join(", ")),
         ("Revision", revision(tracked)),
         ("Retained", retained.unwrap_or_default()),
         ("Consumers", waves::consumers(tracked)),

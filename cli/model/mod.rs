@@ -1,5 +1,6 @@
 //! A cluster in memory, on which the syncer's planner and the webhook's injection run as they do on a real one.
 
+mod admission;
 mod change;
 mod check;
 pub mod reasons;
@@ -7,21 +8,18 @@ pub mod workload;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
-use k8s_openapi::api::core::v1::ServiceAccount;
 use podshare_api::{
     Content, Digest, DigestKey, Failure, Kind, Namespace, Object, ObjectRef, Recipe, Scope, Share, StringMap, Targets,
     Timestamp, names,
 };
-use podshare_inject::{Found, Pod, Rule, ShareRules, Verdict};
 use podshare_plan::{
     copy::{Disposal, Goal, How, Next, ReadBy, Rendered, Seen, ShareIndex, Target},
     problem::Problem,
     share::Identity,
 };
-use serde_json::Value;
 
 pub use self::{
+    admission::Admission,
     change::{Action, Change, hide_differing, hide_secret, report},
     check::Checked,
 };
@@ -78,15 +76,6 @@ pub enum State {
     NeedsNoCopy,
     NoTarget,
     Failed(Problem),
-}
-
-/// A Pod after admission.
-pub struct Admission {
-    pub pod: Value,
-    /// One for each Share that targets its namespace, in their order.
-    pub verdicts: Vec<(Rule, Verdict)>,
-    /// Why the webhook would refuse it.
-    pub refusal: Option<String>,
 }
 
 impl World {
@@ -246,38 +235,6 @@ impl World {
         let from = self.objects.range(ObjectRef::new(kind, namespace, "")..);
         let within = from.take_while(|(at, _)| at.kind == kind && at.namespace == namespace);
         within.map(|(_, object)| seen(kind, object)).collect()
-    }
-
-    /// What the webhook makes of a new Pod with this account, given that injection is on for its namespace.
-    pub fn admit(
-        &self,
-        shares: &[Share],
-        namespace: &Namespace,
-        mut pod: Value,
-        account: Option<&ServiceAccount>,
-    ) -> Result<Admission> {
-        let targeting = shares.iter().filter(|share| share.spec.targets.selects(namespace, &self.scope));
-        let mut rules: Vec<_> = targeting.map(|share| Rule::clone(ShareRules::new(share).get(namespace))).collect();
-        rules.sort_by(|a, b| a.order().cmp(&b.order()));
-        let text = pod.to_string();
-        let mut parsed: Pod = serde_json::from_str(&text)?;
-        let of_account = account.and_then(|account| account.automount_service_account_token);
-        parsed.expects_token = pod["spec"]["automountServiceAccountToken"].as_bool().or(of_account) != Some(false);
-        let find = |rule: &Rule, name: &str| self.find(rule, &namespace.name, name);
-        let outcome = podshare_inject::inject(&parsed, namespace, &rules, &self.skip_containers, find);
-        json_patch::patch(&mut pod, &outcome.patch)?;
-        let refusal = outcome.refusal();
-        let verdicts = outcome.verdicts.into_iter().map(|(rule, it)| (rule.clone(), it)).collect();
-        Ok(Admission { pod, verdicts, refusal })
-    }
-
-    /// What stands under a name, as the webhook sees it.
-    pub fn find(&self, rule: &Rule, namespace: &str, name: &str) -> Found {
-        match self.objects.get(&ObjectRef::new(rule.kind, namespace, name)) {
-            Some(object) => rule.judge(namespace, name, object.metadata.annotations.as_ref()),
-            None if name == rule.copy_name && self.assumed.contains(&rule.share) => Found::Copy(None),
-            None => Found::Nothing,
-        }
     }
 }
 

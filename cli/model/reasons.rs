@@ -61,8 +61,9 @@ pub fn injects(inject: Option<&Inject>) -> String {
     let Some(inject) = inject else { return String::new() };
     let parts = [
         inject.image_pull_secret.as_ref().map(|_| "imagePullSecret".to_owned()),
+        (!inject.env.is_empty()).then(|| format!("env {}", some_of(inject.env.iter().map(|it| &it.name)))),
         inject.env_from.as_ref().map(|_| "envFrom".to_owned()),
-        inject.volume.as_ref().map(|volume| format!("volume at {}", volume.mount_path)),
+        inject.mounts().next().map(|_| format!("volume at {}", some_of(inject.mounts().map(|it| &it.mount_path)))),
     ];
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }

@@ -1,11 +1,28 @@
 //! Pods, and the kinds that make them.
 
+use podshare_plan::account::Account;
 use podshare_runtime::Resource;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
+
+use crate::json::items_at;
 
 /// The name of a Pod's ServiceAccount.
 pub fn account_of(pod: &Value) -> &str {
     pod["spec"]["serviceAccountName"].as_str().filter(|name| !name.is_empty()).unwrap_or("default")
+}
+
+/// Kubernetes gives a Pod with no pull secret those of its ServiceAccount, before any webhook sees it.
+pub fn with_pull_secrets(mut pod: Value, account: &Account) -> Value {
+    if items_at(&pod, "/spec/imagePullSecrets").is_empty() && !account.pull_secrets.is_empty() {
+        pod["spec"]["imagePullSecrets"] = account.references().into();
+    }
+    pod
+}
+
+/// One of podshare's annotations on a Pod; `None` if it is absent or was tampered with.
+pub fn record<T: DeserializeOwned>(pod: &Value, annotation: &str) -> Option<T> {
+    serde_json::from_str(pod["metadata"]["annotations"][annotation].as_str()?).ok()
 }
 
 /// A kind that is, or holds the template of, a Pod.
@@ -18,7 +35,8 @@ pub struct Kind {
 
 const TEMPLATE: &str = "/spec/template";
 
-static KINDS: [Kind; 8] = [
+/// The Pod, and then the others.
+pub static KINDS: [Kind; 8] = [
     Kind { resource: Resource::POD, short: "po", template: "" },
     Kind { resource: Resource::DEPLOYMENT, short: "deploy", template: TEMPLATE },
     Kind { resource: Resource::STATEFUL_SET, short: "sts", template: TEMPLATE },

@@ -58,6 +58,8 @@ syncer:
   pruneGrace: 1m
   # Follow only sources labelled podshare.dev/shareable=true.
   requireShareable: false
+  # Serve spec.serviceAccounts. It lets podshare watch and patch every ServiceAccount.
+  serviceAccounts: false
   # Answers the healthyQuery of waves.
   prometheusUrl: ""
   # A Secret in podshare's namespace, whose key "token" is the bearer token for that server.

@@ -20,6 +20,10 @@ pub struct Args {
     #[arg(long)]
     pub require_shareable: bool,
 
+    /// Serve spec.serviceAccounts, which needs the right to watch and patch ServiceAccounts
+    #[arg(long)]
+    pub service_accounts: bool,
+
     /// The Prometheus that answers each wave's healthyQuery
     #[arg(long, value_name = "URL")]
     pub prometheus_url: Option<Uri>,

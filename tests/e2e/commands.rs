@@ -2,6 +2,7 @@
 
 mod create;
 mod doctor;
+mod eject;
 mod explain;
 mod files;
 mod fleet;

@@ -4,6 +4,7 @@
 #[path = "../e2e/harness/mod.rs"]
 mod harness;
 
+mod eject;
 mod install;
 mod node;
 mod pods;

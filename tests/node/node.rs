@@ -73,6 +73,11 @@ impl Installed {
         })
     }
 
+    /// Pushes an image to the private registry, and returns its name.
+    pub fn push(&self, name: &str, image: &Image) -> String {
+        ok(self.node.registry().push(name, image))
+    }
+
     /// Kills one container of a Pod, if it runs, and says whether it did.
     pub fn kill(&self, pod: &Value, container: &str) -> bool {
         self.node.kill_container(text(&status_of(pod, container)["containerID"])).is_ok()

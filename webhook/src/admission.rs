@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use futures::future::join_all;
 use json_patch::Patch;
-use podshare_api::{Namespace, Scope};
+use podshare_api::{Namespace, Scope, StringMap};
 use podshare_inject::{Found, Pod, Rule, Verdict, inject};
 use podshare_runtime::{Client, Process, Resource};
 use tokio::time::{Instant, timeout};
@@ -162,23 +162,25 @@ impl Admission {
 
     async fn read_object(&self, namespace: &str, lookup: Lookup) -> (Lookup, Found) {
         let Lookup { rule, name } = &lookup;
-        self.metrics.api_reads.inc();
-        let found = match self.client.get_metadata(&Resource::from(rule.kind).named(Some(namespace), name)).await {
-            Ok(Some(metadata)) => {
-                let found = rule.judge(namespace, name, metadata.annotations.as_ref());
-                if found == Found::Other {
-                    self.cache.remember_other(namespace, rule.kind, name);
-                }
-                found
-            }
-            Ok(None) => Found::Nothing,
-            Err(error) => {
-                tracing::warn!("{error}");
-                // Take the safe side: a copy counts as missing, so the Pod waits for it, and a name that looks like a
-                // version counts as the namespace's own object, so the Pod's reference to it is not rewritten.
-                if *name == rule.copy_name { Found::Nothing } else { Found::Other }
+        // An error counts as no object, which is the safe side: the Pod waits for a copy, and its reference to a name
+        // that looks like a version is not rewritten.
+        let found = match self.read_annotations(namespace, rule, name).await {
+            Some(annotations) => rule.judge(namespace, name, Some(&annotations)),
+            None if *name == rule.copy_name => Found::Nothing,
+            None => {
+                let plain = self.read_annotations(namespace, rule, &rule.copy_name).await;
+                rule.judge_missing(namespace, name, plain.as_ref())
             }
         };
+        if found == Found::Other {
+            self.cache.remember_other(namespace, rule.kind, name);
+        }
         (lookup, found)
+    }
+
+    async fn read_annotations(&self, namespace: &str, rule: &Rule, name: &str) -> Option<StringMap> {
+        self.metrics.api_reads.inc();
+        let read = self.client.get_metadata(&Resource::from(rule.kind).named(Some(namespace), name)).await;
+        Some(read.inspect_err(|error| tracing::warn!("{error}")).ok()??.annotations.unwrap_or_default())
     }
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::{
     Content, CopySpec, Entry, EnvFrom, FleetShare, FleetShareSpec, Inject, InlineMetadata, InlineObject, Kind,
-    ObjectRef, PullSecret, Rollout, Scope, Selector, Share, ShareSpec, Targets, Volume, names,
+    ObjectRef, PullSecret, Rollout, Scope, Selector, Share, ShareSpec, Targets, VolumeMount, names,
 };
 use serde_json::json;
 
@@ -242,7 +242,7 @@ impl Injection {
         let inject = Inject {
             image_pull_secret: self.pull_secret.then_some(PullSecret { registries: self.registries }),
             env_from: self.env_from.then_some(EnvFrom { prefix, optional: false }),
-            volume: self.mount.map(|mount_path| Volume { mount_path, sub_path }),
+            volume: self.mount.map(|mount_path| VolumeMount { mount_path, sub_path }),
             pod_selector: self.pod_selector.unwrap_or_default(),
             ..Inject::default()
         };

@@ -9,17 +9,19 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::{Injected, Namespace, Skipped, StringMap, Use, names};
-use podshare_inject::{Found, Pod, Rule, Verdict};
+use podshare_inject::{Additions, Found, Pod, Rule, Verdict};
 use podshare_plan::consumer::{self, Holds, Owner};
 use podshare_runtime::Resource;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 use serde_json::Value;
 
 use self::explanation::{Explanation, Got, Setting};
 use crate::{
     cluster::{Cluster, Flags, consumers, permitted},
-    json::text_at,
-    model::{Admission, reasons, workload},
+    model::{
+        Admission, reasons,
+        workload::{self, record},
+    },
     output::Format,
 };
 
@@ -86,6 +88,7 @@ impl Explanation {
         if kind.is_pod() {
             self.recorded(&pod, &setting, &cluster.namespace);
         }
+        let mut hidden = Additions::new();
         if let Some(namespace) = &setting.namespace {
             let born = kind.is_pod().then(|| ObjectMeta::deserialize(&object["metadata"])).transpose()?;
             let is_off = passed_over.is_some() || setting.install.passes_over(namespace).is_some();
@@ -94,31 +97,40 @@ impl Explanation {
             self.decided(&setting, namespace, &next, born.as_ref(), is_off);
             let refusal = next.refusal.filter(|_| !is_off && shares.is_some());
             self.notes.extend(refusal.map(|why| format!("A new Pod is refused: {why}.")));
+            hidden.extend(next.hidden.into_iter().filter(|_| !is_off));
             pod = if kind.is_pod() || is_off { pod } else { next.pod };
         }
         if !kind.is_pod() {
             self.running(cluster, kind, name, &setting).await?;
         }
-        self.containers = variables::of(cluster, &pod, &record(&pod, names::INJECTED_SHARES)).await?;
+        self.containers = variables::of(cluster, &pod, &hidden).await?;
         Ok(())
     }
 
     /// Answers from the annotations that the webhook left on the Pod. This works for a user who may read only the Pod.
     fn recorded(&mut self, pod: &Value, setting @ Setting { world, .. }: &Setting, namespace: &str) {
-        for (share, why) in record::<Skipped>(pod, names::SKIPPED) {
+        for (share, why) in record::<Skipped>(pod, names::SKIPPED).unwrap_or_default() {
             self.answer(&share, Got::Missing, format!("skipped: {why}"));
         }
         let text = pod.to_string();
         let parsed = serde_json::from_str::<Pod>(&text).ok();
-        for (share, Use { kind, name, digest, .. }) in record::<Injected>(pod, names::INJECTED_SHARES) {
+        for (share, Use { kind, name, digest, .. }) in
+            record::<Injected>(pod, names::INJECTED_SHARES).unwrap_or_default()
+        {
             let plain = digest.and_then(|it| name.strip_suffix(&format!("-{it}"))).unwrap_or(&name).to_owned();
             let rule = Rule { share, kind, copy_name: plain, ..Rule::default() };
             let ways = parsed.as_ref().map(|pod| pod.ways_to(kind, &name)).unwrap_or_default();
-            let got = format!("{kind} {name}, by {}", ways.join(", "));
+            let got = if ways.is_empty() {
+                "fixed values, by env".into()
+            } else {
+                format!("{kind} {name}, by {}", ways.join(", "))
+            };
             let holds = holds(setting, &rule.share, pod);
             let (result, detail) = match world.find(&rule, namespace, &rule.copy_name) {
                 Found::Copy(now @ Some(_))
-                    if now != digest && ways != ["imagePullSecrets"] && holds != Some(Holds::Current) =>
+                    if now != digest
+                        && ways.iter().any(|way| *way != "imagePullSecrets")
+                        && holds != Some(Holds::Current) =>
                 {
                     (Got::Outdated, format!("{got}; the content has changed since the Pod was created"))
                 }
@@ -185,9 +197,4 @@ fn holds(Setting { world, namespace, shares, .. }: &Setting, share: &str, pod: &
     let (mut world, namespace) = (world.clone(), namespace.as_ref()?);
     world.add_namespace(namespace.clone());
     consumers::copies(share, &world, None).get(&namespace.name)?.held_by(&consumer::Pod::deserialize(pod).ok()?, None)
-}
-
-/// One of podshare's annotations on a Pod; empty if it is absent or was tampered with.
-fn record<T: DeserializeOwned + Default>(pod: &Value, annotation: &str) -> T {
-    serde_json::from_str(text_at(&pod["metadata"]["annotations"][annotation], "")).unwrap_or_default()
 }

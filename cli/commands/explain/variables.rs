@@ -1,15 +1,17 @@
 //! Which entry of a container wins for each variable. Only names are read out, never values.
 
-use std::collections::{BTreeMap, btree_map::Entry};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
-use podshare_api::{Injected, Kind, ObjectRef};
+use podshare_api::{Injected, names};
+use podshare_inject::{Addition, Additions, Earlier};
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    cluster::{Cluster, permitted},
+    cluster::{Cluster, Keys},
     json::{items_at, text_at},
+    model::workload,
     output::{Page, Table, Tone},
 };
 
@@ -28,57 +30,41 @@ struct Variable {
     overrides: Vec<String>,
 }
 
-/// An object's keys, or why they are not known.
-type Keys = Result<Vec<String>, &'static str>;
-
-fn containers(pod: &Value) -> impl Iterator<Item = &Value> {
-    items_at(pod, "/spec/initContainers").iter().chain(items_at(pod, "/spec/containers"))
-}
-
-fn reference(entry: &Value, kind: Kind) -> &str {
-    text_at(entry, if kind == Kind::Secret { "/secretRef/name" } else { "/configMapRef/name" })
-}
-
-/// The variables of each container, going by the keys that its ConfigMaps and Secrets hold now.
-pub async fn of(cluster: &Cluster, pod: &Value, injected: &Injected) -> Result<Vec<Container>> {
-    let (mut known, mut found) = (BTreeMap::<ObjectRef, Keys>::new(), Vec::new());
-    for spec in containers(pod) {
+/// The variables of each container, going by the keys that its ConfigMaps and Secrets hold now. `hidden` are those of
+/// Shares that it is not given, because it has another of the same name.
+pub async fn of(cluster: &Cluster, pod: &Value, hidden: &Additions) -> Result<Vec<Container>> {
+    let injected: Injected = workload::record(pod, names::INJECTED_SHARES).unwrap_or_default();
+    let added = Earlier::of(&serde_json::from_str(&pod.to_string())?).shares();
+    let hidden: BTreeMap<_, _> = hidden.iter().map(|(list, entries)| (list.to_string(), entries)).collect();
+    let lists = ["/spec/initContainers", "/spec/containers"].into_iter();
+    let containers = lists.flat_map(|list| (0..).map(move |at| format!("{list}/{at}")).zip(items_at(pod, list)));
+    let (mut keys, mut found) = (Keys::default(), Vec::new());
+    for (place, spec) in containers {
         let mut container =
             Container { name: text_at(spec, "/name").into(), variables: BTreeMap::new(), unknown: vec![] };
         for entry in items_at(spec, "/envFrom") {
-            let Some(kind) = Kind::ALL.into_iter().find(|kind| !reference(entry, *kind).is_empty()) else { continue };
-            let at = ObjectRef::new(kind, &cluster.namespace, reference(entry, kind));
-            let share = injected.iter().find(|(_, used)| used.kind == kind && used.name == at.name);
-            let origin = share.map_or(format!("{kind} {}", at.name), |(share, _)| format!("Share {share}"));
-            let keys = match known.entry(at) {
-                Entry::Occupied(read) => read.into_mut(),
-                Entry::Vacant(unread) => {
-                    let keys = keys(cluster, unread.key()).await?;
-                    unread.insert(keys)
-                }
-            };
-            match keys {
-                Ok(keys) => {
-                    keys.iter().for_each(|key| container.set([text_at(entry, "/prefix"), key].concat(), &origin))
-                }
+            let Some(at) = Keys::object(&cluster.namespace, entry) else { continue };
+            let share = injected.iter().find(|(_, used)| used.kind == at.kind && used.name == at.name);
+            let origin = share.map_or(format!("{} {}", at.kind, at.name), |(share, _)| format!("Share {share}"));
+            match keys.variables(cluster, at, entry).await? {
+                Ok(names) => names.into_iter().for_each(|name| container.set(name, &origin)),
                 Err(why) => container.unknown.push(format!("{origin}: {why}")),
             }
         }
-        items_at(spec, "/env")
-            .iter()
-            .for_each(|entry| container.set(text_at(entry, "/name").into(), "the container's env"));
+        for Addition { share, entry, .. } in hidden.get(&format!("{place}/env")).copied().into_iter().flatten() {
+            // A running Pod may be older than the variable that would hide this one.
+            if items_at(spec, "/env").iter().any(|it| it["name"] == entry["name"]) {
+                container.set(text_at(entry, "/name").into(), &format!("Share {share}'s env"));
+            }
+        }
+        for (at, entry) in items_at(spec, "/env").iter().enumerate() {
+            let share = added.get(&format!("{place}/env/{at}"));
+            let origin = share.map_or("the container's env".into(), |share| format!("Share {share}'s env"));
+            container.set(text_at(entry, "/name").into(), &origin);
+        }
         found.push(container);
     }
     Ok(found)
-}
-
-async fn keys(cluster: &Cluster, at: &ObjectRef) -> Result<Keys> {
-    Ok(match permitted(cluster.object(at).await)? {
-        None => Err("you may not read it, so its variables are not listed"),
-        Some(None) => Err("the object does not exist"),
-        // The kubelet takes no variable from binaryData.
-        Some(Some(object)) => Ok(object.data.unwrap_or_default().into_keys().collect()),
-    })
 }
 
 impl Container {

@@ -10,7 +10,6 @@ use podshare_plan::{
     copy::{Goal, PruneRecord, ReadBy},
 };
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::{Edit, Plan, Planner, Workload};
 use crate::{
@@ -79,13 +78,16 @@ impl Planner {
 
         let mut losing = BTreeSet::new();
         for (workload, pod) in self.templates().await? {
-            let own = ways(&pod, share, spec.copy_name())?;
-            let mut loses = !own.is_empty() && pruned.contains(&*workload.namespace);
+            let own = serde_json::from_str::<Pod>(&pod.to_string())?.ways_to(spec.kind(), spec.copy_name());
+            let (mut loses, shares) =
+                (!own.is_empty() && pruned.contains(&*workload.namespace), std::slice::from_ref(share));
+            if let Some(namespace) =
+                self.world.namespaces.get(&workload.namespace).filter(|it| !covered.contains(&*it.name))
+            {
+                loses |= self.world.inherit(shares, namespace, pod.clone(), None) != pod;
+            }
             if let Some(namespace) = injected(&workload.namespace) {
-                let admission = self.world.admit(std::slice::from_ref(share), namespace, pod, None)?;
-                for used in admission.verdicts.iter().filter_map(|(_, verdict)| verdict.used()) {
-                    loses |= ways(&admission.pod, share, &used.name)?.iter().any(|way| !own.contains(way));
-                }
+                loses |= !self.world.admit(shares, namespace, pod, None)?.additions.is_empty();
             }
             losing.extend(loses.then_some(workload));
         }
@@ -95,11 +97,6 @@ impl Planner {
         }
         Ok(losing)
     }
-}
-
-/// The ways in which a Pod refers to a Share's copy of this name.
-fn ways(pod: &Value, share: &Share, name: &str) -> Result<Vec<&'static str>> {
-    Ok(serde_json::from_str::<Pod>(&pod.to_string())?.ways_to(share.spec.kind(), name))
 }
 
 fn of_fleet_share(mut plan: Plan) -> Plan {

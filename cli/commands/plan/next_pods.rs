@@ -70,7 +70,10 @@ impl Planner {
         let mut changed = BTreeSet::new();
         for (of, pod) in pods {
             let Some(namespace) = self.world.namespaces.get(&of.namespace) else { continue };
-            let untouched = || Ok(Admitted { spec: pod["spec"].clone(), ..Admitted::default() });
+            let untouched = || {
+                let spec = self.admitted(world, &[], namespace, &pod)?["spec"].take();
+                Ok(Admitted { spec, ..Admitted::default() })
+            };
             let old = before.map_or_else(untouched, |before| self.admit(world, before, namespace, &pod))?;
             let new = self.admit(&self.world, after, namespace, &pod)?;
             changed.extend((old != new).then(|| NextPods { of, lack: &new.lacks - &old.lacks }));
@@ -78,11 +81,18 @@ impl Planner {
         Ok(changed)
     }
 
+    /// A new Pod, in a world with only these Shares.
+    fn admitted(&self, world: &World, shares: &[Share], namespace: &Namespace, pod: &Value) -> Result<Value> {
+        let pod = world.inherit(shares, namespace, pod.clone(), None);
+        Ok(if self.install.passes_over(namespace).is_none() {
+            world.admit(shares, namespace, pod, None)?.pod
+        } else {
+            pod
+        })
+    }
+
     fn admit(&self, world: &World, share: &Share, namespace: &Namespace, pod: &Value) -> Result<Admitted> {
-        let mut pod = pod.clone();
-        if self.install.passes_over(namespace).is_none() {
-            pod = world.admit(std::slice::from_ref(share), namespace, pod, None)?.pod;
-        }
+        let mut pod = self.admitted(world, std::slice::from_ref(share), namespace, pod)?;
         let at = ObjectRef::new(share.spec.kind(), &namespace.name, &ShareRules::new(share).get(namespace).copy_name);
         let ways = serde_json::from_str::<Pod>(&pod.to_string())?.ways_to(at.kind, &at.name);
         let (copy, needed) = (world.content(&at), needed_keys(&pod["spec"], &at));

@@ -88,6 +88,9 @@ pub struct SourceInPlace {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Unusable {
     pub part: InjectPart,
+    /// Only its entries that name this key. Empty for all of it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub key: String,
     /// Their positions.
     #[serde(default, skip_serializing_if = "is_default")]
     pub overlays: Vec<usize>,
@@ -99,9 +102,11 @@ pub struct Unusable {
 pub enum InjectPart {
     #[display("imagePullSecret")]
     ImagePullSecret,
+    #[display("env")]
+    Env,
     #[display("envFrom")]
     EnvFrom,
-    #[display("volume")]
+    #[display("volume or inject.volumeMounts")]
     Volume,
 }
 

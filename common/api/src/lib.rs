@@ -31,12 +31,12 @@ pub use digest::Digest;
 pub use exposure::{Exposure, InjectPart, InjectionRule, InjectionStatus, SourceInPlace, Unusable};
 pub use fleet::{ClusterStatus, FleetShare, FleetShareSpec, FleetShareStatus};
 pub use hash::{DigestKey, Fingerprint};
-pub use inject::{EnvFrom, Inject, PullSecret, Volume};
+pub use inject::{EnvFrom, EnvVar, Inject, PullSecret, VolumeMount};
 pub use labels::{Labels, StringMap};
 pub use object::{Kind, Object, ObjectRef};
 pub use overlay::{Overlay, OverlaySource};
 pub use recipe::{Layer, Recipe};
-pub use record::{Injected, MOUNT_PATH_TAKEN, Skipped, Use};
+pub use record::{Added, Injected, MOUNT_PATH_TAKEN, Skipped, Use};
 pub use rollout::{Approval, OnFailure, Rollout, Wave, WavePolicy};
 pub use scope::{Namespace, Scope};
 pub use selector::{Operator, Requirement, Selector};
@@ -45,7 +45,7 @@ pub use status::{
     Condition, ConsumerStatus, FailedWorkload, Failure, Outcome, Phase, Progress, RestartStatus, Revision,
     RevisionStatus, RolloutStatus, ShareStatus,
 };
-pub use targets::{CreateNamespaces, NamespaceList, Targets};
+pub use targets::{CreateNamespaces, NamespaceList, Targets, glob};
 pub use template::{Subject, Template, TemplateError};
 pub use validation::{Format, Validation};
 

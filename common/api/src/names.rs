@@ -50,8 +50,13 @@ pub const REQUIRE: &str = "podshare.dev/require";
 pub const INJECTED: &str = "podshare.dev/injected";
 /// Annotation on a Pod: [`Injected`](crate::Injected) as JSON.
 pub const INJECTED_SHARES: &str = "podshare.dev/injected-shares";
+/// Annotation on a Pod: [`Added`](crate::Added) as JSON.
+pub const ADDED: &str = "podshare.dev/added";
 /// Annotation on a Pod: [`Skipped`](crate::Skipped) as JSON.
 pub const SKIPPED: &str = "podshare.dev/skipped";
+
+/// Annotation on a ServiceAccount: JSON, from each of its `imagePullSecrets` that podshare added to that entry's Share.
+pub const PULL_SECRETS: &str = "podshare.dev/pull-secrets";
 
 /// Annotation on a workload or its Pod template: whether podshare may restart it, [`ENABLED`] or [`DISABLED`].
 pub const RESTART: &str = "podshare.dev/restart";

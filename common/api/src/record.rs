@@ -9,6 +9,9 @@ use crate::{Digest, Kind};
 /// The annotation `podshare.dev/injected-shares`: what the Pod uses, by Share.
 pub type Injected = BTreeMap<String, Use>;
 
+/// The annotation `podshare.dev/added`: a digest of each entry that the webhook added to the Pod's spec, by Share.
+pub type Added = BTreeMap<String, Vec<Digest>>;
+
 /// The annotation `podshare.dev/skipped`: why the Pod lacks what it should have got, by Share.
 pub type Skipped = BTreeMap<String, String>;
 

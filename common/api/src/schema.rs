@@ -10,6 +10,9 @@ const LABEL_KEY: &str = "^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0
 const LABEL_KEY_CURE: &str =
     "a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-', '_' and '.'";
 const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
+/// Before 1.32, Kubernetes rejects a Pod with any other name or prefix.
+const VARIABLE: &str = "[_a-zA-Z][-._a-zA-Z0-9]*";
+const VARIABLE_CURE: &str = "use letters, digits, '_', '-' and '.', and start with a letter or '_'";
 const KEY_CURE: &str = "may hold letters, digits, '-', '_' and '.', at most 253, and may not be '.' or start with '..'";
 
 fn rule(schema: &mut Schema, rule: &str, message: &str) {
@@ -50,6 +53,12 @@ pub fn object_name(schema: &mut Schema) {
 
 pub fn namespace_pattern(schema: &mut Schema) {
     text(schema, 63, "[-a-z0-9*]+", "use one namespace name: lower-case letters, digits and '-', with '*' as wildcard");
+}
+
+pub fn service_accounts(schema: &mut Schema) {
+    set(schema, "maxItems", 64);
+    let message = "use one ServiceAccount's name: lower-case letters, digits, '-' and '.', with '*' as wildcard";
+    within(schema, "/items", |name| text(name, 253, "[-a-z0-9.*]+", message));
 }
 
 pub fn label_key(schema: &mut Schema) {
@@ -133,21 +142,51 @@ pub fn targets(schema: &mut Schema) {
 pub fn inject(schema: &mut Schema) {
     rule(
         schema,
-        "has(self.imagePullSecret) || has(self.envFrom) || has(self.volume)",
-        "give imagePullSecret, envFrom or volume; write 'envFrom: {}', since a bare 'envFrom:' is dropped",
+        "has(self.imagePullSecret) || has(self.envFrom) || has(self.volume) \
+         || (has(self.env) && size(self.env) > 0) || (has(self.volumeMounts) && size(self.volumeMounts) > 0)",
+        "give imagePullSecret, envFrom or volume, or entries in env or volumeMounts; \
+         write 'envFrom: {}', since a bare 'envFrom:' is dropped",
     );
+    rule(
+        schema,
+        "!has(self.volume) || !has(self.volumeMounts) || self.volumeMounts.all(it, it.mountPath != self.volume.mountPath)",
+        "volume has the mountPath of one of volumeMounts; remove one of the two",
+    );
+}
+
+/// A list whose entries differ in one field.
+fn distinct(schema: &mut Schema, max: usize, field: &str) {
+    set(schema, "maxItems", max);
+    let message = &format!("give each entry a {field} of its own");
+    rule(schema, &format!("self.all(a, self.exists_one(b, a.{field} == b.{field}))"), message);
+}
+
+pub fn env(schema: &mut Schema) {
+    distinct(schema, 64, "name");
+    within(schema, "/items", |it| rule(it, "has(self.value) != has(self.key)", "give exactly one of value and key"));
+}
+
+pub fn volume_mounts(schema: &mut Schema) {
+    distinct(schema, 16, "mountPath");
 }
 
 pub fn registries(schema: &mut Schema) {
     set(schema, "maxItems", 64);
-    let message = "give a host such as harbor.example.com or localhost:5000, with no scheme or path";
-    within(schema, "/items", |host| text(host, 253, "[-A-Za-z0-9.]+(:[0-9]+)?", message));
+    let message = "give a host such as harbor.example.com, *.azurecr.io or localhost:5000, with no scheme or path";
+    within(schema, "/items", |host| text(host, 253, "[-A-Za-z0-9.*]+(:[0-9]+)?", message));
 }
 
-/// Before 1.32, Kubernetes rejects a Pod with any other prefix.
 pub fn env_prefix(schema: &mut Schema) {
-    let message = "use letters, digits, '_', '-' and '.', and start with a letter or '_'";
-    text(schema, 253, "([_a-zA-Z][-._a-zA-Z0-9]*)?", message);
+    text(schema, 253, &format!("({VARIABLE})?"), VARIABLE_CURE);
+}
+
+pub fn env_name(schema: &mut Schema) {
+    text(schema, 253, VARIABLE, VARIABLE_CURE);
+}
+
+/// Status repeats each value up to three times, and every Pod once for each container.
+pub fn env_value(schema: &mut Schema) {
+    text(schema, 4096, r"[^\\x00]*", "a variable cannot hold a NUL character");
 }
 
 pub fn mount_path(schema: &mut Schema) {
@@ -186,8 +225,7 @@ pub fn query(schema: &mut Schema) {
 }
 
 pub fn waves(schema: &mut Schema) {
-    set(schema, "maxItems", 16);
-    rule(schema, "self.all(a, self.exists_one(b, a.name == b.name))", "give each wave a name of its own");
+    distinct(schema, 16, "name");
 }
 
 pub fn inline_object(schema: &mut Schema) {
@@ -210,6 +248,11 @@ pub fn share(schema: &mut Schema) {
     rule(schema, "has(self.resource) != has(self.source)", "give exactly one of resource and source");
     rule(schema, &format!("{secret} == {}", is_secret("oldSelf")), "the kind cannot change; make a new Share");
     rule(schema, &format!("{secret} || !({pulls})"), "inject.imagePullSecret needs a Secret; use envFrom or volume");
+    rule(
+        schema,
+        &format!("{secret} || !has(self.serviceAccounts) || size(self.serviceAccounts) == 0"),
+        "serviceAccounts lists the copy as a pull secret, so it needs a Secret",
+    );
     rule(
         schema,
         &format!("{secret} || !has(self.copy) || !has(self.copy.type)"),

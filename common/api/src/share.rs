@@ -45,8 +45,11 @@ pub struct ShareSpec {
     pub targets: Targets,
     /// What the copies are called, what they hold, and when they go.
     pub copy: CopySpec,
-    /// What new Pods get; needs one of imagePullSecret, envFrom and volume. Absent: distribute only.
+    /// What new Pods get; needs one of imagePullSecret, env, envFrom, volume and volumeMounts. Absent: distribute only.
     pub inject: Option<Inject>,
+    /// Lists the copy in the imagePullSecrets of these ServiceAccounts, in every target; * matches any text. It needs the chart's syncer.serviceAccounts.
+    #[schemars(transform = schema::service_accounts)]
+    pub service_accounts: Vec<String>,
     /// Changes for some namespaces, applied in order.
     #[schemars(length(max = 16))]
     pub overlays: Vec<Overlay>,

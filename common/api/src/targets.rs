@@ -124,7 +124,8 @@ impl NamespaceList {
     }
 }
 
-fn glob(pattern: &str, name: &str) -> bool {
+/// Whether a name fits a pattern, in which `*` stands for any text.
+pub fn glob(pattern: &str, name: &str) -> bool {
     let Some((head, rest)) = pattern.split_once('*') else { return pattern == name };
     let (middle, tail) = rest.rsplit_once('*').unwrap_or(("", rest));
     let between = name.strip_prefix(head).and_then(|name| name.strip_suffix(tail));

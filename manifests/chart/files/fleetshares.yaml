@@ -417,7 +417,7 @@ spec:
                     maxItems: 16
                     type: array
                     x-kubernetes-validations:
-                    - message: give each wave a name of its own
+                    - message: give each entry a name of its own
                       rule: self.all(a, self.exists_one(b, a.name == b.name))
                 type: object
               share:
@@ -528,9 +528,50 @@ spec:
                         type: boolean
                     type: object
                   inject:
-                    description: "What new Pods get; needs one of imagePullSecret, envFrom and volume. Absent: distribute only."
+                    description: "What new Pods get; needs one of imagePullSecret, env, envFrom, volume and volumeMounts. Absent: distribute only."
                     nullable: true
                     properties:
+                      env:
+                        description: Puts variables before each container's own env, which wins.
+                        items:
+                          description: One environment variable to inject.
+                          properties:
+                            key:
+                              description: The key of the copy that holds its value. Give this or value.
+                              maxLength: 253
+                              nullable: true
+                              type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  a key may hold letters, digits, '-', '_' and '.', at most 253, and may not be
+                                  '.' or start with '..'
+                                rule: self.matches('^[-._a-zA-Z0-9]{1,253}$') && self != '.' && !self.startsWith('..')
+                            name:
+                              description: The variable's name.
+                              maxLength: 253
+                              type: string
+                              x-kubernetes-validations:
+                              - message: use letters, digits, '_', '-' and '.', and start with a letter or '_'
+                                rule: self.matches('^[_a-zA-Z][-._a-zA-Z0-9]*$')
+                            value:
+                              description: "Its value, as written: $(NAME) is not expanded. Whoever may read a Pod sees it. Give this or key."
+                              maxLength: 4096
+                              nullable: true
+                              type: string
+                              x-kubernetes-validations:
+                              - message: a variable cannot hold a NUL character
+                                rule: self.matches('^[^\\x00]*$')
+                          required:
+                          - name
+                          type: object
+                          x-kubernetes-validations:
+                          - message: give exactly one of value and key
+                            rule: has(self.value) != has(self.key)
+                        maxItems: 64
+                        type: array
+                        x-kubernetes-validations:
+                        - message: give each entry a name of its own
+                          rule: self.all(a, self.exists_one(b, a.name == b.name))
                       envFrom:
                         description: Puts the copy before each container's own envFrom entries. {} will do.
                         nullable: true
@@ -551,13 +592,15 @@ spec:
                         nullable: true
                         properties:
                           registries:
-                            description: "Only Pods with an image from one of these hosts; nginx is from docker.io. Default: every Pod."
+                            description: "Only Pods with an image from one of these hosts; * matches within one part, and nginx is from docker.io. Default: every Pod."
                             items:
                               maxLength: 253
                               type: string
                               x-kubernetes-validations:
-                              - message: give a host such as harbor.example.com or localhost:5000, with no scheme or path
-                                rule: self.matches('^[-A-Za-z0-9.]+(:[0-9]+)?$')
+                              - message: >-
+                                  give a host such as harbor.example.com, *.azurecr.io or localhost:5000, with no
+                                  scheme or path
+                                rule: self.matches('^[-A-Za-z0-9.*]+(:[0-9]+)?$')
                             maxItems: 64
                             type: array
                         type: object
@@ -661,10 +704,44 @@ spec:
                         required:
                         - mountPath
                         type: object
+                      volumeMounts:
+                        description: The same at several paths, from one volume.
+                        items:
+                          description: A mount to inject.
+                          properties:
+                            mountPath:
+                              description: >-
+                                Where to mount it. It is left out of a container whose other mounts are in the
+                                way.
+                              maxLength: 4096
+                              type: string
+                              x-kubernetes-validations:
+                              - message: give an absolute path below the root, such as /etc/app
+                                rule: self.matches('^(/|[A-Za-z]:).+$')
+                            subPath:
+                              description: Mounts this one key as a file.
+                              maxLength: 253
+                              type: string
+                              x-kubernetes-validations:
+                              - message: give one key of the object, with no '/' and no leading '..'
+                                rule: self.matches('^(([.]?[-_a-zA-Z0-9])[-._a-zA-Z0-9]*)?$')
+                          required:
+                          - mountPath
+                          type: object
+                        maxItems: 16
+                        type: array
+                        x-kubernetes-validations:
+                        - message: give each entry a mountPath of its own
+                          rule: self.all(a, self.exists_one(b, a.mountPath == b.mountPath))
                     type: object
                     x-kubernetes-validations:
-                    - message: "give imagePullSecret, envFrom or volume; write 'envFrom: {}', since a bare 'envFrom:' is dropped"
-                      rule: has(self.imagePullSecret) || has(self.envFrom) || has(self.volume)
+                    - message: "give imagePullSecret, envFrom or volume, or entries in env or volumeMounts; write 'envFrom: {}', since a bare 'envFrom:' is dropped"
+                      rule: >-
+                        has(self.imagePullSecret) || has(self.envFrom) || has(self.volume) ||
+                        (has(self.env) && size(self.env) > 0) || (has(self.volumeMounts) &&
+                        size(self.volumeMounts) > 0)
+                    - message: volume has the mountPath of one of volumeMounts; remove one of the two
+                      rule: "!has(self.volume) || !has(self.volumeMounts) || self.volumeMounts.all(it, it.mountPath != self.volume.mountPath)"
                   overlays:
                     description: Changes for some namespaces, applied in order.
                     items:
@@ -1111,9 +1188,21 @@ spec:
                         maxItems: 16
                         type: array
                         x-kubernetes-validations:
-                        - message: give each wave a name of its own
+                        - message: give each entry a name of its own
                           rule: self.all(a, self.exists_one(b, a.name == b.name))
                     type: object
+                  serviceAccounts:
+                    description: >-
+                      Lists the copy in the imagePullSecrets of these ServiceAccounts, in every
+                      target; * matches any text. It needs the chart's syncer.serviceAccounts.
+                    items:
+                      maxLength: 253
+                      type: string
+                      x-kubernetes-validations:
+                      - message: "use one ServiceAccount's name: lower-case letters, digits, '-' and '.', with '*' as wildcard"
+                        rule: self.matches('^[-a-z0-9.*]+$')
+                    maxItems: 64
+                    type: array
                   source:
                     description: >-
                       An existing object, followed live. Give this or resource. The kind cannot
@@ -1344,6 +1433,8 @@ spec:
                   rule: "(has(self.resource) ? self.resource.kind == 'Secret' : has(self.source) && self.source.kind == 'Secret') == (has(oldSelf.resource) ? oldSelf.resource.kind == 'Secret' : has(oldSelf.source) && oldSelf.source.kind == 'Secret')"
                 - message: inject.imagePullSecret needs a Secret; use envFrom or volume
                   rule: "(has(self.resource) ? self.resource.kind == 'Secret' : has(self.source) && self.source.kind == 'Secret') || !(has(self.inject) && has(self.inject.imagePullSecret))"
+                - message: serviceAccounts lists the copy as a pull secret, so it needs a Secret
+                  rule: "(has(self.resource) ? self.resource.kind == 'Secret' : has(self.source) && self.source.kind == 'Secret') || !has(self.serviceAccounts) || size(self.serviceAccounts) == 0"
                 - message: copy.type is for Secrets; remove it
                   rule: "(has(self.resource) ? self.resource.kind == 'Secret' : has(self.source) && self.source.kind == 'Secret') || !has(self.copy) || !has(self.copy.type)"
                 - message: running Pods must get a pull secret's new password; remove copy.versioned

@@ -133,6 +133,9 @@ spec:
     {{- if .Values.syncer.requireShareable }}
     - --require-shareable
     {{- end }}
+    {{- if .Values.syncer.serviceAccounts }}
+    - --service-accounts
+    {{- end }}
     {{- with .Values.syncer.prometheusUrl }}
     - {{ printf "--prometheus-url=%s" . | quote }}
     {{- end }}

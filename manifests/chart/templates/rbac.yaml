@@ -61,6 +61,11 @@
 - apiGroups: [gateway.networking.k8s.io]
   resources: [gateways]
   verbs: [list]
+{{- if .Values.syncer.serviceAccounts }}
+- apiGroups: [""]
+  resources: [serviceaccounts]
+  verbs: [get, watch, patch]
+{{- end }}
 {{- end }}
 
 {{- define "podshare.leaseRules" }}

@@ -31,6 +31,8 @@ pub struct TargetState {
     pub waits_for: Option<String>,
     /// Why an unwanted copy here could not be pruned.
     pub prune_problem: Option<String>,
+    /// Why its ServiceAccounts are not as the Share wants them. That holds up no copy and no wave.
+    pub account_problem: Option<Arc<Problem>>,
     /// Its entry in a FleetShare's status.
     pub cluster: Option<ClusterStatus>,
 }
@@ -68,8 +70,13 @@ impl TargetState {
 
     /// Whether it has anything to say beyond its numbers.
     fn is_notable(&self) -> bool {
-        let Self { failure, waits_for, prune_problem, cluster, .. } = self;
-        failure.is_some() || waits_for.is_some() || prune_problem.is_some() || cluster.is_some() || self.lacks_copy
+        let Self { failure, waits_for, prune_problem, account_problem, cluster, .. } = self;
+        failure.is_some()
+            || waits_for.is_some()
+            || prune_problem.is_some()
+            || account_problem.is_some()
+            || cluster.is_some()
+            || self.lacks_copy
     }
 }
 

@@ -3,6 +3,7 @@
 //! Start at [`reconcile`], which decides for one Share or FleetShare. [`copy`] and [`consumer`] then plan the writes in
 //! a namespace, and [`fleet`] those in a member cluster.
 
+pub mod account;
 pub mod approval;
 pub mod assignment;
 pub mod check;

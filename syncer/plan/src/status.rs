@@ -21,18 +21,21 @@ pub fn has_succeeded(status: &ShareStatus, revision: Option<Revision>) -> bool {
 
 /// The conditions for a status whose other fields are set.
 ///
-/// `problem` is one of the Share as a whole. `notices` are worth telling, but stop nothing.
+/// `problem` is one of the Share as a whole, and `of_accounts` one that is told only if there is no other. `notices`
+/// are worth telling, but stop nothing.
 pub(crate) fn conditions(
     status: &ShareStatus,
     is_busy: bool,
     pin: Option<Revision>,
     problem: Option<&Problem>,
+    of_accounts: Option<&Problem>,
     notices: &[String],
     now: Timestamp,
 ) -> Vec<Condition> {
     let phase = status.rollout.as_ref().map(|rollout| rollout.phase);
     let rollout = status.rollout.as_ref().map(|rollout| (rollout.phase.to_string(), rollout.message.clone()));
-    let problem = problem.map(|problem| (problem.reason.to_owned(), problem.message.clone()));
+    let [problem, of_accounts] =
+        [problem, of_accounts].map(|it| it.map(|it| (it.reason.to_owned(), it.message.clone())));
     let stopped = rollout.clone().filter(|_| matches!(phase, Some(Phase::Halted | Phase::RolledBack)));
     let moving =
         rollout.filter(|_| matches!(phase, Some(Phase::Progressing | Phase::AwaitingApproval | Phase::Paused)));
@@ -45,8 +48,8 @@ pub(crate) fn conditions(
 
     let lacking = (status.succeeded < status.desired || phase.is_none())
         .then(|| failed.clone().or(moving.clone()).unwrap_or_else(catching_up));
-    let not_ready = problem.clone().or(stopped.clone()).or(lacking);
-    let stalled = problem.or(stopped).or(failed.filter(|_| !is_busy && moving.is_none()));
+    let not_ready = problem.clone().or(stopped.clone()).or(lacking).or(of_accounts.clone());
+    let stalled = problem.or(stopped).or(failed.or(of_accounts).filter(|_| !is_busy && moving.is_none()));
     let reconciling = moving.filter(|_| phase != Some(Phase::Paused)).or(is_busy.then(catching_up));
     let reconciling = reconciling.filter(|_| stalled.is_none());
 

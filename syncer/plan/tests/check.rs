@@ -146,6 +146,20 @@ fn a_mounted_key_and_a_pull_secrets_type_must_stay() {
         (config(PULL, "user:pass"), "no JSON"),
     ];
     assert_verdicts(json!({"inject": {"imagePullSecret": {}}}), &config(PULL, "{}"), &cases);
+    assert_verdicts(json!({"serviceAccounts": ["default"]}), &config(PULL, "{}"), &cases);
+}
+
+#[test]
+fn each_key_that_inject_names_is_guarded_though_another_was_never_there() {
+    let env = json!({"inject": {"env": [{"name": "X", "key": "typo"}, {"name": "Y", "key": "A"}]}});
+    let mounts = ["typo", "A"].map(|key| json!({"mountPath": format!("/{key}"), "subPath": key}));
+    for more in [env.clone(), json!({"inject": {"volumeMounts": mounts}})] {
+        assert_verdicts(more, &value("a"), &[(value("b"), ""), (secret("Opaque", &[("B", b"a")]), "\"A\" is missing")]);
+    }
+    assert_verdicts(env.clone(), &value("a"), &[(value("a\0"), "NUL byte, so inject.env cannot make Y")]);
+    let binary = Content { kind: Kind::ConfigMap, secret_type: None, ..value("a") };
+    let unusable = judged(env, &[&binary], |judge, it| judge.unusable(it));
+    assert_eq!(Vec::from_iter(unusable.iter().map(|it| &it.key)), ["A", "typo"]);
 }
 
 #[test]
@@ -158,7 +172,7 @@ fn where_no_revision_is_usable_the_content_is_served_without_the_part_that_would
             judged(more.clone(), contents, |judge, it| (judge.refusal(it), judge.flaw(it), judge.unusable(it)));
         assert_eq!(
             (refusal, flaw.is_some(), unusable),
-            (None, true, vec![Unusable { part: InjectPart::Volume, overlays: vec![] }])
+            (None, true, vec![Unusable { part: InjectPart::Volume, key: "B".into(), overlays: vec![] }])
         );
     }
     let mended = secret("Opaque", &[("B", b"b")]);

@@ -13,7 +13,7 @@ use crate::index::ADOPTION_DELAY;
 /// How often the clean-up looks, in memory, whether the last copy has gone.
 const POLL: Duration = Duration::from_secs(1);
 
-/// Returns when no copy is left to the deleted Share.
+/// Returns when no copy, and no entry in a ServiceAccount, is left to the deleted Share.
 pub async fn prune_copies(state: &State, record: PruneRecord) {
     let (name, goal) = (Arc::<str>::from(&*record.share), Goal::deleted(record));
     // The rest of the same command may bring the Share back, or delete the one that would take its copies.
@@ -29,6 +29,7 @@ pub async fn prune_copies(state: &State, record: PruneRecord) {
     state.context.index.lock().insert_deleted(goal.clone());
     enqueue_successors(state, &name);
     prune::enqueue_everywhere(state, &name);
+    state.accounts.holders(&name).iter().for_each(|namespace| state.queue.push(&name, namespace, Need::Bulk));
     while state.context.index.lock().deleted(&name) == Some(&goal) {
         if is_done(state, &name) {
             return state.context.index.lock().remove_deleted(&name);
@@ -58,6 +59,10 @@ fn is_done(state: &State, name: &Arc<str>) -> bool {
     match state.shares.get(name) {
         Some(successor) => successor.desired().is_some(),
         // A write that was under way at the deletion may still leave a copy, which its worker notes before it finishes.
-        None => !state.queue.is_running(name) && state.unwanted.namespaces(name).is_empty(),
+        None => {
+            !state.queue.is_running(name)
+                && state.unwanted.namespaces(name).is_empty()
+                && state.accounts.holders(name).is_empty()
+        }
     }
 }

@@ -3,6 +3,7 @@
 //! Whoever changes a cache queues the keys that this affects afterwards, and a worker reads the caches only once it has
 //! taken its key. So no change is missed, though each cache has a lock of its own.
 
+mod accounts;
 mod budget;
 mod cache;
 mod deletion;

@@ -8,7 +8,7 @@ use tokio::sync::Notify;
 
 use super::{
     budget::Budget,
-    cache::{ConsumerCache, CopyCache, NamespaceCache, ShareCache, ShareEntry, UnwantedCache},
+    cache::{AccountCache, ConsumerCache, CopyCache, NamespaceCache, ShareCache, ShareEntry, UnwantedCache},
     queue::Queue,
     restarts::Missed,
 };
@@ -19,6 +19,7 @@ pub struct State {
     pub key: StoredKey,
     pub namespaces: NamespaceCache,
     pub copies: CopyCache,
+    pub accounts: AccountCache,
     pub shares: ShareCache,
     pub consumers: ConsumerCache,
     pub unwanted: UnwantedCache,
@@ -38,6 +39,7 @@ impl State {
             key,
             namespaces: NamespaceCache::default(),
             copies: CopyCache::default(),
+            accounts: AccountCache::default(),
             shares: ShareCache::default(),
             consumers: ConsumerCache::default(),
             unwanted: UnwantedCache::default(),

@@ -15,6 +15,7 @@ use podshare_runtime::Resource;
 use tokio::sync::Notify;
 
 use super::{
+    accounts,
     cache::ShareEntry,
     deletion,
     desired::Desired,
@@ -89,7 +90,9 @@ impl Targets for State {
             let mut state = view.state(spec, *generation, &self.context.scope);
             state.verdicts =
                 view.namespace.as_ref().filter(|_| state.sums.desired > 0).and_then(|it| checks.of(it.into()));
-            let unwanted = self.unwanted.get(&Key { share: id.name.clone(), namespace: name.clone() });
+            let key = Key { share: id.name.clone(), namespace: name.clone() };
+            state.account_problem = accounts::problem(self, &key, spec, state.sums.desired > 0);
+            let unwanted = self.unwanted.get(&key);
             (state.sums.retained, state.prune_problem) = (unwanted.copies.len() as u32, unwanted.problem);
             counts.set(&name, state);
         }
@@ -120,7 +123,8 @@ impl Targets for State {
 fn concerned(state: &State, share: &ShareEntry, spec: &ShareSpec) -> BTreeSet<Arc<str>> {
     let selected = state.namespaces.names(|namespace| spec.targets.selects(namespace, &state.context.scope));
     let surveyed = state.consumers.lock().surveys.get(&share.id.name).map(|it| it.namespaces().cloned().collect());
-    let known = [selected, share.namespaces(), state.copies.holders(&share.id.name), surveyed.unwrap_or_default()];
+    let (copies, accounts) = (state.copies.holders(&share.id.name), state.accounts.holders(&share.id.name));
+    let known = [selected, share.namespaces(), copies, accounts, surveyed.unwrap_or_default()];
     known.into_iter().flatten().chain(spec.targets.named().map(Arc::from)).collect()
 }
 

@@ -1,10 +1,14 @@
-//! Puts news of namespaces and copies into the caches, and queues the keys that it affects.
+//! Puts news of namespaces, copies and ServiceAccounts into the caches, and queues the keys that it affects.
 
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
+use k8s_openapi::api::core::v1::ServiceAccount;
 use podshare_api::{Kind, Namespace, Object, names};
-use podshare_plan::copy::Seen;
+use podshare_plan::{
+    account::{self, Account},
+    copy::Seen,
+};
 use podshare_runtime::{Change, FirstLists, Resource};
 use tokio::task::JoinSet;
 
@@ -14,6 +18,8 @@ enum News {
     Namespaces(Change<Namespace>),
     /// With the namespace that its watch covers, if that is not the whole cluster.
     Copies(Kind, Option<String>, Change<(Arc<str>, Seen)>),
+    /// With no change if that watch is forbidden.
+    Accounts(Option<String>, Option<Change<(Arc<str>, Account)>>),
 }
 
 /// Starts the watches, and returns when each has listed.
@@ -33,9 +39,16 @@ pub async fn start(state: &Arc<State>, tasks: &mut JoinSet<()>) {
         let changes = context.client.watch_scoped(&context.scope, query, check, reduce);
         changes.map(move |(within, change)| News::Copies(kind, within, change.unwrap_or_default())).boxed()
     });
-    let mut news = stream::select_all(copies.into_iter().chain([namespaces.map(News::Namespaces).boxed()]));
+    let accounts = context.args.service_accounts.then(|| {
+        let reduce = |it: ServiceAccount| (it.metadata.namespace.as_deref().unwrap_or_default().into(), it.into());
+        let check = context.health.check("serviceaccounts");
+        let changes = context.client.watch_optional(&context.scope, Resource::SERVICE_ACCOUNT.all(), check, reduce);
+        changes.map(|(within, change)| News::Accounts(within, change)).boxed()
+    });
+    let scoped = Vec::from_iter(copies.into_iter().chain(accounts));
+    let (state, mut lists) = (state.clone(), FirstLists::new(&context.scope, 1, scoped.len()));
+    let mut news = stream::select_all(scoped.into_iter().chain([namespaces.map(News::Namespaces).boxed()]));
 
-    let (state, mut lists) = (state.clone(), FirstLists::new(&context.scope, 1, Kind::ALL.len()));
     // Returns whether every watch has listed by now.
     let mut apply = move |news| {
         match news {
@@ -46,6 +59,10 @@ pub async fn start(state: &Arc<State>, tasks: &mut JoinSet<()>) {
             News::Copies(kind, within, change) => {
                 lists.note(kind.into(), within.as_deref(), &change);
                 copies_changed(&state, kind, within.as_deref(), change);
+            }
+            News::Accounts(within, change) => {
+                lists.note(Resource::SERVICE_ACCOUNT, within.as_deref(), change.as_ref().unwrap_or(&Change::default()));
+                accounts_changed(&state, within, change);
             }
         }
         lists.are_complete()
@@ -93,14 +110,38 @@ fn enqueue(state: &State, name: &Arc<str>, need: Need) {
     }
 }
 
+/// The same for each namespace that a watch covers, after it has listed.
+fn enqueue_covered(state: &State, within: Option<&str>) {
+    let covered = within.map_or_else(|| state.namespaces.names(|_| true), |within| vec![within.into()]);
+    covered.iter().for_each(|name| enqueue(state, name, Need::Bulk));
+}
+
+fn accounts_changed(state: &State, within: Option<String>, change: Option<Change<(Arc<str>, Account)>>) {
+    let (changed, is_list) = match &change {
+        Some(Change::Listed(all)) => (all.iter().filter(|(_, it)| !it.marks.is_empty()).cloned().collect(), true),
+        Some(Change::Applied(one) | Change::Deleted(one)) => (vec![one.clone()], false),
+        None => (Vec::new(), true),
+    };
+    state.accounts.apply(within.clone(), change);
+    if is_list {
+        enqueue_covered(state, within.as_deref());
+    }
+    for (namespace, account) in changed {
+        let names_it = |it: &ShareEntry| it.desired().is_some_and(|it| account::is_named(it.spec(), &account.name));
+        let naming = state.shares.all().into_iter().filter(|it| names_it(it) && it.slot(&namespace).is_some());
+        for share in naming.map(|it| it.id.name.clone()).chain(account.marks.values().map(|it| it.as_str().into())) {
+            state.queue.push(&share, &namespace, Need::Repair);
+        }
+    }
+}
+
 fn copies_changed(state: &State, kind: Kind, within: Option<&str>, change: Change<(Arc<str>, Seen)>) {
     let ((name, seen), is_gone) = match change {
         Change::Applied(copy) => (copy, false),
         Change::Deleted(copy) => (copy, true),
         Change::Listed(all) => {
             state.copies.listed(kind, within, all);
-            let covered = within.map_or_else(|| state.namespaces.names(|_| true), |within| vec![within.into()]);
-            return covered.iter().for_each(|name| enqueue(state, name, Need::Bulk));
+            return enqueue_covered(state, within);
         }
     };
     // The cached names are used where they exist, so that slots and copies share their allocations.

@@ -18,6 +18,7 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::{
+    accounts,
     cache::{Retries, ShareEntry, Slot},
     desired::Desired,
     prune,
@@ -48,7 +49,7 @@ pub async fn run(state: Arc<State>, key: Key, lane: Lane) -> Option<Retry> {
     }
     let share = state.shares.get(&key.share);
     let job = share.as_ref().and_then(|share| Job::new(&state, share, &key, lane));
-    let retry = if let Some(job) = job { job.run().await } else { None };
+    let retry = if let Some(job) = job { job.run().await } else { accounts::sync(&state, &key).await };
     prune::enqueue(&state, &key);
     share.inspect(|share| share.recount(Some(&key.namespace)));
     retry
@@ -114,8 +115,10 @@ impl<'a> Job<'a> {
                 retry
             }
         };
+        // Before the outcome counts, so that a Share which is Ready has its entries.
+        let of_accounts = accounts::sync(self.writer.state, self.writer.key).await;
         self.record(synced);
-        retry
+        retry.into_iter().chain(of_accounts).min_by_key(Retry::time)
     }
 
     async fn serve(&mut self, desired: &Desired, revision: Revision) -> Result<Outcome, Stop> {

@@ -21,18 +21,47 @@ fn shares_come_in_a_fixed_order_before_the_containers_own_environment() {
 }
 
 #[test]
+fn a_variable_whose_key_is_missing_is_left_out_and_a_working_one_is_guarded() {
+    let c = Cluster::shared();
+    let ns = c.namespace("env", &[INJECT]);
+    let env = "env: [{name: TYPO, key: a}, {name: KEY, key: A}, {name: FIXED, value: $(HOME)}, {name: OWN, value: x}]";
+    c.apply(share(&ns, inline("Secret", &ns, "env", env)));
+    let status = c.wait_share(&ns, |it| it["status"]["succeeded"] == 1);
+    assert_has(text(&condition(&status, "Ready")["message"]), &["\"a\" is missing", "TYPO"]);
+
+    let admit = || c.dry_run(with_app(&ns, "env: [{name: OWN, value: own}]"));
+    let is_skipped = |it: &Reply| text(&skipped(&it.object)[&ns]).starts_with("UnusableContent");
+    let Reply { object: pod, warnings } = eventually("the skip", admit, is_skipped);
+    let expected = "
+        - {name: KEY, valueFrom: {secretKeyRef: {name: env, key: A, optional: true}}}
+        - {name: FIXED, value: $$(HOME)}
+        - {name: OWN, value: own}";
+    assert_eq!((&app(&pod)["env"], warnings.len()), (&expected.value(), 1));
+
+    c.patch("Share", "", &ns, "spec: {resource: {data: {A: null, B: b25l}}}");
+    c.wait_share(&ns, |it| text(&condition(it, "Ready")["message"]).contains("not rolled out: key \"A\" is missing"));
+    assert_eq!(c.data("Secret", &ns, "env"), json!({"A": "one"}));
+}
+
+#[test]
 fn pull_secrets_follow_the_service_accounts_and_keep_to_their_registries() {
     let c = Cluster::shared();
     let ns = c.namespace("pull", &[INJECT]);
     c.patch("ServiceAccount", &ns, "default", "imagePullSecrets: [{name: account}]");
     ready(&c, &ns, &format!("{ns}-all"), inline("Secret", &ns, "all", "imagePullSecret: {}"));
-    ready(&c, &ns, &format!("{ns}-quay"), inline("Secret", &ns, "quay", "imagePullSecret: {registries: [quay.io]}"));
+    ready(
+        &c,
+        &ns,
+        &format!("{ns}-quay"),
+        inline("Secret", &ns, "quay", "imagePullSecret: {registries: [quay.io, '*.ecr.*.com']}"),
+    );
     let secrets = |pod: Value| -> Vec<String> {
         items(&c.dry_run(pod).object["spec"]["imagePullSecrets"]).iter().map(|it| text(&it["name"]).into()).collect()
     };
 
     eventually_eq("the pull secrets", ["account", "all"], || secrets(bare(&ns)));
     assert_eq!(secrets(with_app(&ns, "image: quay.io/team/app")), ["account", "all", "quay"]);
+    assert_eq!(secrets(with_app(&ns, "image: 1.ecr.eu.com/app")), ["account", "all", "quay"]);
     assert_eq!(secrets(merged(bare(&ns), "spec: {imagePullSecrets: [{name: all}, {name: own}]}")), ["all", "own"]);
 }
 

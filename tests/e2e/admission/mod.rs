@@ -2,6 +2,7 @@
 
 mod injection;
 mod libraries;
+mod returning;
 mod served;
 mod server;
 mod versions;

@@ -141,3 +141,24 @@ fn a_new_registry_password_outdates_no_pod() {
     let status = parsed(&c.podshare(&["status", &ns, "-o", "json"]).ok());
     assert_eq!(status["namespaces"][0]["usedBy"], json!({"Pod web": {"pods": 1, "outdated": 0}}));
 }
+
+#[test]
+fn a_shares_env_beats_the_pods_own_env_from_and_loses_to_its_env() {
+    let c = Cluster::shared();
+    let ns = c.namespace("explain-env", &[INJECT]);
+    c.create(config_map(&ns, "own", &[("FIRST", "own")]));
+    let env = "inject: {envFrom: null, env: [{name: FIRST, value: x}, {name: SECOND, value: x}]}";
+    c.apply_ready(share(&ns, merged(env_spec(&[&ns], &[]), env)));
+    let own = "containers: [{name: app, image: app, envFrom: [{configMapRef: {name: own}}], env: [{name: SECOND}]}]";
+    let pod = merged(pod(&ns, "web"), json!({"spec": own.value()}));
+    eventually("injection", || c.dry_run(&pod).object, |it| it["metadata"]["labels"].is_object());
+    c.create(pod);
+
+    let report = parsed(&c.podshare(&["explain", "pod/web", "-n", &ns, "-o", "json"]).ok());
+    let shared = format!("Share {ns}'s env");
+    let expected = json!({
+        "FIRST": {"from": shared, "overrides": ["ConfigMap own"]},
+        "SECOND": {"from": "the container's env", "overrides": [shared]},
+    });
+    assert_eq!(report["containers"][0]["variables"], expected);
+}

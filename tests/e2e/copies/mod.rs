@@ -1,5 +1,6 @@
 //! Shares without injection or waves: targets, copies, conflicts, pruning, revisions and status.
 
+mod accounts;
 mod chaos;
 mod conflicts;
 mod content;

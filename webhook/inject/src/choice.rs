@@ -1,6 +1,6 @@
 //! Whether a Pod uses one Share, and under which name.
 
-use podshare_api::{EnvFrom, Inject, InjectPart, Use, Volume};
+use podshare_api::{EnvFrom, EnvVar, Inject, InjectPart, Unusable, Use, VolumeMount};
 
 use crate::{
     Found, NotWanted, Rule, Skip, Verdict,
@@ -15,7 +15,7 @@ pub(crate) struct Choice<'r> {
     /// What to add, or why nothing.
     wanted: Result<Wanted<'r>, NotWanted>,
     /// The parts of that which would break the Pod.
-    unusable: Vec<InjectPart>,
+    unusable: Vec<&'r Unusable>,
     /// The name and digest that the Pod gets.
     pub used: Use,
     /// The positions of the references to this Share that the Pod came with.
@@ -28,12 +28,12 @@ pub(crate) struct Choice<'r> {
     pub is_awaited: bool,
 }
 
-/// What became of a Share's `volume`.
+/// What became of a Share's mounts.
 #[derive(Default)]
 pub(crate) struct Mounted {
-    /// Some container has it.
+    /// Some container gets one.
     pub anywhere: bool,
-    /// Why some container cannot have it.
+    /// Why some container cannot have one.
     pub blocked: Option<Skip>,
     /// The volume's name in this Pod.
     pub name: String,
@@ -53,16 +53,7 @@ impl<'r> Choice<'r> {
             return Err(NotWanted::SkipShares);
         }
         let wanted = subject.wanted(rule);
-        // Another Share may add a pull secret of the same name. When the Pod is admitted a second time, that entry
-        // must not be taken for the Pod's own reference to this Share.
-        let is_namesake = |other: &&'r Rule| {
-            other.share != rule.share && (other.kind, &other.copy_name) == (rule.kind, &rule.copy_name)
-        };
-        let adds_pull_secret =
-            |other: &'r Rule| !subject.skips(&other.share) && subject.wanted(other).is_ok_and(|it| it.pull_secret);
-        let is_added =
-            |it: &Reference<'_>| it.is_pull_secret() && all.iter().copied().filter(is_namesake).any(adds_pull_secret);
-        let mut is_own = |it: &Reference<'_>| subject.refers_to_copy(it, rule, find) && !is_added(it);
+        let mut is_own = |it: &Reference<'_>| subject.refers_to_copy(it, rule, find);
         let own: Vec<_> = (0..subject.references.len()).filter(|&at| is_own(&subject.references[at])).collect();
         if own.is_empty() {
             wanted?;
@@ -70,6 +61,8 @@ impl<'r> Choice<'r> {
         let found = find(rule, &rule.copy_name);
         let standing = rule.standing(subject.namespace, found);
         let is_others = found == Found::OtherCopy && standing == Standing::Taken;
+        let is_namesake =
+            |other: &Rule| other.share != rule.share && (other.kind, &other.copy_name) == (rule.kind, &rule.copy_name);
         let mut rivals = all.iter().copied().filter(|other| is_others && is_namesake(other));
         let rival = rivals.find(|it| matches!(find(it, &rule.copy_name), Found::Copy(_))).map(|it| &*it.share);
         let own = if is_others { Vec::new() } else { own };
@@ -90,26 +83,42 @@ impl<'r> Choice<'r> {
             rule.recorded.as_ref().map(|it| it.digest(|pods| pods.matches_with(|key| subject.pod.label(key))));
         let used = Use { kind: rule.kind, name: name.unwrap_or_else(|| rule.copy_name.clone()), digest, injection };
         let mut unusable = rule.unusable_in(subject.namespace);
-        unusable.retain(|part| {
+        unusable.retain(|Unusable { part, .. }| {
             wanted.is_ok_and(|it| if *part == InjectPart::ImagePullSecret { it.pull_secret } else { it.containers })
         });
         Ok(Self { rule, wanted, unusable, used, own, mounted: Mounted::default(), standing, rival, is_awaited })
     }
 
-    /// The Share's `inject`, if its `envFrom` and `volume` are to be added.
+    /// The Share's `inject`, if its variables and mounts are to be added.
     pub fn for_containers(&self) -> Option<&'r Inject> {
         let wanted = self.wanted.ok().filter(|wanted| wanted.containers)?;
-        matches!(self.standing, Standing::HasCopy(_) | Standing::Coming).then_some(wanted.inject)
+        (self.has_copy() || self.standing == Standing::Coming).then_some(wanted.inject)
+    }
+
+    /// Whether the namespace holds what the Share serves.
+    pub fn has_copy(&self) -> bool {
+        matches!(self.standing, Standing::HasCopy(_))
+    }
+
+    fn is_usable(&self, part: InjectPart, key: &str) -> bool {
+        !self.unusable.iter().any(|it| it.part == part && (it.key.is_empty() || it.key == key))
+    }
+
+    /// The entries of its `env` that are to be added.
+    pub fn env(&self) -> impl Iterator<Item = &'r EnvVar> {
+        let all = self.for_containers().into_iter().flat_map(|inject| &inject.env);
+        all.filter(|it| self.is_usable(InjectPart::Env, it.key.as_deref().unwrap_or_default()))
     }
 
     /// Its `envFrom`, if that is to be added.
     pub fn env_from(&self) -> Option<&'r EnvFrom> {
-        self.for_containers()?.env_from.as_ref().filter(|_| !self.unusable.contains(&InjectPart::EnvFrom))
+        self.for_containers()?.env_from.as_ref().filter(|_| self.is_usable(InjectPart::EnvFrom, ""))
     }
 
-    /// Its `volume`, if that is to be added.
-    pub fn volume(&self) -> Option<&'r Volume> {
-        self.for_containers()?.volume.as_ref().filter(|_| !self.unusable.contains(&InjectPart::Volume))
+    /// Its mounts that are to be added.
+    pub fn mounts(&self) -> impl Iterator<Item = &'r VolumeMount> {
+        let all = self.for_containers().into_iter().flat_map(Inject::mounts);
+        all.filter(|it| self.is_usable(InjectPart::Volume, &it.sub_path))
     }
 
     /// Whether the copy is to be named as a pull secret. That holds even if it is missing or its name is taken: a wrong
@@ -122,11 +131,14 @@ impl<'r> Choice<'r> {
         // A missing pull secret is no skip: the Pod names it, and the kubelet uses it once it exists.
         let is_lost = |wanted: Wanted<'_>| wanted.containers || self.standing == Standing::Taken;
         let unserved = self.standing.skip(self.rival).filter(|_| self.wanted.is_ok_and(is_lost));
-        unserved.or(self.unusable.first().copied().map(Skip::UnusableContent)).or_else(|| self.mounted.blocked.clone())
+        unserved
+            .or(self.unusable.first().map(|it| Skip::UnusableContent(it.part)))
+            .or_else(|| self.mounted.blocked.clone())
     }
 
     pub fn verdict(self, warnings: &mut Vec<String>) -> Verdict {
-        let injected = self.for_pulls() || self.env_from().is_some() || self.mounted.anywhere;
+        let injected =
+            self.for_pulls() || self.env().next().is_some() || self.env_from().is_some() || self.mounted.anywhere;
         let uses = match self.standing {
             Standing::Taken => !self.for_pulls() && !self.own.is_empty(),
             _ => injected || !self.own.is_empty(),

@@ -4,7 +4,8 @@ use json_patch::Patch;
 use podshare_api::Namespace;
 
 use crate::{
-    Found, Lack, NotWanted, Outcome, Pod, Rule, Verdict, choice::Choice, entries, record, require, subject::Subject,
+    Found, Lack, NotWanted, Outcome, Pod, Rule, Verdict, choice::Choice, entries, patch, record, require,
+    subject::Subject,
 };
 
 /// Decides what a new Pod gets. Applying the patch and asking again gives an empty patch.
@@ -31,7 +32,10 @@ pub fn inject<'r>(
 
     let mut patch = Patch::default();
     let mut chosen: Vec<_> = choices.iter_mut().filter_map(|(_, choice)| choice.as_mut().ok()).collect();
-    entries::write(&subject, &mut chosen, &mut patch);
+    let [additions, hidden] = entries::of(&subject, &mut chosen);
+    // References are renamed first, because additions shift the positions in their paths.
+    point_at_versions(&subject, &chosen, &mut patch);
+    subject.earlier.replace(pod, &additions, &mut patch);
     let mut awaited: Vec<_> = chosen.iter().filter(|choice| choice.is_awaited).map(|choice| choice.rule).collect();
 
     let mut warnings = Vec::new();
@@ -39,10 +43,21 @@ pub fn inject<'r>(
         .into_iter()
         .map(|(rule, choice)| (rule, choice.map_or_else(Verdict::NotWanted, |choice| choice.verdict(&mut warnings))))
         .collect();
-    record::write(pod, &verdicts, &mut patch, &mut warnings);
+    record::write(pod, &verdicts, &additions, &mut patch, &mut warnings);
     let lacks = require::lacks(&subject, &verdicts, &mut find);
     let is_unused = |verdict: &Verdict| verdict.used().is_none();
     let required = verdicts.iter().filter(|(rule, it)| is_unused(it) && lacks.get(&rule.share) == Some(&Lack::NotYet));
     awaited.extend(required.map(|(rule, _)| *rule));
-    Outcome { patch, warnings, verdicts, awaited, lacks }
+    Outcome { patch, additions, hidden, warnings, verdicts, awaited, lacks }
+}
+
+/// Gives the Pod's own references the chosen name of each copy, and the others the name that they were written with.
+fn point_at_versions(subject: &Subject<'_>, chosen: &[&mut Choice<'_>], patch: &mut Patch) {
+    for (at, reference) in subject.references.iter().enumerate().filter(|(_, reference)| !reference.is_pull_secret()) {
+        let choice = chosen.iter().find(|choice| choice.own.contains(&at));
+        let name = choice.map_or_else(|| subject.as_written(reference), |choice| &choice.used.name);
+        if name != reference.name {
+            patch::add(patch, reference, name);
+        }
+    }
 }

@@ -1,38 +1,36 @@
-//! Writes the chosen Shares into a Pod's spec, without repeating an entry or making one that Kubernetes would refuse.
+//! The entries that the chosen Shares give a Pod. None repeats one of its own, or is one that Kubernetes would refuse.
 
-use json_patch::Patch;
-use podshare_api::{EnvFrom, Kind, Use, Volume};
-use serde_json::{Value, json};
+use podshare_api::{Kind, Use};
 
 use crate::{
-    Skip,
-    choice::{Choice, Mounted},
-    mounts::{Point, is_same_path},
-    patch,
-    pod::{self, Container, Place},
+    Addition, Additions, List, Skip,
+    choice::Choice,
+    mounts::Point,
+    pod::{Container, Env, EnvFrom, KeyRef, Mount, Named, Place, SecretVolume, ValueFrom, Volume},
     references::Site,
     subject::Subject,
+    variables,
 };
 
-/// Adds the entries that the Pod lacks, and points its own references at the chosen version of each copy.
-pub(crate) fn write(subject: &Subject<'_>, chosen: &mut [&mut Choice<'_>], patch: &mut Patch) {
-    // References are renamed first, because the insertions below shift the positions in their paths.
-    for (at, reference) in subject.references.iter().enumerate().filter(|(_, reference)| !reference.is_pull_secret()) {
-        let choice = chosen.iter().find(|choice| choice.own.contains(&at));
-        if let Some(name) = choice.map(|choice| &choice.used.name).filter(|name| *name != reference.name) {
-            patch::add(patch, reference, name.as_str());
-        }
-    }
-    pull_secrets(subject, chosen, patch);
+/// What a Pod gets in each of its lists, and the variables that are left out because a later one would hide them.
+pub(crate) fn of(subject: &Subject<'_>, chosen: &mut [&mut Choice<'_>]) -> [Additions; 2] {
+    let [mut added, mut hidden] = [Additions::new(), Additions::new()];
+    let put =
+        |lists: &mut Additions, list, entries: Vec<_>| lists.extend((!entries.is_empty()).then_some((list, entries)));
     name_volumes(subject, chosen);
+    put(&mut added, List::PullSecrets, pull_secrets(subject, chosen));
     for (place, container) in subject.pod.containers() {
-        env_from(subject, chosen, place, container, patch);
-        mounts(subject, chosen, place, container, patch);
+        let takes = |choice: &Choice<'_>| choice.for_containers().is_some_and(|it| subject.covers(it, container));
+        let mut taken: Vec<_> = chosen.iter_mut().map(|choice| &mut **choice).filter(|choice| takes(choice)).collect();
+        let [seen, unseen] = env(subject, &taken, place, container);
+        put(&mut added, List::Env(place), seen);
+        put(&mut hidden, List::Env(place), unseen);
+        put(&mut added, List::EnvFrom(place), env_from(subject, &taken, place, container));
+        put(&mut added, List::Mounts(place), mounts(subject, &mut taken, place, container));
     }
     let new = chosen.iter().filter(|choice| choice.mounted.anywhere && choice.mounted.new);
-    let volumes = new.map(|choice| volume_entry(&choice.mounted.name, &choice.used)).collect();
-    let length = subject.pod.spec.volumes.len();
-    patch::insert(patch, "/spec/volumes", length, length, volumes);
+    put(&mut added, List::Volumes, new.map(|choice| volume(choice)).collect());
+    [added, hidden]
 }
 
 /// The entries that refer to this Share's copy already.
@@ -40,132 +38,138 @@ fn own_sites<'a>(subject: &'a Subject<'_>, choice: &'a Choice<'_>) -> impl Itera
     choice.own.iter().map(|&at| subject.references[at].site)
 }
 
-fn pull_secrets(subject: &Subject<'_>, chosen: &[&mut Choice<'_>], patch: &mut Patch) {
-    let present = &subject.pod.spec.image_pull_secrets;
-    let mut added = Vec::new();
-    for choice in chosen.iter().filter(|choice| choice.for_pulls()) {
-        let entry = json!({"name": choice.rule.copy_name});
-        if !added.contains(&entry) && !present.iter().any(|secret| *secret.name == choice.rule.copy_name) {
-            added.push(entry);
+/// `value` in the place of a ConfigMap's field, or of a Secret's.
+fn by_kind<T>(kind: Kind, value: T) -> (Option<T>, Option<T>) {
+    if kind == Kind::ConfigMap { (Some(value), None) } else { (None, Some(value)) }
+}
+
+fn pull_secrets(subject: &Subject<'_>, chosen: &[&mut Choice<'_>]) -> Vec<Addition> {
+    let own = subject.earlier.own(List::PullSecrets, &subject.pod.spec.image_pull_secrets);
+    let (mut added, mut named) = (Vec::new(), Vec::from_iter(own.map(|(_, secret)| &*secret.name)));
+    for rule in chosen.iter().filter(|choice| choice.for_pulls()).map(|choice| choice.rule) {
+        if !named.contains(&&*rule.copy_name) {
+            named.push(&rule.copy_name);
+            added.push(Addition::new(&rule.share, "", &Named { name: (*rule.copy_name).into(), optional: false }));
         }
     }
-    patch::insert(patch, "/spec/imagePullSecrets", present.len(), present.len(), added);
+    added
+}
+
+/// The variables to add, and those that a later entry would hide. Kubernetes warns of a name that stands twice.
+fn env(
+    subject: &Subject<'_>,
+    taken: &[&mut Choice<'_>],
+    place: Place,
+    container: &Container<'_>,
+) -> [Vec<Addition>; 2] {
+    let own = subject.earlier.own(List::Env(place), &container.env).map(|(_, own)| (&*own.name, &*own.value));
+    let wanted: Vec<_> = taken.iter().flat_map(|choice| choice.env().map(move |it| (&**choice, it))).collect();
+    let [mut added, mut hidden] = [Vec::new(), Vec::new()];
+    for (at, (choice, variable)) in wanted.iter().enumerate() {
+        let is_hidden = wanted[at + 1..].iter().any(|(_, later)| later.name == variable.name)
+            || variables::hide(own.clone(), &variable.name);
+        let value_from = variable.key.as_deref().map(|key| {
+            // While the copy is on its way, the container must wait for it. Once it is there, a key that goes missing
+            // must not keep the container from starting, or from restarting.
+            let reference = KeyRef { name: (*choice.used.name).into(), key: key.into(), optional: choice.has_copy() };
+            let (config_map_key_ref, secret_key_ref) = by_kind(choice.used.kind, reference);
+            Box::new(ValueFrom { config_map_key_ref, secret_key_ref })
+        });
+        let value = variables::escape(variable.value.as_deref().unwrap_or_default()).into();
+        let entry = Env { name: (*variable.name).into(), value, value_from };
+        if is_hidden { &mut hidden } else { &mut added }.push(Addition::new(
+            &choice.rule.share,
+            &container.name,
+            &entry,
+        ));
+    }
+    [added, hidden]
 }
 
 fn env_from(
     subject: &Subject<'_>,
-    chosen: &[&mut Choice<'_>],
+    taken: &[&mut Choice<'_>],
     place: Place,
     container: &Container<'_>,
-    patch: &mut Patch,
-) {
+) -> Vec<Addition> {
     let (mut added, mut seen) = (Vec::new(), Vec::new());
-    for choice in chosen {
-        let covering = choice.for_containers().filter(|inject| subject.covers(inject, container));
-        let Some(wanted) = covering.and(choice.env_from()) else { continue };
-        let key = (&wanted.prefix, choice.used.kind, &choice.used.name);
+    for choice in taken {
+        let (Some(wanted), Use { kind, name, .. }) = (choice.env_from(), &choice.used) else { continue };
+        let key = (&wanted.prefix, kind, name);
         // The same object under another prefix gives other variables, so only the same prefix makes a duplicate.
         let is_same = |site| matches!(site, Site::EnvFrom(of, at) if of == place && *container.env_from[at].prefix == *wanted.prefix);
         if !own_sites(subject, choice).any(is_same) && !seen.contains(&key) {
             seen.push(key);
-            added.push(env_from_entry(wanted, &choice.used));
+            let (config_map_ref, secret_ref) =
+                by_kind(*kind, Named { name: (**name).into(), optional: wanted.optional });
+            let entry = EnvFrom { prefix: (*wanted.prefix).into(), config_map_ref, secret_ref };
+            added.push(Addition::new(&choice.rule.share, &container.name, &entry));
         }
     }
-    // The last `envFrom` entry wins a variable, so ours go in front and the container's own override them.
-    patch::insert(patch, format_args!("{place}/envFrom"), container.env_from.len(), 0, added);
+    added
 }
 
 /// Gives each Share's volume the first of its names that is free, or that holds its copy already.
 fn name_volumes(subject: &Subject<'_>, chosen: &mut [&mut Choice<'_>]) {
     for index in 0..chosen.len() {
         let choice = &chosen[index];
-        if choice.volume().is_none() {
+        if choice.mounts().next().is_none() {
             continue;
         }
         let claim = |name: String| {
-            let present = subject.pod.spec.volumes.iter().position(|volume| *volume.name == name);
-            let usable = present.is_none_or(|at| own_sites(subject, choice).any(|site| site == Site::Volume(at)))
+            let present =
+                subject.earlier.own(List::Volumes, &subject.pod.spec.volumes).find(|(_, it)| *it.name == name);
+            let usable = present.is_none_or(|(at, _)| own_sites(subject, choice).any(|site| site == Site::Volume(at)))
                 && chosen.iter().all(|other| other.mounted.name != name);
-            usable.then(|| Mounted { name, new: present.is_none(), ..Mounted::default() })
+            usable.then_some((name, present.is_none()))
         };
-        let mounted = (0..).find_map(|attempt| claim(choice.rule.volume_name(attempt)));
-        chosen[index].mounted = mounted.unwrap_or_default();
+        let claimed = (0..).find_map(|attempt| claim(choice.rule.volume_name(attempt))).unwrap_or_default();
+        (chosen[index].mounted.name, chosen[index].mounted.new) = claimed;
     }
 }
 
-fn mounts<'r>(
+fn mounts(
     subject: &Subject<'_>,
-    chosen: &mut [&mut Choice<'r>],
+    taken: &mut [&mut Choice<'_>],
     place: Place,
     container: &Container<'_>,
-    patch: &mut Patch,
-) {
-    let wanted = |choice: &Choice<'r>| {
-        choice.for_containers().filter(|inject| subject.covers(inject, container)).and(choice.volume())
-    };
-    if chosen.iter().all(|choice| wanted(choice).is_none()) {
-        return;
+) -> Vec<Addition> {
+    if taken.iter().all(|choice| choice.mounts().next().is_none()) {
+        return Vec::new();
     }
-    // A Pod can be admitted twice. Mounts that we added the first time do not count as the container's own: they are
-    // placed again below, so that conflicts between Shares end the same way both times.
-    let is_for = |choice: &Choice<'r>, mount: &pod::Mount<'_>| {
-        *mount.name == choice.mounted.name
-            && wanted(choice).is_some_and(|it| is_same_path(&it.mount_path, &mount.mount_path))
-    };
-    let mut points = Point::of_container(subject.pod, container, |mount| !chosen.iter().any(|it| is_for(it, mount)));
-    let mut added = Vec::new();
+    let own = subject.earlier.own(List::Mounts(place), &container.volume_mounts).map(|(_, mount)| mount);
+    let (mut points, mut added) = (Point::of_container(subject.pod, container, own), Vec::new());
     // The last Share has the highest priority, so it gets the first pick of the paths.
-    for choice in chosen.iter_mut().rev() {
-        let Some(wanted) = wanted(choice) else { continue };
-        let point = Point::of_share(&choice.rule.share, wanted);
-        let is_present = container.volume_mounts.iter().any(|mount| is_for(choice, mount));
-        if !is_present && point.is_overridden(&points) {
-            continue;
+    for choice in taken.iter_mut().rev() {
+        let (share, mut of_share) = (&choice.rule.share, Vec::new());
+        for wanted in Vec::from_iter(choice.mounts()) {
+            let point = Point::of_share(share, wanted);
+            if point.is_overridden(&points) {
+                continue;
+            }
+            if let Some(by) = point.obstacle(&points) {
+                choice.mounted.blocked = Some(Skip::MountPathTaken { by });
+                continue;
+            }
+            points.push(point);
+            choice.mounted.anywhere = true;
+            let (name, mount_path, sub_path) =
+                ((*choice.mounted.name).into(), (*wanted.mount_path).into(), (*wanted.sub_path).into());
+            let entry = Mount { name, mount_path, sub_path, read_only: true, ..Mount::default() };
+            of_share.push(Addition::new(share, &container.name, &entry));
         }
-        // Kubernetes refuses two mounts at one path, so no Share gets a path that the container has mounted already.
-        let earlier = container.volume_mounts.iter().find(|mount| is_same_path(&mount.mount_path, &wanted.mount_path));
-        let obstacle = point.obstacle(&points).or_else(|| Some(format!("volume {}", &*earlier?.name)));
-        if let Some(by) = obstacle.filter(|_| !is_present) {
-            choice.mounted.blocked = Some(Skip::MountPathTaken { by });
-            continue;
-        }
-        points.push(point);
-        choice.mounted.anywhere = true;
-        if !is_present {
-            added.push(mount_entry(&choice.mounted.name, wanted));
-        }
+        added.splice(..0, of_share);
     }
-    added.reverse();
-    let length = container.volume_mounts.len();
-    patch::insert(patch, format_args!("{place}/volumeMounts"), length, length, added);
+    added
 }
 
-fn env_from_entry(wanted: &EnvFrom, used: &Use) -> Value {
-    let field = match used.kind {
-        Kind::ConfigMap => "configMapRef",
-        Kind::Secret => "secretRef",
+fn volume(Choice { rule, used, mounted, .. }: &Choice<'_>) -> Addition {
+    let (config_map, secret) = by_kind(used.kind, (*used.name).into());
+    let entry = Volume {
+        name: (*mounted.name).into(),
+        config_map: config_map.map(|name| Named { name, optional: false }),
+        secret: secret.map(|secret_name| SecretVolume { secret_name }),
+        ..Volume::default()
     };
-    let mut entry = json!({field: {"name": used.name}});
-    if wanted.optional {
-        entry[field]["optional"] = json!(true);
-    }
-    if !wanted.prefix.is_empty() {
-        entry["prefix"] = json!(wanted.prefix);
-    }
-    entry
-}
-
-fn mount_entry(name: &str, wanted: &Volume) -> Value {
-    let mut entry = json!({"name": name, "mountPath": wanted.mount_path, "readOnly": true});
-    if !wanted.sub_path.is_empty() {
-        entry["subPath"] = json!(wanted.sub_path);
-    }
-    entry
-}
-
-fn volume_entry(name: &str, used: &Use) -> Value {
-    match used.kind {
-        Kind::ConfigMap => json!({"name": name, "configMap": {"name": used.name}}),
-        Kind::Secret => json!({"name": name, "secret": {"secretName": used.name}}),
-    }
+    Addition::new(&rule.share, "", &entry)
 }

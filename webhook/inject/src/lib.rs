@@ -5,7 +5,9 @@
 
 mod choice;
 mod decide;
+mod eject;
 mod entries;
+mod lists;
 mod mounts;
 mod outcome;
 mod patch;
@@ -18,10 +20,13 @@ mod rule;
 mod rules;
 mod skip;
 mod subject;
+mod variables;
 
 pub use decide::inject;
+pub use eject::eject;
+pub use lists::{Addition, Additions, Earlier, List};
 pub use outcome::{Lack, NotWanted, Outcome, Verdict};
-pub use pod::{Exemption, Pod};
+pub use pod::{Exemption, Place, Pod};
 pub use rule::{Failures, Found, Rule};
 pub use rules::ShareRules;
 pub use skip::Skip;

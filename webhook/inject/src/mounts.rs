@@ -3,7 +3,7 @@
 //! A mount inside another needs a mount point there, which the runtime cannot make in a read-only volume. Only in a
 //! ConfigMap, Secret, projected or downward API volume does the kubelet make one beforehand, and always as a folder.
 
-use podshare_api::Volume as Wanted;
+use podshare_api::VolumeMount;
 
 use crate::pod::{Container, Mount, Pod};
 
@@ -40,15 +40,18 @@ pub(crate) struct Point<'a> {
 
 impl<'a> Point<'a> {
     /// The mount that a Share wants.
-    pub fn of_share(share: &'a str, wanted: &'a Wanted) -> Self {
+    pub fn of_share(share: &'a str, wanted: &'a VolumeMount) -> Self {
         let holds = if wanted.sub_path.is_empty() { Holds::Projection } else { Holds::File };
         Self { path: &wanted.mount_path, holds, share: Some(share) }
     }
 
-    /// A container's devices, and those of its mounts that pass `is_own`.
-    pub fn of_container(pod: &Pod<'_>, container: &'a Container<'_>, is_own: impl Fn(&Mount<'_>) -> bool) -> Vec<Self> {
-        let mounts = container.volume_mounts.iter().filter(|mount| is_own(mount));
-        let mounts = mounts.map(|mount| (&*mount.mount_path, holds(pod, mount)));
+    /// A container's devices, and its `own` mounts.
+    pub fn of_container(
+        pod: &Pod<'_>,
+        container: &'a Container<'_>,
+        own: impl Iterator<Item = &'a Mount<'a>>,
+    ) -> Vec<Self> {
+        let mounts = own.map(|mount| (&*mount.mount_path, holds(pod, mount)));
         let devices = container.volume_devices.iter().map(|device| (&*device.device_path, Holds::File));
         let has_token = container.volume_mounts.iter().any(|mount| *mount.mount_path == *TOKEN_PATH);
         let token = (pod.expects_token && !has_token).then_some((TOKEN_PATH, Holds::Projection));
@@ -102,8 +105,7 @@ fn holds(pod: &Pod<'_>, mount: &Mount<'_>) -> Holds {
         || volume.projected.is_some()
         || volume.downward_api.is_some();
     let mut sources = [&volume.persistent_volume_claim, &volume.csi, &volume.nfs].into_iter().flatten();
-    let is_read_only =
-        mount.read_only == Some(true) || volume.image.is_some() || sources.any(|it| it.read_only == Some(true));
+    let is_read_only = mount.read_only || volume.image.is_some() || sources.any(|it| it.read_only == Some(true));
     let may_be_file = !mount.sub_path.is_empty()
         || !mount.sub_path_expr.is_empty()
         || volume.host_path.as_ref().is_some_and(|host| !host.r#type.starts_with("Directory"));
@@ -117,7 +119,7 @@ fn holds(pod: &Pod<'_>, mount: &Mount<'_>) -> Holds {
 }
 
 /// Whether two paths are the same but for their spelling.
-pub(crate) fn is_same_path(a: &str, b: &str) -> bool {
+fn is_same_path(a: &str, b: &str) -> bool {
     parts(a).eq(parts(b))
 }
 

@@ -6,13 +6,17 @@ use derive_more::Display;
 use json_patch::Patch;
 use podshare_api::{Use, names};
 
-use crate::{Exemption, Rule, Skip};
+use crate::{Additions, Exemption, Rule, Skip};
 
 /// The decision on one Pod.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Outcome<'r> {
     /// Empty if the Pod stays as it is.
     pub patch: Patch,
+    /// All that podshare gives it, whether or not it came with some of that.
+    pub additions: Additions,
+    /// The variables that it is not given, because the container or a later Share sets the same name.
+    pub hidden: Additions,
     /// For whoever creates the Pod.
     pub warnings: Vec<String>,
     /// One for each rule, in their order.
@@ -75,7 +79,7 @@ pub enum NotWanted {
     Registries,
     #[display("every container is named in inject.skipContainers, {} or --skip-containers", names::SKIP_CONTAINERS)]
     SkipContainers,
-    #[display("the Pod mounts something of its own at inject.volume.mountPath")]
+    #[display("the Pod mounts something of its own at each of the Share's mount paths")]
     OwnMount,
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use json_patch::{AddOperation, Patch, PatchOperation, RemoveOperation, jsonptr::PointerBuf};
+use json_patch::{AddOperation, MoveOperation, Patch, PatchOperation, RemoveOperation, jsonptr::PointerBuf};
 use serde_json::Value;
 
 /// Adds or overwrites a field, or inserts into a list.
@@ -10,15 +10,15 @@ pub(crate) fn add(patch: &mut Patch, path: impl Display, value: impl Into<Value>
     patch.0.push(PatchOperation::Add(AddOperation { path: pointer(path), value: value.into() }));
 }
 
-/// Inserts `items` from position `at` into a list that has `length` items so far.
-pub(crate) fn insert(patch: &mut Patch, list: impl Display, length: usize, at: usize, items: Vec<Value>) {
-    // An empty list may be absent or null in the Pod, and then cannot be inserted into.
-    if length == 0 && !items.is_empty() {
-        return add(patch, list, items);
-    }
-    for (index, item) in (at..).zip(items) {
-        add(patch, format_args!("{list}/{index}"), item);
-    }
+/// Removes a field, or an item of a list.
+pub(crate) fn remove(patch: &mut Patch, path: impl Display) {
+    patch.0.push(PatchOperation::Remove(RemoveOperation { path: pointer(path) }));
+}
+
+/// Moves an item within its list.
+pub(crate) fn shift(patch: &mut Patch, list: impl Display, from: usize, to: usize) {
+    let [from, path] = [from, to].map(|at| pointer(format_args!("{list}/{at}")));
+    patch.0.push(PatchOperation::Move(MoveOperation { from, path }));
 }
 
 /// Sets keys of a map that has `length` keys so far; `None` removes one.

@@ -8,9 +8,12 @@ use std::{
     collections::BTreeMap,
 };
 
-use derive_more::{Deref, Display};
-use podshare_api::names;
-use serde::{Deserialize, Deserializer, de::IgnoredAny};
+use derive_more::{Deref, Display, From};
+use podshare_api::{is_default, names};
+use serde::{
+    Deserialize, Deserializer, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::value::RawValue;
 
 /// A Pod, or a workload's Pod template. Parse it from text, with `serde_json::from_str` or `from_slice`.
@@ -48,6 +51,16 @@ impl<'a> Pod<'a> {
         self.metadata.as_ref()?.annotations.get(key).map(|value| Text::decode(value))
     }
 
+    /// One of the annotations that an earlier admission left; empty if it is absent or damaged.
+    pub(crate) fn record<T: DeserializeOwned + Default>(&self, key: &str) -> T {
+        self.annotation(key).and_then(|record| serde_json::from_str(&record).ok()).unwrap_or_default()
+    }
+
+    /// Has the entries that podshare once added count as the Pod's own, to ask what one Share would add beside them.
+    pub fn adopt_entries(&mut self) {
+        self.metadata.as_mut().and_then(|metadata| metadata.annotations.remove(names::ADDED));
+    }
+
     /// Init containers, which include native sidecars, and then the others.
     pub(crate) fn containers(&self) -> impl Iterator<Item = (Place, &Container<'a>)> {
         let lists = [("initContainers", &self.spec.init_containers), ("containers", &self.spec.containers)];
@@ -70,20 +83,21 @@ pub enum Exemption {
 }
 
 /// Where a container stands. It prints as a JSON pointer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
 #[display("/spec/{list}/{index}")]
-pub(crate) struct Place {
-    list: &'static str,
-    index: usize,
+pub struct Place {
+    pub(crate) list: &'static str,
+    pub(crate) index: usize,
 }
 
 /// Declares parts of a Pod, in which every field may be absent or null, as it may for Kubernetes.
 macro_rules! parts {
-    ($($name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty),* $(,)? })*) => {$(
-        #[derive(Debug, Default, Deserialize)]
+    ($derives:meta; $($name:ident { $($(#[$attribute:meta])* $field:ident: $type:ty),* $(,)? })*) => {$(
+        #[$derives]
         #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
         pub(crate) struct $name<'a> {
-            $($(#[$attribute])* #[serde(deserialize_with = "or_default")] pub $field: $type),*
+            $($(#[$attribute])* #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
+            pub $field: $type),*
         }
     )*};
 }
@@ -93,6 +107,7 @@ fn or_default<'de, D: Deserializer<'de>, T: Default + Deserialize<'de>>(deserial
 }
 
 parts! {
+    derive(Debug, Default, Deserialize);
     Metadata {
         labels: BTreeMap<Text<'a>, Text<'a>>,
         /// Left encoded: they can be large and full of escapes, and few are ours.
@@ -113,18 +128,24 @@ parts! {
         volume_mounts: Vec<Mount<'a>>,
         volume_devices: Vec<Device<'a>>,
     }
-    Env { value_from: Option<ValueFrom<'a>> }
-    ValueFrom { config_map_key_ref: Option<Named<'a>>, secret_key_ref: Option<Named<'a>> }
-    EnvFrom { prefix: Text<'a>, config_map_ref: Option<Named<'a>>, secret_ref: Option<Named<'a>> }
-    Mount { name: Text<'a>, mount_path: Text<'a>, sub_path: Text<'a>, sub_path_expr: Text<'a>, read_only: Option<bool> }
     Device { device_path: Text<'a> }
+}
+
+// The entries of lists, which podshare also writes. Pods keep digests of their JSON, so the order of fields must stay.
+parts! {
+    derive(Debug, Default, PartialEq, Serialize, Deserialize);
+    Env { name: Text<'a>, value: Text<'a>, value_from: Option<Box<ValueFrom<'a>>> }
+    ValueFrom { config_map_key_ref: Option<KeyRef<'a>>, secret_key_ref: Option<KeyRef<'a>> }
+    KeyRef { name: Text<'a>, key: Text<'a>, optional: bool }
+    EnvFrom { prefix: Text<'a>, config_map_ref: Option<Named<'a>>, secret_ref: Option<Named<'a>> }
+    Mount { name: Text<'a>, mount_path: Text<'a>, sub_path: Text<'a>, sub_path_expr: Text<'a>, read_only: bool }
     Volume {
         name: Text<'a>,
         config_map: Option<Named<'a>>,
         secret: Option<SecretVolume<'a>>,
         projected: Option<Projected<'a>>,
         image: Option<ImageVolume<'a>>,
-        #[serde(rename = "downwardAPI")]
+        #[serde(rename = "downwardAPI", skip_serializing)]
         downward_api: Option<IgnoredAny>,
         host_path: Option<HostPath<'a>>,
         persistent_volume_claim: Option<Storage>,
@@ -136,19 +157,20 @@ parts! {
     Projected { sources: Vec<Projection<'a>> }
     Projection { config_map: Option<Named<'a>>, secret: Option<Named<'a>> }
     ImageVolume { reference: Text<'a> }
-    Named { name: Text<'a> }
+    Named { name: Text<'a>, optional: bool }
 }
 
 /// A volume source that can be read-only, whatever its mounts say.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Storage {
     pub read_only: Option<bool>,
 }
 
 /// A string, borrowed unless it has escapes. Null reads as empty, as it does for Kubernetes.
-#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deref)]
+#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deref, From, Serialize)]
 #[deref(forward)]
+#[from(&'a str, String)]
 pub(crate) struct Text<'a>(Cow<'a, str>);
 
 impl<'a> Text<'a> {

@@ -1,17 +1,24 @@
-//! A Pod's record: the annotations that say which Shares it uses and which it skipped. They replace any that it has.
+//! A Pod's record: the annotations that say which Shares it uses, what they added, and which it skipped.
+//! They replace any that it has.
 
 use json_patch::Patch;
-use podshare_api::{Injected, Skipped, names};
+use podshare_api::{Added, Injected, Skipped, names};
 use serde::Serialize;
 
-use crate::{Pod, Rule, Verdict, patch, pod::Text};
+use crate::{Additions, Pod, Rule, Verdict, patch, pod::Text};
 
 /// Kubernetes refuses an object whose annotation keys and values are longer than this, all together.
 const ANNOTATIONS_LIMIT: usize = 256 * 1024;
 
-const RECORDS: [&str; 2] = [names::INJECTED_SHARES, names::SKIPPED];
+const RECORDS: [&str; 3] = [names::INJECTED_SHARES, names::ADDED, names::SKIPPED];
 
-pub(crate) fn write(pod: &Pod<'_>, verdicts: &[(&Rule, Verdict)], patch: &mut Patch, warnings: &mut Vec<String>) {
+pub(crate) fn write(
+    pod: &Pod<'_>,
+    verdicts: &[(&Rule, Verdict)],
+    additions: &Additions,
+    patch: &mut Patch,
+    warnings: &mut Vec<String>,
+) {
     let (mut injected, mut skipped) = (Injected::new(), Skipped::new());
     for (rule, verdict) in verdicts {
         injected.extend(verdict.used().map(|used| (rule.share.clone(), used.clone())));
@@ -19,11 +26,19 @@ pub(crate) fn write(pod: &Pod<'_>, verdicts: &[(&Rule, Verdict)], patch: &mut Pa
             skipped.insert(rule.share.clone(), why.to_string());
         }
     }
+    let mut added = Added::new();
+    for addition in additions.values().flatten() {
+        added.entry(addition.share.clone()).or_default().push(addition.digest);
+    }
     let labelled = !injected.is_empty() || !skipped.is_empty();
-    let mut records = [encode(&injected, injected.is_empty()), encode(&skipped, skipped.is_empty())];
+    let mut records = [
+        encode(&injected, injected.is_empty()),
+        encode(&added, injected.is_empty() && added.is_empty()),
+        encode(&skipped, skipped.is_empty()),
+    ];
     if labelled && !fits(pod, &records) {
         warnings.push("podshare: no room for its record in the Pod's 256 KiB of annotations; shorten them".into());
-        records = [None, None];
+        records = Default::default();
     }
     let wanted = RECORDS.into_iter().zip(records.iter().map(Option::as_deref));
     let changes: Vec<_> = wanted.filter(|(key, value)| pod.annotation(key).as_deref() != *value).collect();
@@ -48,7 +63,7 @@ fn encode(record: &impl Serialize, empty: bool) -> Option<String> {
     if empty { None } else { serde_json::to_string(record).ok() }
 }
 
-fn fits(pod: &Pod<'_>, records: &[Option<String>; 2]) -> bool {
+fn fits(pod: &Pod<'_>, records: &[Option<String>; 3]) -> bool {
     let ours: usize =
         RECORDS.iter().zip(records).filter_map(|(key, value)| Some(key.len() + value.as_ref()?.len())).sum();
     let others = || pod.annotations().filter(|(key, _)| !RECORDS.contains(&&***key));

@@ -4,7 +4,10 @@ use std::fmt;
 
 use podshare_api::Kind;
 
-use crate::pod::{Named, Place, Pod};
+use crate::{
+    List,
+    pod::{Named, Place, Pod},
+};
 
 /// One mention of an object. It prints as the JSON pointer of the name.
 #[derive(Debug)]
@@ -25,6 +28,16 @@ pub(crate) enum Site {
 }
 
 impl Site {
+    /// The list and position of its entry.
+    pub fn entry(self) -> (List, usize) {
+        match self {
+            Self::PullSecret(at) => (List::PullSecrets, at),
+            Self::Env(place, at) => (List::Env(place), at),
+            Self::EnvFrom(place, at) => (List::EnvFrom(place), at),
+            Self::Volume(at) | Self::Projection(at, _) => (List::Volumes, at),
+        }
+    }
+
     fn way(self) -> &'static str {
         match self {
             Self::PullSecret(_) => "imagePullSecrets",
@@ -81,7 +94,9 @@ pub(crate) fn of<'p>(pod: &'p Pod<'p>) -> Vec<Reference<'p>> {
     for (place, container) in pod.containers() {
         for (at, variable) in container.env.iter().enumerate() {
             if let Some(from) = &variable.value_from {
-                note(Site::Env(place, at), name(&from.config_map_key_ref), name(&from.secret_key_ref));
+                let [config_map, secret] =
+                    [&from.config_map_key_ref, &from.secret_key_ref].map(|it| it.as_ref().map(|it| &*it.name));
+                note(Site::Env(place, at), config_map, secret);
             }
         }
         for (at, from) in container.env_from.iter().enumerate() {

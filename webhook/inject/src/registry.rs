@@ -1,10 +1,19 @@
 //! Which registry an image comes from.
 
+use podshare_api::glob;
+
 const DOCKER_HUB: &str = "docker.io";
 
 /// Whether `image` is pulled from `registry`, a host with an optional port.
+///
+/// As the kubelet matches a credential to an image, the ports must be equal, and a `*` stays within one part of the host.
 pub(crate) fn serves(registry: &str, image: &str) -> bool {
-    !image.is_empty() && canonical(host(image)).eq_ignore_ascii_case(canonical(registry))
+    let [registry, actual] = [registry, host(image)].map(|it| canonical(it).to_ascii_lowercase());
+    let [(pattern, wanted_port), (host, port)] = [&registry, &actual].map(|it| it.rsplit_once(':').unwrap_or((it, "")));
+    !image.is_empty()
+        && port == wanted_port
+        && host.split('.').count() == pattern.split('.').count()
+        && pattern.split('.').zip(host.split('.')).all(|(pattern, part)| glob(pattern, part))
 }
 
 /// As container runtimes read it: the first component is a host only if it could not be a user on Docker Hub.
@@ -22,7 +31,7 @@ mod tests {
     use super::serves;
 
     #[test]
-    fn an_image_belongs_to_exactly_its_host() {
+    fn an_image_belongs_to_its_host_and_to_the_patterns_that_the_kubelet_would_match() {
         for (registry, image, expected) in [
             ("docker.io", "nginx", true),
             ("docker.io", "nginx:1.27", true),
@@ -36,6 +45,18 @@ mod tests {
             ("harbor.example.com", "harbor.example.com.example.org/a", false),
             ("harbor.example.com", "harbor.example.com", false),
             ("localhost:5000", "localhost:5000/a", true),
+            ("*.dkr.ecr.*.amazonaws.com", "123456789012.dkr.ecr.eu-west-1.amazonaws.com/a:1", true),
+            ("*.dkr.ecr.*.amazonaws.com", "1.dkr.ecr.cn-north-1.amazonaws.com.cn/a", false),
+            ("*.example.com", "example.com/a", false),
+            ("*.example.com", "a.b.example.com/a", false),
+            ("*.example.com", "a.example.com:5000/a", false),
+            ("*.example.com:5000", "a.example.com:5000/a", true),
+            ("registry.*", "registry.local:5000/a", false),
+            ("*-docker.pkg.dev", "europe-west1-docker.pkg.dev/a", true),
+            ("*-docker.pkg.dev", "docker.pkg.dev/a", false),
+            ("*.io", "nginx", true),
+            ("*.docker.io", "nginx", false),
+            ("*", "quay.io/a", false),
         ] {
             assert_eq!(serves(registry, image), expected, "{image} from {registry}");
         }

@@ -1,7 +1,7 @@
 //! What injection needs to know of a Share, and of the objects in a namespace.
 
 use podshare_api::{
-    Condition, Digest, Exposure, Failure, Inject, InjectPart, Kind, Namespace, Selector, ShareStatus, SourceInPlace,
+    Changes, Condition, Digest, Exposure, Failure, Inject, Kind, Namespace, Selector, ShareStatus, SourceInPlace,
     StringMap, Unusable, names,
 };
 
@@ -101,7 +101,7 @@ impl Rule {
     pub fn skip(&self, namespace: &Namespace, found: Found) -> Option<Skip> {
         self.standing(namespace, found)
             .skip(None)
-            .or_else(|| self.unusable_in(namespace).pop().map(Skip::UnusableContent))
+            .or_else(|| self.unusable_in(namespace).pop().map(|it| Skip::UnusableContent(it.part)))
     }
 
     pub(crate) fn standing(&self, namespace: &Namespace, found: Found) -> Standing<'_> {
@@ -126,11 +126,11 @@ impl Rule {
     }
 
     /// The parts of `inject` that would break the Pods of a namespace.
-    pub(crate) fn unusable_in(&self, namespace: &Namespace) -> Vec<InjectPart> {
+    pub(crate) fn unusable_in(&self, namespace: &Namespace) -> Vec<&Unusable> {
         let here = self.unusable.iter().filter(|it| it.overlays.iter().copied().eq(self.overlays_in(namespace)));
         // A namespace that fails for this reason has kept a sound copy.
         let has_kept_copy = || self.failures.reason(&namespace.name) == Some(Condition::INVALID_CONTENT);
-        here.filter(|_| !has_kept_copy()).map(|it| it.part).collect()
+        here.filter(|_| !has_kept_copy()).collect()
     }
 
     fn overlays_in(&self, namespace: &Namespace) -> impl Iterator<Item = usize> {
@@ -149,6 +149,19 @@ impl Rule {
             Some(_) => Found::OtherCopy,
             None => Found::Other,
         }
+    }
+
+    /// What a missing object was to this Share, by the annotations of the plain copy: one of its last versions, which
+    /// has been pruned, or nothing.
+    pub fn judge_missing(&self, namespace: &str, name: &str, plain: Option<&StringMap>) -> Found {
+        let (Found::Copy(now), was) =
+            (self.judge(namespace, &self.copy_name, plain), Digest::in_versioned_name(name, &self.copy_name))
+        else {
+            return Found::Nothing;
+        };
+        let changes = plain.and_then(|plain| plain.get(names::CHANGES)?.parse::<Changes>().ok()).unwrap_or_default();
+        let is_past = was.is_some() && was != now && changes.known.iter().any(|(digest, _)| *digest == was);
+        if is_past { Found::Copy(was) } else { Found::Nothing }
     }
 
     /// A valid volume name. Each `attempt` gives another, for Pods that use the earlier ones for something else.

@@ -3,7 +3,7 @@
 use podshare_api::{Digest, Inject, Injected, Namespace, PullSecret, names};
 
 use crate::{
-    Found, NotWanted, Pod, Rule,
+    Earlier, Found, NotWanted, Pod, Rule,
     pod::{Container, Text},
     references::{self, Reference},
     registry,
@@ -13,10 +13,12 @@ use crate::{
 pub(crate) struct Subject<'p> {
     pub pod: &'p Pod<'p>,
     pub namespace: &'p Namespace,
+    /// The entries that podshare added to it, or to the Pod that it was cloned from.
+    pub earlier: Earlier,
+    /// Those in its other entries.
     pub references: Vec<Reference<'p>>,
-    /// The record that the Pod came with, from an earlier admission or from the Pod that it was cloned from. It only
-    /// helps to recognise versioned names: the new record is made afresh.
-    earlier: Injected,
+    /// What it used then. That only helps to recognise versioned names: the new record is made afresh.
+    uses: Injected,
     skip_shares: Text<'p>,
     skip_containers: Text<'p>,
     always_skipped: &'p [String],
@@ -27,18 +29,20 @@ pub(crate) struct Subject<'p> {
 pub(crate) struct Wanted<'r> {
     pub inject: &'r Inject,
     pub pull_secret: bool,
-    /// It has an `envFrom` or `volume`, and some container takes it.
+    /// It has variables or mounts, and some container takes it.
     pub containers: bool,
 }
 
 impl<'p> Subject<'p> {
     pub fn new(pod: &'p Pod<'p>, namespace: &'p Namespace, always_skipped: &'p [String]) -> Self {
-        let earlier = pod.annotation(names::INJECTED_SHARES).and_then(|record| serde_json::from_str(&record).ok());
+        let (earlier, mut references) = (Earlier::of(pod), references::of(pod));
+        references.retain(|reference| !earlier.contains(reference.site.entry()));
         Self {
             pod,
             namespace,
-            references: references::of(pod),
-            earlier: earlier.unwrap_or_default(),
+            earlier,
+            references,
+            uses: pod.record(names::INJECTED_SHARES),
             skip_shares: pod.annotation(names::SKIP_SHARES).unwrap_or_default(),
             skip_containers: pod.annotation(names::SKIP_CONTAINERS).unwrap_or_default(),
             always_skipped,
@@ -79,6 +83,13 @@ impl<'p> Subject<'p> {
             || images.any(|image| secret.registries.iter().any(|registry| registry::serves(registry, image)))
     }
 
+    /// The name that a reference had before an earlier admission pointed it at a version.
+    pub fn as_written<'a>(&self, reference: &Reference<'a>) -> &'a str {
+        let mut uses = self.uses.values().filter(|used| (used.kind, &*used.name) == (reference.kind, reference.name));
+        let plain = uses.find_map(|used| reference.name.strip_suffix(used.digest?.as_str())?.strip_suffix('-'));
+        plain.filter(|_| !reference.is_pull_secret()).unwrap_or(reference.name)
+    }
+
     /// Whether a reference is to this Share's copy, under its plain name or as any version of it.
     pub fn refers_to_copy<'r>(
         &self,
@@ -86,20 +97,15 @@ impl<'p> Subject<'p> {
         rule: &'r Rule,
         find: &mut impl FnMut(&'r Rule, &str) -> Found,
     ) -> bool {
-        if reference.kind != rule.kind {
-            return false;
-        }
-        if reference.name == rule.copy_name {
-            return true;
-        }
-        if reference.is_pull_secret() || Digest::in_versioned_name(reference.name, &rule.copy_name).is_none() {
-            return false;
-        }
-        // The name has the form NAME-DIGEST, but so have the namespace's own objects from kustomize. The Pod's record
-        // tells them apart, unless a clone has dropped it; then it is ours if nobody else's object has either name.
-        let recorded = self.earlier.get(&rule.share).is_some_and(|used| used.name == reference.name);
-        let mut is_free = |name: &str| matches!(find(rule, name), Found::Copy(_) | Found::Nothing);
-        (recorded || (rule.versioned && is_free(&rule.copy_name))) && is_free(reference.name)
+        // The namespace's own objects from kustomize have the form NAME-DIGEST too, and may not exist yet.
+        let mut is_version = || {
+            rule.versioned
+                && !reference.is_pull_secret()
+                && Digest::in_versioned_name(reference.name, &rule.copy_name).is_some()
+                && matches!(find(rule, reference.name), Found::Copy(_))
+        };
+        reference.kind == rule.kind
+            && (reference.name == rule.copy_name || self.as_written(reference) == rule.copy_name || is_version())
     }
 }
 

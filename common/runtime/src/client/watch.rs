@@ -48,6 +48,8 @@ impl<U> Default for Change<U> {
     }
 }
 
+type Scoped<U> = BoxStream<'static, (Option<String>, Option<Change<U>>)>;
+
 impl Client {
     /// Follows a query, giving what `keep` makes of each object.
     ///
@@ -74,11 +76,33 @@ impl Client {
         query: Query,
         check: Check,
         keep: impl Fn(T) -> U + Send + Sync + 'static,
-    ) -> BoxStream<'static, (Option<String>, Option<Change<U>>)> {
+    ) -> Scoped<U> {
+        self.watch_each(scope, query, check, keep, |namespace| namespace.is_some_and(|it| it != scope.own_namespace))
+    }
+
+    /// Like [`Self::watch_scoped`], for a right that podshare can do without: any watch that is forbidden only warns.
+    pub fn watch_optional<T: DeserializeOwned, U: Send + 'static>(
+        &self,
+        scope: &Scope,
+        query: Query,
+        check: Check,
+        keep: impl Fn(T) -> U + Send + Sync + 'static,
+    ) -> Scoped<U> {
+        self.watch_each(scope, query, check, keep, |_| true)
+    }
+
+    fn watch_each<T: DeserializeOwned, U: Send + 'static>(
+        &self,
+        scope: &Scope,
+        query: Query,
+        check: Check,
+        keep: impl Fn(T) -> U + Send + Sync + 'static,
+        is_dispensable: impl Fn(Option<&str>) -> bool,
+    ) -> Scoped<U> {
         let keep = Arc::new(keep);
         let watches = watched(scope).into_iter().map(|namespace| {
             let query = query.clone().within(namespace);
-            let dispensable = namespace.is_some_and(|namespace| namespace != scope.own_namespace);
+            let dispensable = is_dispensable(namespace);
             let (keep, namespace) = (keep.clone(), namespace.map(str::to_owned));
             let watcher = Watcher { dispensable, ..Watcher::new(self, query, check.sibling(), move |item| keep(item)) };
             watcher.into_stream().map(move |change| (namespace.clone(), change))

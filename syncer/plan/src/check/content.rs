@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use podshare_api::{Content, Entry, EnvFrom, Exposure, InjectPart, Kind, Volume};
+use podshare_api::{Content, Entry, EnvFrom, Exposure, InjectPart, Kind};
 
 use super::{pem, validation::Validations};
 
@@ -14,7 +14,7 @@ const LARGEST_ENVIRONMENT: usize = 2 << 20;
 const VARIABLE_OVERHEAD: usize = 9;
 
 /// One thing that is checked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Check {
     /// `spec.validations`.
     Validations,
@@ -22,7 +22,8 @@ pub enum Check {
     Type,
     /// That `tls.crt` and `tls.key` parse and match.
     KeyPair,
-    Inject(InjectPart),
+    /// A part of `inject`; with a key, only its entries that name that key.
+    Inject(InjectPart, String),
 }
 
 /// What the checks found in one target's content.
@@ -41,27 +42,34 @@ impl Verdict {
         let (inject, bytes) = (exposure.inject.as_ref(), |key| content.entries.get(key).map(Entry::bytes));
         let pair = bytes("tls.crt").zip(bytes("tls.key")).map(|(chain, key)| pem::check_pair(&chain, &key));
         let has_key_pair = pair == Some(Ok(())) && content.secret_type.as_deref() == Some("kubernetes.io/tls");
-        let pulls = inject.is_some_and(|it| it.image_pull_secret.is_some());
+        let pulls = validations.pulls || inject.is_some_and(|it| it.image_pull_secret.is_some());
+        let whole = |part| Check::Inject(part, String::new());
         let flaws = [
             (Check::Validations, validations.flaw(content)),
             (Check::Type, of_type(content)),
             (Check::KeyPair, pair.and_then(Result::err).map(Into::into)),
-            (Check::Inject(InjectPart::ImagePullSecret), of_pull_secret(content).filter(|_| pulls)),
-            (Check::Inject(InjectPart::EnvFrom), inject.and_then(|it| of_variables(content, it.env_from.as_ref()?))),
-            (Check::Inject(InjectPart::Volume), inject.and_then(|it| of_volume(content, it.volume.as_ref()?))),
+            (whole(InjectPart::ImagePullSecret), of_pull_secret(content).filter(|_| pulls)),
+            (whole(InjectPart::EnvFrom), inject.and_then(|it| of_variables(content, it.env_from.as_ref()?))),
         ];
-        let flaws: BTreeMap<_, _> = flaws.into_iter().filter_map(|(check, flaw)| Some((check, flaw?))).collect();
+        let env = inject.into_iter().flat_map(|it| &it.env).filter_map(|variable| {
+            let key = variable.key.as_ref()?;
+            Some((Check::Inject(InjectPart::Env, key.clone()), of_env(content, &variable.name, key)))
+        });
+        let mounts = inject.into_iter().flat_map(|it| it.mounts()).map(|mount| &mount.sub_path);
+        let mounts = mounts.map(|key| (Check::Inject(InjectPart::Volume, key.clone()), of_mount(content, key)));
+        let flaws = flaws.into_iter().chain(env).chain(mounts);
+        let flaws: BTreeMap<_, _> = flaws.filter_map(|(check, flaw)| Some((check, flaw?))).collect();
         Self { overlays: if flaws.is_empty() { Vec::new() } else { overlays.into() }, flaws, has_key_pair }
     }
 
     /// Whether it passes a check, so that there is something to lose.
-    pub(super) fn passes(&self, check: Check) -> bool {
-        if check == Check::KeyPair { self.has_key_pair } else { !self.flaws.contains_key(&check) }
+    pub(super) fn passes(&self, check: &Check) -> bool {
+        if *check == Check::KeyPair { self.has_key_pair } else { !self.flaws.contains_key(check) }
     }
 
     /// The first flaw that counts, and where it is.
-    pub(super) fn first(&self, counts: impl Fn(Check) -> bool) -> Option<String> {
-        let (_, flaw) = self.flaws.iter().find(|(check, _)| counts(**check))?;
+    pub(super) fn first(&self, counts: impl Fn(&Check) -> bool) -> Option<String> {
+        let (_, flaw) = self.flaws.iter().find(|(check, _)| counts(check))?;
         let overlays: Vec<_> = self.overlays.iter().map(|at| format!("overlays[{at}]")).collect();
         Some(if overlays.is_empty() { flaw.clone() } else { format!("with {}, {flaw}", overlays.join(" and ")) })
     }
@@ -79,29 +87,48 @@ fn of_type(content: &Content) -> Option<String> {
 
 fn of_pull_secret(content: &Content) -> Option<String> {
     let name = content.secret_type.as_deref().filter(|_| !content.is_pull_secret())?;
-    Some(format!("the kubelet ignores the type {name}; inject.imagePullSecret needs kubernetes.io/dockerconfigjson"))
+    Some(format!(
+        "the kubelet ignores the type {name}; inject.imagePullSecret and serviceAccounts need kubernetes.io/dockerconfigjson"
+    ))
+}
+
+/// Variables cannot see a ConfigMap's `binaryData`.
+fn is_seen(content: &Content, entry: &Entry) -> bool {
+    content.kind == Kind::Secret || matches!(entry, Entry::Text(_))
+}
+
+/// Why no process could start with this value in a variable whose name has this length.
+fn of_variable(name_length: usize, entry: &Entry) -> Option<String> {
+    match str::from_utf8(&entry.bytes()) {
+        Err(_) => Some("is no UTF-8".into()),
+        Ok(text) if text.contains('\0') => Some("has a NUL byte".into()),
+        Ok(text) => (name_length + 1 + text.len() > LONGEST_VARIABLE)
+            .then(|| format!("is over {LONGEST_VARIABLE} bytes with its name")),
+    }
 }
 
 fn of_variables(content: &Content, EnvFrom { prefix, .. }: &EnvFrom) -> Option<String> {
-    // Variables cannot see a ConfigMap's `binaryData`.
-    let is_seen = |entry: &Entry| content.kind == Kind::Secret || matches!(entry, Entry::Text(_));
     let mut total = 0;
-    for (key, entry) in content.entries.iter().filter(|(_, entry)| is_seen(entry)) {
-        let (value, size) = (entry.bytes(), prefix.len() + key.len() + 1 + entry.size());
-        total += size + VARIABLE_OVERHEAD;
-        let flaw = match str::from_utf8(&value) {
-            Err(_) => "is no UTF-8".into(),
-            Ok(text) if text.contains('\0') => "has a NUL byte".into(),
-            Ok(_) if size > LONGEST_VARIABLE => format!("is over {LONGEST_VARIABLE} bytes with its name"),
-            Ok(_) => continue,
-        };
-        return Some(format!("key {key:?} {flaw}, so inject.envFrom cannot make a variable of it"));
+    for (key, entry) in content.entries.iter().filter(|(_, entry)| is_seen(content, entry)) {
+        total += prefix.len() + key.len() + 1 + entry.size() + VARIABLE_OVERHEAD;
+        if let Some(flaw) = of_variable(prefix.len() + key.len(), entry) {
+            return Some(format!("key {key:?} {flaw}, so inject.envFrom cannot make a variable of it"));
+        }
     }
     (total > LARGEST_ENVIRONMENT)
         .then(|| format!("the variables of inject.envFrom take {total} bytes, and Linux allows {LARGEST_ENVIRONMENT}"))
 }
 
-fn of_volume(content: &Content, Volume { sub_path: key, .. }: &Volume) -> Option<String> {
-    (!key.is_empty() && !content.entries.contains_key(key))
-        .then(|| format!("key {key:?} is missing, and inject.volume.subPath names it"))
+fn of_env(content: &Content, name: &str, key: &str) -> Option<String> {
+    let flaw = match content.entries.get(key) {
+        None => "is missing".into(),
+        Some(entry) if !is_seen(content, entry) => "is in binaryData".into(),
+        Some(entry) => of_variable(name.len(), entry)?,
+    };
+    Some(format!("key {key:?} {flaw}, so inject.env cannot make {name} of it"))
+}
+
+fn of_mount(content: &Content, sub_path: &str) -> Option<String> {
+    (!sub_path.is_empty() && !content.entries.contains_key(sub_path))
+        .then(|| format!("key {sub_path:?} is missing, and a subPath in inject names it"))
 }

@@ -27,15 +27,16 @@ impl Judge<'_> {
         if Some(revision) == self.stable {
             return None;
         }
-        let is_lost = |verdicts: &Verdicts, check| {
+        let is_lost = |verdicts: &Verdicts, check: &Check| {
             self.stable.into_iter().chain(self.candidate).any(|served| self.passes(verdicts, served, check))
         };
         let is_unseen = self.verdicts(revision).next().is_none();
         let flaw = self.all().chain(is_unseen.then_some(&self.checks.bases)).find_map(|verdicts| {
             let verdict = verdicts.get(&revision)?;
             // An overlay may supply what a validation asks for, so of the object alone only a loss counts.
-            let flaw = verdict.first(|check| (check == Check::Validations && !is_unseen) || is_lost(verdicts, check));
-            let drops_pair = !verdict.has_key_pair && is_lost(verdicts, Check::KeyPair) && self.has_same_spec(revision);
+            let flaw = verdict.first(|check| (*check == Check::Validations && !is_unseen) || is_lost(verdicts, check));
+            let drops_pair =
+                !verdict.has_key_pair && is_lost(verdicts, &Check::KeyPair) && self.has_same_spec(revision);
             flaw.or(drops_pair.then(|| RETYPED.into()))
         });
         let flaw = flaw.or_else(|| self.changes_immutable(revision))?;
@@ -44,7 +45,7 @@ impl Judge<'_> {
 
     /// What is wrong with a revision that is served all the same. A `tls.crt` that never was sound may be meant so.
     pub fn flaw(&self, revision: Revision) -> Option<Problem> {
-        let flaw = self.verdicts(revision).find_map(|verdict| verdict.first(|check| check != Check::KeyPair))?;
+        let flaw = self.verdicts(revision).find_map(|verdict| verdict.first(|check| *check != Check::KeyPair))?;
         Some(Problem::new(Condition::INVALID_CONTENT, format!("in revision {revision}, {flaw}")))
     }
 
@@ -57,15 +58,17 @@ impl Judge<'_> {
     pub fn unusable(&self, revision: Revision) -> Vec<Unusable> {
         let mut unusable = BTreeSet::new();
         for Verdict { flaws, overlays, .. } in self.verdicts(revision) {
-            let parts =
-                flaws.keys().filter_map(|check| if let Check::Inject(part) = check { Some(*part) } else { None });
-            unusable.extend(parts.map(|part| Unusable { part, overlays: overlays.clone() }));
+            for check in flaws.keys() {
+                if let Check::Inject(part, key) = check {
+                    unusable.insert(Unusable { part: *part, key: key.clone(), overlays: overlays.clone() });
+                }
+            }
         }
         unusable.into_iter().collect()
     }
 
     /// Whether a revision that is served passes a check, so that there is something to lose.
-    fn passes(&self, verdicts: &Verdicts, served: Revision, check: Check) -> bool {
+    fn passes(&self, verdicts: &Verdicts, served: Revision, check: &Check) -> bool {
         match (check, served) {
             (Check::KeyPair, Revision::UNKNOWN) => self.targets.expiry().is_some(),
             (_, Revision::UNKNOWN) => true,

@@ -55,7 +55,7 @@ impl Checks {
         }
         let varied = self.varies();
         if generation != self.generation || self.recipes.is_empty() {
-            self.validations = Validations::new(&spec.share().validations);
+            self.validations = Validations::new(spec.share());
             self.known.clear();
         }
         self.known.retain(|(revision, _), _| recipes.contains_key(revision));
@@ -110,7 +110,7 @@ impl Checks {
 ///
 /// A namespace's labels can change what it gets of a revision that has long passed its checks.
 pub fn regression(spec: &Spec, recipe: &Recipe, old: &Content, new: &Content) -> Option<Problem> {
-    let validations = Validations::new(&spec.share().validations);
+    let validations = Validations::new(spec.share());
     let verdict = |content| Verdict::new(content, &recipe.exposure, &validations, &[]);
     let old = verdict(old);
     let flaw = verdict(new).first(|check| old.passes(check))?;

@@ -1,6 +1,6 @@
 //! `spec.validations`. A parser's own words may quote a value, so only the line of an error is passed on.
 
-use podshare_api::{Content, Format, Validation};
+use podshare_api::{Content, Format, ShareSpec, Validation};
 use regex::bytes::{Regex, RegexBuilder};
 use serde::de::IgnoredAny;
 use serde_saphyr::{NonFiniteFloatPolicy, Options};
@@ -10,26 +10,32 @@ use super::pem;
 /// The most memory that one compiled pattern may take. It bounds the time for each byte of a value too.
 const LARGEST_PATTERN: usize = 1 << 20;
 
-/// A spec's validations, with their patterns compiled.
+/// What a spec demands of every revision.
 #[derive(Clone, Default)]
-pub struct Validations(Vec<(Validation, Option<Result<Regex, regex::Error>>)>);
+pub struct Validations {
+    /// With their patterns compiled.
+    listed: Vec<(Validation, Option<Result<Regex, regex::Error>>)>,
+    /// Whether ServiceAccounts list the copy as a pull secret.
+    pub pulls: bool,
+}
 
 impl Validations {
-    pub fn new(validations: &[Validation]) -> Self {
+    pub fn new(spec: &ShareSpec) -> Self {
         let compile = |pattern: &str| RegexBuilder::new(pattern).size_limit(LARGEST_PATTERN).build();
         // It is compiled alone first, because `a)|(b` would pair up with the added brackets.
         let whole = |pattern: &str| compile(pattern).and_then(|_| compile(&format!(r"\A(?:{pattern})\z")));
-        Self(validations.iter().map(|it| (it.clone(), it.pattern.as_deref().map(whole))).collect())
+        let listed = spec.validations.iter().map(|it| (it.clone(), it.pattern.as_deref().map(whole))).collect();
+        Self { listed, pulls: !spec.service_accounts.is_empty() }
     }
 
     /// Whether one of them is about this key.
     pub fn names(&self, key: &str) -> bool {
-        self.0.iter().any(|(validation, _)| validation.key == key)
+        self.listed.iter().any(|(validation, _)| validation.key == key)
     }
 
     /// What is wrong by the first that fails.
     pub fn flaw(&self, content: &Content) -> Option<String> {
-        self.0.iter().enumerate().find_map(|(at, (Validation { key, format, .. }, pattern))| {
+        self.listed.iter().enumerate().find_map(|(at, (Validation { key, format, .. }, pattern))| {
             let flaw = match (content.entries.get(key).map(|entry| entry.bytes()), pattern) {
                 (_, Some(Err(regex::Error::CompiledTooBig(_)))) => {
                     "has a pattern that is too large; shorten its repeats".into()

@@ -222,7 +222,19 @@ impl Current {
             })
         });
         let was_taken_off = restart.is_some_and(|entry| entry.unselected) && pod.use_of(share).is_none();
-        of_plain.chain(of_others).chain(was_taken_off.then_some(Holds::Current)).max()
+        let has_values = used.is_some() && self.gives_values() && self.exposure().selects(&pod.labels);
+        of_plain.chain(of_others).chain((was_taken_off || has_values).then_some(Holds::Current)).max()
+    }
+
+    /// Whether `inject.env` has a fixed value, which a Pod holds with no reference to the copy.
+    fn gives_values(&self) -> bool {
+        self.exposure().inject.iter().flat_map(|inject| &inject.env).any(|variable| variable.value.is_some())
+    }
+
+    /// Whether such values are all that a Pod has of the Share, so that it sees no change of content.
+    pub(super) fn gives_only_values(&self, pod: &Pod) -> bool {
+        let is_given = |used: &Use| pod.references.iter().any(|it| it.kind == used.kind && *it.name == used.name);
+        self.gives_values() && self.use_by(pod).is_some_and(|used| !is_given(used))
     }
 
     /// What a Pod recorded of the copy: under this Share, or under the one that had the copy before.

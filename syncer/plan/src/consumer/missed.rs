@@ -25,9 +25,10 @@ pub fn note_lack(
 ) {
     let is_served = copy.injects && copy.settled.is_some() && copy.use_by(pod).is_none();
     let lacks = is_served
-        && serde_json::from_str(json).is_ok_and(|whole| {
+        && serde_json::from_str(json).is_ok_and(|mut whole: podshare_inject::Pod<'_>| {
+            whole.adopt_entries();
             let outcome = podshare_inject::inject(&whole, namespace, [rule], skip_containers, |_, _| Found::Copy(None));
-            outcome.patch.iter().any(|operation| operation.path().as_str().starts_with("/spec"))
+            !outcome.additions.is_empty()
         });
     pod.lacks.extend(lacks.then(|| rule.share.as_str().into()));
 }

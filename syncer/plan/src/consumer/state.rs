@@ -75,7 +75,8 @@ impl Finding {
         let case = Case::new(key, consumer, copy, now);
         let is_consumer = case.is_consumer();
         let is_exposed_anew = case.is_exposed_anew(is_consumer);
-        let is_changed = is_exposed_anew || (is_consumer && copy.is_changed);
+        let sees_content = consumer.pods.is_empty() || consumer.pods.iter().any(|pod| !copy.gives_only_values(pod));
+        let is_changed = is_exposed_anew || (is_consumer && copy.is_changed && sees_content);
         if !is_consumer {
             return (is_changed && !copy.is_reached).then(|| Self { is_changed, ..Self::default() });
         }

@@ -15,7 +15,7 @@ mod unwanted;
 pub use goal::{Goal, Rendered};
 pub use index::{OwnerOf, ReadBy, Reader, ShareIndex};
 pub use prune_record::PruneRecord;
-pub use references::References;
+pub use references::{References, is_over};
 pub use seen::{Seen, Shape, is_newer};
 pub use serve::{How, Next, Target, Write};
 pub use unwanted::Disposal;

@@ -4,8 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use podshare_api::{Digest, Kind};
+use podshare_api::{Digest, Kind, names};
 use serde_json::Value;
+
+use crate::account;
 
 /// The Secrets and ConfigMaps that the objects of one namespace name, each with the first object that does.
 #[derive(Debug, Default)]
@@ -18,7 +20,13 @@ impl References {
         let namespace = metadata["namespace"].as_str().unwrap_or_default();
         match kind {
             _ if is_over(kind, object) => return,
-            "ServiceAccount" => walk("", object, namespace, &mut named),
+            "ServiceAccount" => {
+                walk("imagePullSecrets", &object["imagePullSecrets"], namespace, &mut named);
+                // An entry that podshare added would otherwise keep its own copy for ever.
+                let marks = account::marks(metadata["annotations"][names::PULL_SECRETS].as_str());
+                named.retain(|(_, name)| !marks.contains_key(*name));
+                walk("secrets", &object["secrets"], namespace, &mut named);
+            }
             _ => walk("", &object["spec"], namespace, &mut named),
         }
         if kind == "Ingress" {
@@ -48,7 +56,8 @@ pub(crate) fn within(part: &Value) -> impl Iterator<Item = (Kind, &str)> {
     named.into_iter()
 }
 
-fn is_over(kind: &str, object: &Value) -> bool {
+/// Whether a Pod, Job or ReplicaSet will start no container again, unless somebody asks.
+pub fn is_over(kind: &str, object: &Value) -> bool {
     let items = |pointer| object.pointer(pointer).and_then(Value::as_array).into_iter().flatten();
     let has_ended = |state: &Value| matches!(state.as_str(), Some("Succeeded" | "Complete" | "Failed"));
     match kind {

@@ -44,7 +44,9 @@ impl Decision {
         let unpruned = targets.notable().find_map(|(_, state)| state.prune_problem.as_ref());
         let notices =
             step.bad_approval.clone().into_iter().chain(unpruned.map(|why| format!("an unwanted copy stays: {why}")));
-        summary.conditions = status::conditions(&summary, is_busy, pin, problem, &Vec::from_iter(notices), now);
+        let of_accounts = targets.notable().find_map(|(_, state)| state.account_problem.as_deref());
+        summary.conditions =
+            status::conditions(&summary, is_busy, pin, problem, of_accounts, &Vec::from_iter(notices), now);
         if summary.consumers.is_some() {
             let condition = status::pods_up_to_date(stored, &summary, self.blindness(input, &step), targets, now);
             summary.conditions.push(condition);

@@ -121,3 +121,16 @@ fn a_pod_is_outdated_by_its_record_where_the_copy_is_lost() {
     apps.copy = Current::new(apps.copy.settings.clone(), true, &[], None);
     assert_eq!((holds(&apps), apps.plan()), (Some(Outdated), Plan::default()));
 }
+
+#[test]
+fn a_pod_with_only_fixed_values_is_a_consumer_that_no_change_of_content_reaches() {
+    let mut apps = Apps::with(WEB, 1);
+    apps.change(WEB, 0, |pod| pod.references = [].into());
+    let inject = |value: &str| serde_json::from_value(json!({"env": [{"name": "A", "value": value}]})).unwrap();
+    let settings = apps.settings();
+    [&mut settings.first, &mut settings.before, &mut settings.after].into_iter().for_each(|it| it.inject = inject("1"));
+    apps.edit(1);
+    assert_eq!((holds(&apps), apps.finding(WEB).is_tried, apps.plan().restarts.len()), (CURRENT, false, 0));
+    apps.settings().after.inject = inject("2");
+    assert_eq!((holds(&apps), apps.finding(WEB).is_tried, apps.plan().restarts.len()), (Some(Outdated), true, 1));
+}

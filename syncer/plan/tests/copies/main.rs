@@ -1,6 +1,7 @@
 //! What is written and pruned: in one namespace, over a history of edits, and by what uses a copy.
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod accounts;
 mod histories;
 mod namespace;
 mod references;

@@ -26,11 +26,22 @@ impl Image {
             found.map(str::trim).with_context(|| format!("the Dockerfile has no {name}"))
         };
         let entry_point: [String; 1] = serde_json::from_str(instruction("ENTRYPOINT")?)?;
-        let libraries = output(Command::new("ldd").arg(binary))?;
+        let config = json!({"User": instruction("USER")?, "Entrypoint": entry_point});
+        Self { files: Vec::new(), config }.with_file(binary, &entry_point[0])
+    }
+
+    /// Adds a program from `PATH` as `/NAME`.
+    pub fn with(self, program: &str) -> Result<Self> {
+        self.with_file(&Tools::on_path().path(program)?, &format!("/{program}"))
+    }
+
+    /// Adds a program, and the libraries that it needs.
+    fn with_file(mut self, program: &Path, target: &str) -> Result<Self> {
+        let libraries = output(Command::new("ldd").arg(program))?;
         let libraries = libraries.split_whitespace().filter(|word| word.starts_with('/'));
-        let mut files: Vec<_> = libraries.map(|path| (path.into(), path.into())).collect();
-        files.push((binary.to_owned(), entry_point[0].clone().into()));
-        Ok(Self { files, config: json!({"User": instruction("USER")?, "Entrypoint": entry_point}) })
+        self.files.extend(libraries.map(|path| (path.into(), path.into())));
+        self.files.push((program.to_owned(), target.into()));
+        Ok(self)
     }
 
     /// A static busybox that runs a shell script.

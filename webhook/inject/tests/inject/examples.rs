@@ -7,25 +7,25 @@ use podshare_api::{
 use podshare_inject::{Exemption, Found, NotWanted, Rule, Skip, Verdict};
 use serde_json::{Value, json};
 
-use crate::{NEW, OLD, admit, app, copies_at, pod, rule};
+use crate::{NEW, admit, app, copies_at, pod, rule};
 
-fn env(share: &str) -> Rule {
+pub fn env(share: &str) -> Rule {
     rule(share, ConfigMap, json!({"envFrom": {}}))
 }
 
-fn volume(share: &str, priority: i32) -> Rule {
+pub fn volume(share: &str, priority: i32) -> Rule {
     rule(share, ConfigMap, json!({"volume": {"mountPath": "/etc/app"}, "priority": priority}))
 }
 
-fn versioned(rule: Rule) -> [Rule; 1] {
+pub fn versioned(rule: Rule) -> [Rule; 1] {
     [Rule { versioned: true, ..rule }]
 }
 
-fn from(name: &str) -> Value {
+pub fn from(name: &str) -> Value {
     json!({"configMapRef": {"name": name}})
 }
 
-fn record(pod: &Value, key: &str) -> Value {
+pub fn record(pod: &Value, key: &str) -> Value {
     pod["metadata"]["annotations"][key].as_str().map_or(Value::Null, |text| serde_json::from_str(text).unwrap())
 }
 
@@ -167,35 +167,10 @@ fn the_plain_name_stands_in_for_a_version_that_does_not_exist() {
 }
 
 #[test]
-fn an_old_version_is_replaced_unless_it_is_the_namespaces_own_object() {
-    let (rules, old) = (versioned(env("a")), format!("a-{OLD}"));
-    let recorded = admit(&pod(json!({})), &rules, copies_at(OLD)).pod;
-    let stripped = pod(json!({"envFrom": [from(&old)]}));
-    for clone in [&recorded, &stripped] {
-        assert_eq!(app(&admit(clone, &rules, copies_at(NEW)).pod)["envFrom"], json!([from(&format!("a-{NEW}"))]));
-    }
-    assert_eq!(app(&admit(&recorded, &[env("a")], copies_at(NEW)).pod)["envFrom"], json!([from("a")]));
-    let own = |rule: &Rule, name: &str| if name == old { Found::Other } else { copies_at(NEW)(rule, name) };
-    assert_eq!(app(&admit(&stripped, &rules, own).pod)["envFrom"], json!([from(&format!("a-{NEW}")), from(&old)]));
-}
-
-#[test]
-fn a_record_that_a_pod_brings_along_is_not_believed() {
-    let mut clone = pod(json!({"envFrom": [from("own")]}));
-    let forged =
-        json!({"a": {"kind": "ConfigMap", "name": "own"}, "gone": {"kind": "Secret", "name": "x"}}).to_string();
-    clone["metadata"] = json!({"labels": {names::INJECTED: "true"}, "annotations": {names::INJECTED_SHARES: forged, names::SKIPPED: "{"}});
-    let pod = admit(&clone, &[env("a")], copies_at(NEW)).pod;
-    assert_eq!(app(&pod)["envFrom"], json!([from("a"), from("own")]));
-    assert_eq!(record(&pod, names::INJECTED_SHARES), json!({"a": {"kind": "ConfigMap", "name": "a", "digest": NEW}}));
-    assert_eq!(admit(&clone, &[], copies_at(NEW)).pod["metadata"], json!({"labels": {}, "annotations": {}}));
-}
-
-#[test]
 fn the_record_is_left_out_exactly_when_it_would_pass_the_annotation_limit() {
     let usual = admit(&pod(json!({})), &[env("a")], copies_at(NEW)).pod;
-    let ours =
-        names::INJECTED_SHARES.len() + usual["metadata"]["annotations"][names::INJECTED_SHARES].as_str().unwrap().len();
+    let annotations = usual["metadata"]["annotations"].as_object().unwrap();
+    let ours: usize = annotations.iter().map(|(key, value)| key.len() + value.as_str().unwrap().len()).sum();
     for excess in [0, 1] {
         let mut pod = pod(json!({}));
         pod["metadata"]["annotations"] = json!({"k": "\"".repeat(256 * 1024 - 1 - ours + excess)});

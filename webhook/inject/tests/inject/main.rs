@@ -1,14 +1,17 @@
 //! What a Pod gets, by example and by property.
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking")]
 
+mod eject;
+mod env;
 mod examples;
 mod mounts;
 mod properties;
 mod require;
+mod returning;
 mod served;
 
 use podshare_api::{Digest, Kind, Namespace};
-use podshare_inject::{Found, Lack, Rule, Verdict, inject};
+use podshare_inject::{Additions, Found, Lack, Rule, Verdict, inject};
 use proptest::{prelude::ProptestConfig, test_runner::RngSeed};
 use serde_json::{Value, json};
 
@@ -52,6 +55,7 @@ fn copies_at(digest: &str) -> impl Fn(&Rule, &str) -> Found {
 struct Admitted {
     pod: Value,
     patched: bool,
+    additions: Additions,
     warnings: Vec<String>,
     verdicts: Vec<Verdict>,
     awaited: Vec<String>,
@@ -73,5 +77,13 @@ fn admit_in(namespace: &Namespace, pod: &Value, rules: &[Rule], find: impl Fn(&R
     let verdicts = outcome.verdicts.into_iter().map(|(_, verdict)| verdict).collect();
     let (awaited, lacks) =
         (outcome.awaited.iter().map(|rule| rule.share.clone()).collect(), Vec::from_iter(outcome.lacks));
-    Admitted { pod, patched: !outcome.patch.is_empty(), warnings: outcome.warnings, verdicts, awaited, lacks }
+    Admitted {
+        pod,
+        patched: !outcome.patch.is_empty(),
+        additions: outcome.additions,
+        warnings: outcome.warnings,
+        verdicts,
+        awaited,
+        lacks,
+    }
 }

@@ -16,6 +16,8 @@ use crate::{NEW, OLD, admit, copies_at, items, rule};
 
 const LONG: &str = "a-share-with-a-name-of-63-characters-which-is-the-longest-there";
 const PATHS: &[&str] = &["/a", "/b", "/a/c", "/a/c/d"];
+const VARIABLES: &[&str] = &["X", "Y", "Z"];
+const VALUES: &[&str] = &["", "text", "$(X) -x", "$$(X)", "$$$(Y)$(Z)$", "$"];
 
 /// An object of these fields, less those that are `None`.
 fn object(fields: Vec<(&str, Option<Value>)>) -> Value {
@@ -34,22 +36,25 @@ fn object_name() -> impl Strategy<Value = String> {
 fn container(name: &'static str) -> impl Strategy<Value = Value> {
     let env_from = (select(&["configMapRef", "secretRef"]), object_name(), select(&["", "P_"]))
         .prop_map(|(kind, name, prefix)| json!({kind: {"name": name}, "prefix": prefix, "own": true}));
-    let env = (select(&["configMapKeyRef", "secretKeyRef"]), object_name())
-        .prop_map(|(kind, name)| json!({"name": "K", "valueFrom": {kind: {"name": name, "key": "k"}}}));
+    let reference = (select(&["configMapKeyRef", "secretKeyRef"]), object_name())
+        .prop_map(|(kind, name)| ("valueFrom", json!({kind: {"name": name, "key": "k"}})));
+    let value = prop_oneof![1 => reference, 3 => select(VALUES).prop_map(|value| ("value", json!(value)))];
+    let env = (subsequence(VARIABLES, 0..=3).prop_shuffle(), vec(value, 3)).prop_map(|(names, values)| {
+        let entry = |(name, (field, value)): (_, (&str, _))| json!({"name": name, field: value, "own": true});
+        names.into_iter().zip(values).map(entry).collect::<Value>()
+    });
     let mounts = subsequence(PATHS, 0..2).prop_map(|paths| {
         paths.iter().map(|path| json!({"name": "data", "mountPath": path, "own": true})).collect::<Value>()
     });
     let image = select(&["nginx", "quay.io/a"]);
-    (image, maybe(vec(env_from, 0..3)), maybe(vec(env, 0..2)), maybe(mounts)).prop_map(
-        move |(image, env_from, env, mounts)| {
-            let fixed =
-                vec![("name", Some(json!(name))), ("image", Some(json!(image))), ("future", Some(json!([{"é\n": 1}])))];
-            object([fixed, vec![("envFrom", env_from), ("env", env), ("volumeMounts", mounts)]].concat())
-        },
-    )
+    (image, maybe(vec(env_from, 0..3)), maybe(env), maybe(mounts)).prop_map(move |(image, env_from, env, mounts)| {
+        let fixed =
+            vec![("name", Some(json!(name))), ("image", Some(json!(image))), ("future", Some(json!([{"é\n": 1}])))];
+        object([fixed, vec![("envFrom", env_from), ("env", env), ("volumeMounts", mounts)]].concat())
+    })
 }
 
-fn pod() -> impl Strategy<Value = Value> {
+pub fn pod() -> impl Strategy<Value = Value> {
     let volumes =
         (subsequence(&["podshare-a", "podshare-b", "other"], 0..3), object_name()).prop_map(|(volumes, name)| {
             volumes
@@ -80,23 +85,35 @@ fn pod() -> impl Strategy<Value = Value> {
 
 fn share(name: &'static str) -> impl Strategy<Value = Rule> {
     let env_from = option::of(select(&["", "P_"]).prop_map(|prefix| json!({"prefix": prefix})));
-    let volume =
-        (select(PATHS), select(&["", "", "key"])).prop_map(|(path, key)| json!({"mountPath": path, "subPath": key}));
-    let volume = option::of(volume);
+    let mount = || {
+        (select(PATHS), select(&["", "", "/"]), select(&["", "", "key"]))
+            .prop_map(|(path, end, key)| json!({"mountPath": format!("{path}{end}"), "subPath": key}))
+    };
+    let mounts = (option::of(mount()), option::of(vec(mount(), 1..4).prop_map(Value::from)));
+    let value = prop_oneof![Just(("key", "k")), select(VALUES).prop_map(|value| ("value", value))];
+    let env = option::of((subsequence(VARIABLES, 1..=3), vec(value, 3)).prop_map(|(names, values)| {
+        names.into_iter().zip(values).map(|(name, (field, value))| json!({"name": name, field: value})).collect()
+    }));
     let pull = option::of(select(vec![json!({}), json!({"registries": ["quay.io"]})]));
     let selector = option::weighted(0.2, Just(json!({"matchLabels": {"tier": "web"}})));
-    let inject = option::weighted(0.8, (env_from, volume, pull, selector, -1..2));
+    let inject = option::weighted(0.8, (env, env_from, mounts, pull, selector, -1..2));
     (select(&Kind::ALL), inject, any::<(bool, bool)>()).prop_map(move |(kind, inject, (versioned, has_no_revision))| {
-        let inject = inject.map(|(env_from, volume, pull, selector, priority)| {
+        let inject = inject.map(|(env, env_from, (volume, mounts), pull, selector, priority)| {
             let pull = pull.filter(|_| kind == Kind::Secret && !versioned);
-            let parts = vec![("envFrom", env_from), ("volume", volume), ("imagePullSecret", pull)];
+            let parts = vec![
+                ("env", env),
+                ("envFrom", env_from),
+                ("volume", volume),
+                ("volumeMounts", mounts),
+                ("imagePullSecret", pull),
+            ];
             object([parts, vec![("podSelector", selector), ("priority", Some(json!(priority)))]].concat())
         });
         Rule { versioned, has_no_revision, ..rule(name, kind, inject.into()) }
     })
 }
 
-fn shares() -> impl Strategy<Value = Vec<Rule>> {
+pub fn shares() -> impl Strategy<Value = Vec<Rule>> {
     // The last claims the name of the first one's copies.
     let rival = share("rival").prop_map(|rule| Rule { copy_name: "a".into(), ..rule });
     (share("a"), share("b"), share("a.b"), share(LONG), rival)
@@ -104,7 +121,7 @@ fn shares() -> impl Strategy<Value = Vec<Rule>> {
 }
 
 /// A namespace that holds every copy but that of Share `b`.
-fn namespace(digest: &str) -> impl Fn(&Rule, &str) -> Found {
+pub fn namespace(digest: &str) -> impl Fn(&Rule, &str) -> Found {
     move |rule, name| match (&*rule.share, copies_at(digest)(rule, name)) {
         ("b", _) => Found::Nothing,
         ("rival", Found::Copy(_)) => Found::OtherCopy,
@@ -112,19 +129,31 @@ fn namespace(digest: &str) -> impl Fn(&Rule, &str) -> Found {
     }
 }
 
-/// Takes out what podshare may add, and what tells versions and kinds of emptiness apart.
+/// Takes out the fields that are null or empty, which are all the same to Kubernetes.
+pub fn without_blanks(value: &Value) -> Value {
+    let is_blank = |value: &Value| [json!(null), json!([]), json!({})].contains(value);
+    match value {
+        Value::Array(items) => items.iter().map(without_blanks).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, it)| (key.clone(), without_blanks(it))).filter(|(_, it)| !is_blank(it)).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+/// Takes out what podshare may add, and what tells versions apart.
 fn without_ours(value: &Value, key: &str) -> Value {
     let is_own = |item: &&Value| {
-        !["envFrom", "volumeMounts", "volumes", "imagePullSecrets"].contains(&key) || item["own"] == true
+        !["env", "envFrom", "volumeMounts", "volumes", "imagePullSecrets"].contains(&key) || item["own"] == true
     };
-    let is_empty = |value: &Value| [json!(null), json!([]), json!({})].contains(value);
     match value {
         Value::Array(items) => items.iter().filter(is_own).map(|item| without_ours(item, "")).collect(),
         Value::Object(fields) => fields
             .iter()
-            .filter(|(key, _)| ![names::INJECTED, names::INJECTED_SHARES, names::SKIPPED].contains(&key.as_str()))
+            .filter(|(key, _)| {
+                ![names::INJECTED, names::INJECTED_SHARES, names::ADDED, names::SKIPPED].contains(&key.as_str())
+            })
             .map(|(key, value)| (key.clone(), without_ours(value, key)))
-            .filter(|(_, value)| !is_empty(value))
             .collect(),
         Value::String(name) if key == "name" => name.trim_end_matches(['2', '4', '-']).into(),
         other => other.clone(),
@@ -132,7 +161,8 @@ fn without_ours(value: &Value, key: &str) -> Value {
 }
 
 fn distinct<'a>(list: &'a Value, field: &str) -> BTreeSet<&'a str> {
-    let values: BTreeSet<_> = items(list).iter().map(|item| item[field].as_str().unwrap()).collect();
+    let values: BTreeSet<_> =
+        items(list).iter().map(|item| item[field].as_str().unwrap().trim_end_matches('/')).collect();
     assert_eq!(values.len(), items(list).len(), "{field} repeats in {list}");
     values
 }
@@ -149,8 +179,9 @@ proptest! {
     }
 
     #[test]
-    fn the_patch_changes_nothing_but_our_entries(pod in pod(), shares in shares()) {
-        prop_assert_eq!(without_ours(&admit(&pod, &shares, namespace(NEW)).pod, ""), without_ours(&pod, ""));
+    fn the_pods_own_entries_are_never_changed_or_reordered(pod in pod(), shares in shares()) {
+        let admitted = admit(&pod, &shares, namespace(NEW)).pod;
+        prop_assert_eq!(without_blanks(&without_ours(&admitted, "")), without_blanks(&without_ours(&pod, "")));
     }
 
     #[test]
@@ -160,7 +191,7 @@ proptest! {
     }
 
     #[test]
-    fn volumes_stay_valid_and_the_containers_own_environment_stays_last(pod in pod(), shares in shares()) {
+    fn no_path_is_mounted_twice_volumes_stay_valid_and_the_containers_own_environment_stays_last(pod in pod(), shares in shares()) {
         let spec = &admit(&pod, &shares, namespace(NEW)).pod["spec"];
         let volumes = distinct(&spec["volumes"], "name");
         prop_assert!(volumes.iter().all(|name| name.len() <= 63 && !name.contains('.')), "{volumes:?}");
@@ -168,7 +199,33 @@ proptest! {
             distinct(&container["volumeMounts"], "mountPath");
             let mut added = items(&container["volumeMounts"]).iter().filter(|mount| mount["own"] != true);
             prop_assert!(added.all(|mount| volumes.contains(mount["name"].as_str().unwrap())));
-            prop_assert!(items(&container["envFrom"]).is_sorted_by_key(|entry| entry["own"] == true));
+            for list in ["env", "envFrom"] {
+                prop_assert!(items(&container[list]).is_sorted_by_key(|entry| entry["own"] == true));
+            }
         }
+    }
+
+    #[test]
+    fn a_pod_that_comes_back_to_other_shares_ends_up_as_a_fresh_one(pod in pod(), then in shares(), now in shares()) {
+        let stored = admit(&pod, &then, namespace("5555555555")).pod;
+        let [back, fresh] = [&stored, &pod].map(|pod| without_blanks(&admit(pod, &now, namespace(NEW)).pod));
+        prop_assert_eq!(back, fresh);
+    }
+
+    #[test]
+    fn what_a_later_webhook_adds_counts_as_if_it_had_been_there_first(
+        pod in pod(), shares in shares(), path in select(PATHS), name in select(VARIABLES),
+    ) {
+        let later = |pod: &Value| {
+            let mut pod = pod.clone();
+            let container = &mut pod["spec"]["containers"][0];
+            let [mounts, env] = ["volumeMounts", "env"].map(|list| items(&container[list]).to_vec());
+            container["volumeMounts"] = [mounts, vec![json!({"name": "later", "mountPath": path})]].concat().into();
+            container["env"] = [vec![json!({"name": name, "value": "later"})], env].concat().into();
+            pod
+        };
+        let between = later(&admit(&pod, &shares, namespace(NEW)).pod);
+        let [back, fresh] = [between, later(&pod)].map(|pod| without_blanks(&admit(&pod, &shares, namespace(NEW)).pod));
+        prop_assert_eq!(back, fresh);
     }
 }
