@@ -17,7 +17,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::{install::Install, keys::Keys, tracked::Tracked, usage::Usage};
-use crate::model::{World, workload};
+use crate::model::{
+    World,
+    workload::{self, Accounts},
+};
 
 /// kubectl's flags, which may stand before or after the command.
 #[derive(clap::Args)]
@@ -62,6 +65,14 @@ impl Cluster {
     pub async fn account(&self, namespace: &str, pod: &Value) -> Result<Option<ServiceAccount>, ApiError> {
         let address = Resource::SERVICE_ACCOUNT.named(Some(namespace), workload::account_of(pod));
         Ok(permitted(self.client.get(&address).await)?.flatten())
+    }
+
+    /// The ServiceAccounts of one namespace, or of all.
+    pub async fn accounts(&self, within: Option<&str>) -> Result<Accounts, ApiError> {
+        let keyed = |it: ServiceAccount| {
+            ([&it.metadata.namespace, &it.metadata.name].map(|part| part.clone().unwrap_or_default()).into(), it)
+        };
+        Ok(self.client.list(&Resource::SERVICE_ACCOUNT.all().within(within), keyed).await?.into_iter().collect())
     }
 
     /// The install's settings and every namespace, with no object yet.

@@ -104,9 +104,7 @@ pub fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
         }
     }
     for Written { object, document } in &manifests.pods {
-        let namespace = text_at(object, "/metadata/namespace").to_owned();
-        let account = manifests.accounts.get(&(namespace, workload::account_of(object).to_owned()));
-        preview.pod(object, account, document)?;
+        preview.pod(object, workload::find_account(&manifests.accounts, object), document)?;
     }
     if manifests.specs().next().is_none() {
         output::warn("the input holds no Share or FleetShare");

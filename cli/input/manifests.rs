@@ -35,7 +35,7 @@ pub struct Manifests {
     /// Each Pod, and the Pod that each workload would make.
     pub pods: Vec<Written<Value>>,
     /// By namespace and name.
-    pub accounts: BTreeMap<(String, String), core::ServiceAccount>,
+    pub accounts: workload::Accounts,
     /// The kinds that were passed over.
     pub skipped: BTreeSet<String>,
 }

@@ -38,12 +38,17 @@ impl World {
     ) -> Value {
         let mut account = account.cloned().map(Account::from).unwrap_or_default();
         account.name = workload::account_of(&pod).into();
+        workload::with_pull_secrets(pod, &self.account_after(shares, namespace, account))
+    }
+
+    /// An account with the entries of those Shares that target its namespace.
+    pub fn account_after(&self, shares: &[Share], namespace: &Namespace, mut account: Account) -> Account {
         for (share, rule) in self.rules(shares, namespace) {
             let has_copy = matches!(self.find(&rule, &namespace.name, &rule.copy_name), Found::Copy(_))
                 || rule.sources.iter().any(|source| *source.namespace == *namespace.name);
             account = account.after(&rule.share, Some(Wanted { spec: &share.spec, name: &rule.copy_name, has_copy }));
         }
-        workload::with_pull_secrets(pod, &account)
+        account
     }
 
     /// What the webhook makes of a new Pod with this account, given that injection is on for its namespace.

@@ -1,11 +1,29 @@
 //! Pods, and the kinds that make them.
 
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::ServiceAccount;
+use podshare_api::StringMap;
 use podshare_plan::account::Account;
 use podshare_runtime::Resource;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::json::items_at;
+use crate::json::{items_at, text_at};
+
+/// ServiceAccounts, by namespace and name.
+pub type Accounts = BTreeMap<(String, String), ServiceAccount>;
+
+/// A Pod's among them.
+pub fn find_account<'a>(accounts: &'a Accounts, pod: &Value) -> Option<&'a ServiceAccount> {
+    accounts.get(&(text_at(pod, "/metadata/namespace").into(), account_of(pod).into()))
+}
+
+/// The Shares whose `serviceAccounts` give a template's Pods a pull secret, by the name of each entry.
+pub fn inherited(template: &Value, account: Option<&ServiceAccount>) -> StringMap {
+    let account = account.filter(|_| items_at(template, "/spec/imagePullSecrets").is_empty());
+    account.cloned().map(Account::from).unwrap_or_default().marks
+}
 
 /// The name of a Pod's ServiceAccount.
 pub fn account_of(pod: &Value) -> &str {

@@ -38,7 +38,11 @@ fn a_share_at_its_limits_is_within_the_budget_of_the_rules_and_policies() {
     let from = json!({"namespace": "infra", "name": "a".repeat(253)});
     let overlay = json!({"selector": {"matchLabels": keys(64)}, "from": from, "data": keys(1024)});
     let wave = |n| json!({"name": format!("wave-{n}"), "selector": {"matchLabels": keys(64)}});
+    let variable = |n| json!({"name": format!("{n:V>253}"), "value": "x".repeat(4096)});
+    let mount = |n| json!({"mountPath": format!("/{n:x>4095}"), "subPath": "k"});
+    let [env, mounts]: [Value; 2] = [(0..64).map(variable).collect(), (0..16).map(mount).collect()];
     let spec = json!({
+        "inject": {"env": env, "volume": mount(16), "volumeMounts": mounts},
         "resource": {"data": keys(9_999)},
         "targets": {"includedNamespaces": {"list": names}},
         "overlays": vec![&overlay; 16],

@@ -6,11 +6,15 @@ use std::{collections::BTreeSet, process::ExitCode};
 
 use anyhow::Result;
 use podshare_api::names;
-use podshare_plan::copy::is_over;
+use podshare_plan::{
+    consumer::{self, Owner},
+    copy::is_over,
+};
 use podshare_runtime::Resource;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use self::template::Ejector;
+use self::template::{Ejector, Need};
 use crate::{
     cluster::Flags,
     json::{items_at, text_at},
@@ -45,8 +49,18 @@ pub struct Args {
 #[derive(Default)]
 struct Report {
     patches: Vec<Value>,
-    /// What a patch does not cure.
+    /// What no patch cures.
     warnings: BTreeSet<String>,
+    /// By namespace, the workloads that need no patch, and whose next Pods will be like their present ones.
+    settled: BTreeSet<(String, Owner)>,
+}
+
+/// A workload.
+struct Outline {
+    pod: Value,
+    /// Its controller.
+    owner: Option<Owner>,
+    is_settled: bool,
 }
 
 /// Runs the command.
@@ -54,50 +68,75 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     let within = flags.namespace.as_deref();
     let (mut ejector, mut report) =
         (Ejector::new(flags.connect()?, args.share.as_deref(), within).await?, Report::default());
-    for kind in &workload::KINDS {
-        let query = kind.resource.all().within(within);
-        let query = if kind.is_pod() { query.labels(format!("{}=true", names::INJECTED)) } else { query };
-        let listed = ejector.cluster.client.list(&query, |object| outline(kind, &object)).await?;
-        for (pod, controller) in listed.into_iter().flatten() {
-            report.add(&mut ejector, kind, &pod, controller).await?;
+    for kind in workload::KINDS.iter().filter(|kind| !kind.is_pod()) {
+        let listed =
+            ejector.cluster.client.list(&kind.resource.all().within(within), |it| Outline::new(kind, &it)).await?;
+        for workload in listed.into_iter().flatten() {
+            report.add(&mut ejector, kind, workload).await?;
         }
     }
+    let query = Resource::POD.all().within(within).labels(format!("{}=true", names::INJECTED));
+    let checked = ejector.cluster.client.list(&query, |pod| report.check(&ejector, &pod)).await?;
+    checked.into_iter().collect::<Result<()>>()?;
+
     args.output.print_objects(&report.patches)?;
     report.warnings.iter().for_each(output::warn);
     Ok(super::exit_code(report.patches.is_empty() && report.warnings.is_empty()))
 }
 
-/// An object's Pod and the kind and name of its controller, unless it makes no more Pods or another object has the template.
-fn outline(kind: &Kind, object: &Value) -> Option<(Value, Option<String>)> {
-    let owner = items_at(object, "/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true);
-    let owner = owner.map(|owner| ["/apiVersion", "/kind", "/name"].map(|at| text_at(owner, at)));
-    let counts = match owner {
-        // A Job keeps the template that it was made with, whatever becomes of its CronJob.
-        Some([version, owner, _]) => {
-            kind.resource == Resource::JOB || Kind::of(version, owner).is_none_or(Kind::is_pod)
-        }
-        None => !kind.is_pod(),
-    };
-    (counts && !is_over(kind.resource.kind, object))
-        .then(|| (kind.pod(object), owner.map(|[_, kind, name]| format!("{kind} {name}"))))
+impl Outline {
+    /// `None` if it makes no more Pods, or is a Deployment's ReplicaSet. A CronJob's Job keeps its own template.
+    fn new(kind: &Kind, object: &Value) -> Option<Self> {
+        let owner = items_at(object, "/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true);
+        let owner = owner.map(|owner| Owner::new(text_at(owner, "/kind"), text_at(owner, "/name")));
+        let is_part =
+            kind.resource == Resource::REPLICA_SET && owner.as_ref().is_some_and(|it| it.kind() == "Deployment");
+        let (spec, status) = (&object["spec"], &object["status"]);
+        let is_held = spec["paused"] == true || spec["updateStrategy"]["rollingUpdate"]["partition"].as_u64() > Some(0);
+        let is_rolled_out = status["observedGeneration"] == object["metadata"]["generation"]
+            && status["updatedReplicas"] == status["replicas"]
+            && status["updatedNumberScheduled"].as_u64().unwrap_or(0)
+                == status["currentNumberScheduled"].as_u64().unwrap_or(0);
+        let is_settled = is_held || is_rolled_out || kind.resource == Resource::JOB;
+        (!is_part && !is_over(kind.resource.kind, object)).then(|| Self { pod: kind.pod(object), owner, is_settled })
+    }
 }
 
 impl Report {
-    async fn add(&mut self, ejector: &mut Ejector, kind: &Kind, pod: &Value, controller: Option<String>) -> Result<()> {
-        let [namespace, name] = ["/metadata/namespace", "/metadata/name"].map(|at| text_at(pod, at));
-        if kind.is_pod() {
-            let warning =
-                |it| format!("the Pods of {it} in {namespace} depend on injection; give them the references by hand");
-            self.warnings.extend(controller.filter(|_| ejector.has_given(pod)).map(warning));
-            return Ok(());
+    async fn add(
+        &mut self,
+        ejector: &mut Ejector,
+        kind: &Kind,
+        Outline { pod, owner, is_settled }: Outline,
+    ) -> Result<()> {
+        let [namespace, name] = ["/metadata/namespace", "/metadata/name"].map(|at| text_at(&pod, at));
+        let workload = Owner::new(kind.resource.kind, name);
+        let subject = format!("{workload} in {namespace}");
+        let cannot = |why| [format!("{subject} depends on injection, and cannot be patched: {why}")];
+        match ejector.need(&pod, &subject).await? {
+            Need::Nothing => self.settled.extend(is_settled.then(|| (namespace.into(), workload))),
+            _ if kind.resource == Resource::JOB => self.warnings.extend(cannot("let it finish")),
+            Need::Edit(why) => self.warnings.extend(cannot(why)),
+            Need::Patch(patch) => {
+                self.warnings.extend(owner.map(|it| format!("{it} controls {subject}, and may undo its patch")));
+                self.patches.push(document(kind, namespace, name, patch));
+            }
         }
-        let subject = format!("{} {name} in {namespace}", kind.resource.kind);
-        let Some(patch) = ejector.patch(pod, &subject).await? else { return Ok(()) };
-        if kind.resource == Resource::JOB {
-            self.warnings.insert(format!("{subject} depends on injection, and cannot be patched; let it finish"));
-        } else {
-            self.warnings.extend(controller.map(|it| format!("{it} controls {subject}, and may undo its patch")));
-            self.patches.push(document(kind, namespace, name, patch));
+        Ok(())
+    }
+
+    /// A running Pod shows what no template does: an older template that is still in use, or what a controller or
+    /// another webhook adds.
+    fn check(&mut self, ejector: &Ejector, pod: &Value) -> Result<()> {
+        let known = consumer::Pod::deserialize(pod)?;
+        let (namespace, owner) = (known.namespace.to_string(), &known.owner);
+        let has_template = workload::KINDS.iter().any(|it| it.resource.kind == owner.kind().trim_start_matches("v1/"));
+        let counts = known.is_live() && (!has_template || self.settled.contains(&(namespace.clone(), owner.clone())));
+        if counts && (ejector.is_needed_by(pod)? || (!has_template && ejector.may_be_needed_by(pod))) {
+            let cure = if has_template { "let its rollout go on, or give them" } else { "give them" };
+            self.warnings.insert(format!(
+                "the Pods of {owner} in {namespace} depend on injection; {cure} the references by hand"
+            ));
         }
         Ok(())
     }

@@ -1,10 +1,9 @@
 //! The patch for one Pod template.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use anyhow::{Context, Result};
-use k8s_openapi::api::core::v1::ServiceAccount;
-use podshare_api::{Added, Injected, Share, StringMap, names};
+use podshare_api::{Added, Digest, Injected, Phase, Share, StringMap, names};
 use podshare_inject::{Additions, List, ShareRules};
 use podshare_plan::account::Account;
 use podshare_runtime::Resource;
@@ -13,8 +12,11 @@ use serde_json::{Value, json};
 
 use crate::{
     cluster::{Cluster, Install, Keys, Tracked},
-    json::text_at,
-    model::{World, reasons, workload},
+    json::{items_at, text_at},
+    model::{
+        World, reasons,
+        workload::{self, Accounts},
+    },
     output,
 };
 
@@ -27,9 +29,16 @@ pub struct Ejector {
     shares: Vec<Share>,
     /// The names of those to eject.
     chosen: BTreeSet<String>,
-    /// By namespace and name.
-    accounts: BTreeMap<(String, String), ServiceAccount>,
+    accounts: Accounts,
     keys: Keys,
+}
+
+/// What it takes for a template to do without the chosen Shares.
+pub enum Need {
+    Nothing,
+    Patch(Value),
+    /// No patch would be right, for this reason.
+    Edit(&'static str),
 }
 
 impl Ejector {
@@ -47,7 +56,7 @@ impl Ejector {
         }
         let mut shares: Vec<Share> = cluster.list(Resource::SHARE.all()).await?;
         shares.retain(|share| share.metadata.deletion_timestamp.is_none());
-        let chosen = match share {
+        let chosen: BTreeSet<_> = match share {
             Some(argument) => {
                 let share = Tracked::one(&cluster, argument).await?.share();
                 share
@@ -70,59 +79,75 @@ impl Ejector {
                 .load(&mut world, kind, Resource::from(kind).all().within(within).name(&name).metadata_only())
                 .await?;
         }
-        let keyed = |it: ServiceAccount| {
-            ([&it.metadata.namespace, &it.metadata.name].map(|part| part.clone().unwrap_or_default()).into(), it)
-        };
-        let accounts = cluster.client.list(&Resource::SERVICE_ACCOUNT.all().within(within), keyed).await?;
-        Ok(Self {
-            cluster,
-            install,
-            world,
-            shares,
-            chosen,
-            accounts: accounts.into_iter().collect(),
-            keys: Keys::default(),
-        })
-    }
-
-    /// Whether a Pod's record says that a chosen Share added something. Without `added`, any use may be an addition.
-    pub fn has_given(&self, pod: &Value) -> bool {
-        match workload::record::<Added>(pod, names::ADDED) {
-            Some(added) => added.keys().any(|share| self.chosen.contains(share)),
-            None => workload::record::<Injected>(pod, names::INJECTED_SHARES)
-                .iter()
-                .flatten()
-                .any(|(share, _)| self.chosen.contains(share)),
+        let accounts = cluster.accounts(within).await?;
+        for share in shares.iter().filter(|it| it.metadata.name.as_ref().is_some_and(|name| chosen.contains(name))) {
+            if world.targets(&share.spec.targets).any(|it| within.is_none_or(|name| *it.name == *name)) {
+                caution(share);
+            }
         }
+        Ok(Self { cluster, install, world, shares, chosen, accounts, keys: Keys::default() })
     }
 
-    /// The patch for the template that makes this Pod, if that needs one.
-    pub async fn patch(&mut self, template: &Value, subject: &str) -> Result<Option<Value>> {
-        let name = text_at(template, "/metadata/namespace");
-        let Some(namespace) = self.world.namespaces.get(name).filter(|it| !it.terminating) else { return Ok(None) };
-        let account = self.accounts.get(&(name.to_owned(), workload::account_of(template).to_owned()));
-        let listed = account.cloned().map(Account::from).unwrap_or_default();
-        // A Pod that names one pull secret inherits none, so the patch must name those that it inherits today.
-        let mut pod = workload::with_pull_secrets(template.clone(), &listed);
-        let inherits_entry = pod != *template && self.chosen.iter().any(|share| listed.is_marked_by(share));
-        // A template that was made from a Pod has that Pod's record, by which the webhook would take entries off again.
-        let record = pod["metadata"]["annotations"].as_object_mut().and_then(|all| all.remove(names::ADDED));
-
+    /// What the webhook would add to a Pod.
+    fn additions(&self, pod: &Value) -> Result<Additions> {
         let labels = Option::<StringMap>::deserialize(&pod["metadata"]["labels"])?.unwrap_or_default().into();
-        let mut additions = Additions::new();
-        if reasons::injection_off(&self.world.scope, namespace).or(self.install.passes_over_pod(&labels)).is_none() {
-            additions = self.world.admit(&self.shares, namespace, pod.clone(), account)?.additions;
-        }
-        self.narrow(&mut additions, name, subject).await?;
+        let namespace = self.world.namespaces.get(text_at(pod, "/metadata/namespace")).filter(|it| {
+            reasons::injection_off(&self.world.scope, it).or(self.install.passes_over_pod(&labels)).is_none()
+        });
+        let Some(namespace) = namespace else { return Ok(Additions::new()) };
+        Ok(self
+            .world
+            .admit(&self.shares, namespace, pod.clone(), workload::find_account(&self.accounts, pod))?
+            .additions)
+    }
 
-        let mut patch = json!({"spec": podshare_inject::eject(&pod, &additions)});
+    /// Whether a chosen Share would add something to the successor of a running Pod.
+    pub fn is_needed_by(&self, pod: &Value) -> Result<bool> {
+        Ok(self.additions(pod)?.values().flatten().any(|it| self.chosen.contains(&it.share)))
+    }
+
+    /// Whether a Pod uses a chosen Share, and has no record of which entries were added.
+    pub fn may_be_needed_by(&self, pod: &Value) -> bool {
+        workload::record::<Added>(pod, names::ADDED).is_none() && self.is_recorded_in(pod)
+    }
+
+    fn is_recorded_in(&self, pod: &Value) -> bool {
+        let uses = workload::record::<Injected>(pod, names::INJECTED_SHARES).unwrap_or_default();
+        uses.keys().any(|share| self.chosen.contains(share))
+    }
+
+    /// What the template that makes this Pod needs.
+    pub async fn need(&mut self, template: &Value, subject: &str) -> Result<Need> {
+        let account = workload::find_account(&self.accounts, template);
+        let inherits_entry = workload::inherited(template, account).values().any(|share| self.chosen.contains(share));
+        // A Pod that names one pull secret inherits none, so the patch must name those that it inherits today.
+        let pod =
+            workload::with_pull_secrets(template.clone(), &account.cloned().map(Account::from).unwrap_or_default());
+        let mut additions = self.additions(&pod)?;
+        self.narrow(&mut additions, text_at(template, "/metadata/namespace"), subject).await?;
+        if additions.is_empty() && !inherits_entry {
+            return Ok(Need::Nothing);
+        }
+        if self.is_recorded_in(template) {
+            return Ok(Need::Edit(
+                "its template was copied from a Pod; take podshare's entries and annotations out of it",
+            ));
+        }
+        if ["/spec/initContainers", "/spec/containers"].iter().flat_map(|it| items_at(&pod, it)).any(rests_on_repeats) {
+            return Ok(Need::Edit("a container sets one variable twice, which a patch would reorder; set it once"));
+        }
+        let repeated = additions.keys().flat_map(|list| items_at(&pod, &list.to_string()));
+        let is_hashed = |name: &String| name.rsplit('-').next().is_some_and(|end| end.parse::<Digest>().is_ok());
+        for name in repeated.filter_map(|entry| Some(Keys::object("", entry)?.name)).filter(is_hashed) {
+            output::warn(format!(
+                "the patch of {subject} names {name}; in a kustomization, take the hash off that name"
+            ));
+        }
+        let mut spec = podshare_inject::eject(&pod, &additions);
         if inherits_entry && !additions.contains_key(&List::PullSecrets) {
-            patch["spec"]["imagePullSecrets"] = listed.references().into();
+            spec["imagePullSecrets"] = pod["spec"]["imagePullSecrets"].clone();
         }
-        if record.is_some_and(|_| self.has_given(template)) {
-            patch["metadata"] = json!({"annotations": {names::ADDED: null}});
-        }
-        Ok(Some(patch).filter(|patch| *patch != json!({"spec": {}})))
+        Ok(Need::Patch(json!({"spec": spec})))
     }
 
     /// Keeps the entries of the chosen Shares. An ejected `envFrom` entry comes to win over every injected one, so a
@@ -156,4 +181,26 @@ impl Ejector {
         additions.retain(|_, entries| !entries.is_empty());
         Ok(())
     }
+}
+
+/// Warns of what a Share does that its patches would fix in place, or not cover.
+fn caution(share: &Share) {
+    let (name, rollout) =
+        (share.metadata.name.as_deref().unwrap_or_default(), share.status.iter().flat_map(|it| &it.rollout));
+    let is_open = |phase: &Phase| share.spec.inject.is_some() && !matches!(phase, Phase::Complete | Phase::RolledBack);
+    for phase in rollout.map(|it| it.phase).filter(is_open) {
+        output::warn(format!("the rollout of Share {name} is {phase}, and no undo reaches what a patch has fixed"));
+    }
+    if !share.spec.service_accounts.is_empty() {
+        output::warn(format!(
+            "ServiceAccounts keep their entry of Share {name} after an uninstall, but not its deletion"
+        ));
+    }
+}
+
+/// Whether a container's variables may depend on where two of one name stand. A patch merges those, or moves one.
+fn rests_on_repeats(container: &Value) -> bool {
+    let env = items_at(container, "/env");
+    env.iter().any(|it| text_at(it, "/value").contains("$("))
+        && BTreeSet::from_iter(env.iter().map(|it| text_at(it, "/name"))).len() < env.len()
 }

@@ -94,6 +94,14 @@ impl Explanation {
             let is_off = passed_over.is_some() || setting.install.passes_over(namespace).is_some();
             let (shares, account) = (setting.shares.as_deref(), cluster.account(&cluster.namespace, &pod).await?);
             let next = setting.world.admit(shares.unwrap_or_default(), namespace, pod.clone(), account.as_ref())?;
+            for (secret, share) in workload::inherited(&pod, account.as_ref()).into_iter().filter(|_| !kind.is_pod()) {
+                if is_off
+                    || next.verdicts.iter().any(|(rule, it)| rule.share == share && matches!(it, Verdict::NotWanted(_)))
+                {
+                    let detail = format!("Secret {secret}, from ServiceAccount {}", workload::account_of(&pod));
+                    self.answer(&share, Got::Yes, detail);
+                }
+            }
             self.decided(&setting, namespace, &next, born.as_ref(), is_off);
             let refusal = next.refusal.filter(|_| !is_off && shares.is_some());
             self.notes.extend(refusal.map(|why| format!("A new Pod is refused: {why}.")));

@@ -14,7 +14,10 @@ use serde::Deserialize;
 use super::{Edit, Plan, Planner, Workload};
 use crate::{
     cluster::{Tracked, Usage},
-    model::{Action, Change, Outcome, State},
+    model::{
+        Action, Change, Outcome, State,
+        workload::{self, Accounts},
+    },
     output,
 };
 
@@ -45,7 +48,8 @@ impl Planner {
             plan.outcomes.push(Outcome { namespace: namespace.name.to_string(), changes, state: State::NoTarget });
         }
         let covered = self.hand_over(&mut plan).await?;
-        plan.losing = self.losing(&share, &plan.outcomes, &covered).await?.into_iter().collect();
+        let accounts = self.accounts(&mut plan, None).await?;
+        plan.losing = self.losing(&share, &plan.outcomes, &covered, &accounts).await?.into_iter().collect();
 
         plan.notes.extend(usage.caveat());
         if tracked.summary().observed_generation != share.metadata.generation {
@@ -66,6 +70,7 @@ impl Planner {
         share: &Share,
         outcomes: &[Outcome],
         covered: &BTreeSet<String>,
+        accounts: &Accounts,
     ) -> Result<BTreeSet<Workload>> {
         let (spec, name) = (&share.spec, share.metadata.name.as_deref().unwrap_or_default());
         let is_pruned = |change: &Change| change.action == Action::Prune && change.name == spec.copy_name();
@@ -79,15 +84,13 @@ impl Planner {
         let mut losing = BTreeSet::new();
         for (workload, pod) in self.templates().await? {
             let own = serde_json::from_str::<Pod>(&pod.to_string())?.ways_to(spec.kind(), spec.copy_name());
-            let (mut loses, shares) =
-                (!own.is_empty() && pruned.contains(&*workload.namespace), std::slice::from_ref(share));
-            if let Some(namespace) =
-                self.world.namespaces.get(&workload.namespace).filter(|it| !covered.contains(&*it.name))
-            {
-                loses |= self.world.inherit(shares, namespace, pod.clone(), None) != pod;
-            }
+            let inherited = workload::inherited(&pod, workload::find_account(accounts, &pod));
+            let mut loses = (!own.is_empty() && pruned.contains(&*workload.namespace))
+                || (inherited.values().any(|it| it == name) && !covered.contains(&workload.namespace));
             if let Some(namespace) = injected(&workload.namespace) {
-                loses |= !self.world.admit(shares, namespace, pod, None)?.additions.is_empty();
+                let required = pod["metadata"]["annotations"][names::REQUIRE].as_str().unwrap_or_default();
+                loses |= names::listed(required).any(|it| it == name);
+                loses |= !self.world.admit(std::slice::from_ref(share), namespace, pod, None)?.additions.is_empty();
             }
             losing.extend(loses.then_some(workload));
         }

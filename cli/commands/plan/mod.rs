@@ -1,5 +1,6 @@
 //! `podshare plan`: what applying some manifests, or deleting a Share, would do to the cluster. It writes nothing.
 
+mod accounts;
 mod delete;
 mod edit;
 mod fleet;

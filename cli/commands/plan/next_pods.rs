@@ -83,7 +83,7 @@ impl Planner {
 
     /// A new Pod, in a world with only these Shares.
     fn admitted(&self, world: &World, shares: &[Share], namespace: &Namespace, pod: &Value) -> Result<Value> {
-        let pod = world.inherit(shares, namespace, pod.clone(), None);
+        let pod = pod.clone();
         Ok(if self.install.passes_over(namespace).is_none() {
             world.admit(shares, namespace, pod, None)?.pod
         } else {

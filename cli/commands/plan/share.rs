@@ -40,6 +40,7 @@ impl Planner {
         if plan.outcomes.iter().all(|outcome| matches!(outcome.state, State::NoTarget)) {
             plan.notes.push(format!("it selects no namespace; its targets are {}", reasons::targets(&spec.targets)));
         }
+        self.accounts(&mut plan, Some(&share)).await?;
         if plan.has_effect() {
             let pods = permitted(async { Ok([self.templates().await?, self.other_controllers().await?]) }.await)?;
             plan.notes

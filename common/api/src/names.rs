@@ -55,7 +55,8 @@ pub const ADDED: &str = "podshare.dev/added";
 /// Annotation on a Pod: [`Skipped`](crate::Skipped) as JSON.
 pub const SKIPPED: &str = "podshare.dev/skipped";
 
-/// Annotation on a ServiceAccount: JSON, from each of its `imagePullSecrets` that podshare added to that entry's Share.
+/// Annotation on a ServiceAccount: JSON, from each of its `imagePullSecrets` that podshare added to
+/// `SHARE/NAMESPACE/ACCOUNT`.
 pub const PULL_SECRETS: &str = "podshare.dev/pull-secrets";
 
 /// Annotation on a workload or its Pod template: whether podshare may restart it, [`ENABLED`] or [`DISABLED`].

@@ -24,6 +24,9 @@ pub struct Use {
     pub kind: Kind,
     /// The name that the Pod refers to: the versioned one, if there is one.
     pub name: String,
+    /// The copy's plain name, if the Pod's own references were pointed at a version of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub plain: Option<Box<str>>,
     /// Absent if the object was no copy at admission: the namespace's own, or not there yet.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub digest: Option<Digest>,

@@ -13,6 +13,7 @@ const DNS_LABEL: &str = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 /// Before 1.32, Kubernetes rejects a Pod with any other name or prefix.
 const VARIABLE: &str = "[_a-zA-Z][-._a-zA-Z0-9]*";
 const VARIABLE_CURE: &str = "use letters, digits, '_', '-' and '.', and start with a letter or '_'";
+const MOUNTS_CURE: &str = "give each mount a mountPath of its own; only a folder can be mounted inside a folder";
 const KEY_CURE: &str = "may hold letters, digits, '-', '_' and '.', at most 253, and may not be '.' or start with '..'";
 
 fn rule(schema: &mut Schema, rule: &str, message: &str) {
@@ -149,25 +150,36 @@ pub fn inject(schema: &mut Schema) {
     );
     rule(
         schema,
-        "!has(self.volume) || !has(self.volumeMounts) || self.volumeMounts.all(it, it.mountPath != self.volume.mountPath)",
-        "volume has the mountPath of one of volumeMounts; remove one of the two",
+        &format!(
+            "!has(self.volume) || !has(self.volumeMounts) || !self.volumeMounts.exists(a, {} || {})",
+            blocks("a", "self.volume"),
+            blocks("self.volume", "a")
+        ),
+        MOUNTS_CURE,
     );
 }
 
-/// A list whose entries differ in one field.
-fn distinct(schema: &mut Schema, max: usize, field: &str) {
+/// Whether one mount keeps the kubelet from making another: at the same path, or inside it unless both are folders.
+fn blocks(outer: &str, inner: &str) -> String {
+    let [above, below] =
+        [outer, inner].map(|it| format!("({it}.mountPath + ({it}.mountPath.endsWith('/') ? '' : '/'))"));
+    let files = [outer, inner].map(|it| format!("(has({it}.subPath) && {it}.subPath != '')")).join(" || ");
+    format!("({files} ? {below}.startsWith({above}) : {below} == {above})")
+}
+
+fn named_entries(schema: &mut Schema, max: usize) {
     set(schema, "maxItems", max);
-    let message = &format!("give each entry a {field} of its own");
-    rule(schema, &format!("self.all(a, self.exists_one(b, a.{field} == b.{field}))"), message);
+    rule(schema, "self.all(a, self.exists_one(b, a.name == b.name))", "give each entry a name of its own");
 }
 
 pub fn env(schema: &mut Schema) {
-    distinct(schema, 64, "name");
+    named_entries(schema, 64);
     within(schema, "/items", |it| rule(it, "has(self.value) != has(self.key)", "give exactly one of value and key"));
 }
 
 pub fn volume_mounts(schema: &mut Schema) {
-    distinct(schema, 16, "mountPath");
+    set(schema, "maxItems", 16);
+    rule(schema, &format!("self.all(a, self.exists_one(b, {}))", blocks("a", "b")), MOUNTS_CURE);
 }
 
 pub fn registries(schema: &mut Schema) {
@@ -225,7 +237,7 @@ pub fn query(schema: &mut Schema) {
 }
 
 pub fn waves(schema: &mut Schema) {
-    distinct(schema, 16, "name");
+    named_entries(schema, 16);
 }
 
 pub fn inline_object(schema: &mut Schema) {

@@ -731,8 +731,10 @@ spec:
                         maxItems: 16
                         type: array
                         x-kubernetes-validations:
-                        - message: give each entry a mountPath of its own
-                          rule: self.all(a, self.exists_one(b, a.mountPath == b.mountPath))
+                        - message: >-
+                            give each mount a mountPath of its own; only a folder can be mounted inside a
+                            folder
+                          rule: "self.all(a, self.exists_one(b, ((has(a.subPath) && a.subPath != '') || (has(b.subPath) && b.subPath != '') ? (b.mountPath + (b.mountPath.endsWith('/') ? '' : '/')).startsWith((a.mountPath + (a.mountPath.endsWith('/') ? '' : '/'))) : (b.mountPath + (b.mountPath.endsWith('/') ? '' : '/')) == (a.mountPath + (a.mountPath.endsWith('/') ? '' : '/')))))"
                     type: object
                     x-kubernetes-validations:
                     - message: "give imagePullSecret, envFrom or volume, or entries in env or volumeMounts; write 'envFrom: {}', since a bare 'envFrom:' is dropped"
@@ -740,8 +742,10 @@ spec:
                         has(self.imagePullSecret) || has(self.envFrom) || has(self.volume) ||
                         (has(self.env) && size(self.env) > 0) || (has(self.volumeMounts) &&
                         size(self.volumeMounts) > 0)
-                    - message: volume has the mountPath of one of volumeMounts; remove one of the two
-                      rule: "!has(self.volume) || !has(self.volumeMounts) || self.volumeMounts.all(it, it.mountPath != self.volume.mountPath)"
+                    - message: >-
+                        give each mount a mountPath of its own; only a folder can be mounted inside a
+                        folder
+                      rule: "!has(self.volume) || !has(self.volumeMounts) || !self.volumeMounts.exists(a, ((has(a.subPath) && a.subPath != '') || (has(self.volume.subPath) && self.volume.subPath != '') ? (self.volume.mountPath + (self.volume.mountPath.endsWith('/') ? '' : '/')).startsWith((a.mountPath + (a.mountPath.endsWith('/') ? '' : '/'))) : (self.volume.mountPath + (self.volume.mountPath.endsWith('/') ? '' : '/')) == (a.mountPath + (a.mountPath.endsWith('/') ? '' : '/'))) || ((has(self.volume.subPath) && self.volume.subPath != '') || (has(a.subPath) && a.subPath != '') ? (a.mountPath + (a.mountPath.endsWith('/') ? '' : '/')).startsWith((self.volume.mountPath + (self.volume.mountPath.endsWith('/') ? '' : '/'))) : (a.mountPath + (a.mountPath.endsWith('/') ? '' : '/')) == (self.volume.mountPath + (self.volume.mountPath.endsWith('/') ? '' : '/'))))"
                   overlays:
                     description: Changes for some namespaces, applied in order.
                     items:

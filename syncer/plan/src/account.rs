@@ -1,12 +1,14 @@
 //! `spec.serviceAccounts`: a Share's entry in a ServiceAccount's `imagePullSecrets`, and the mark that says whose it is.
 
-use k8s_openapi::api::core::v1::ServiceAccount;
+use k8s_openapi::{api::core::v1::ServiceAccount, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use podshare_api::{ShareSpec, StringMap, glob, names};
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 /// What podshare reads and writes of a ServiceAccount.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Account {
+    pub namespace: String,
     pub name: String,
     version: String,
     pub pull_secrets: Vec<String>,
@@ -29,22 +31,33 @@ pub fn is_named(spec: &ShareSpec, account: &str) -> bool {
     spec.service_accounts.iter().any(|pattern| glob(pattern, account))
 }
 
-/// The marks in the text of their annotation.
-pub(crate) fn marks(annotation: Option<&str>) -> StringMap {
-    annotation.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
-}
-
 impl From<ServiceAccount> for Account {
     fn from(ServiceAccount { metadata, image_pull_secrets, .. }: ServiceAccount) -> Self {
-        Self {
-            marks: marks(
-                metadata.annotations.as_ref().and_then(|all| all.get(names::PULL_SECRETS)).map(String::as_str),
-            ),
-            name: metadata.name.unwrap_or_default(),
-            version: metadata.resource_version.unwrap_or_default(),
-            pull_secrets: image_pull_secrets.into_iter().flatten().map(|secret| secret.name).collect(),
-        }
+        let [namespace, name] = [&metadata.namespace, &metadata.name].map(|it| it.clone().unwrap_or_default());
+        let marks: StringMap = annotation(&metadata, names::PULL_SECRETS).unwrap_or_default();
+        let pull_secrets: Vec<_> = image_pull_secrets.into_iter().flatten().map(|secret| secret.name).collect();
+        // As with a copy, a mark counts only where it says that it stands, and so not in a clone of the account.
+        let owner =
+            |(secret, marker): (String, String)| Some((secret, names::copy_owner(&marker, &namespace, &name)?.into()));
+        let marks = marks
+            .into_iter()
+            .filter(|(it, _)| !(pull_secrets.contains(it) && is_declared(&metadata, it)))
+            .filter_map(owner)
+            .collect();
+        Self { namespace, name, version: metadata.resource_version.unwrap_or_default(), pull_secrets, marks }
     }
+}
+
+fn annotation<T: DeserializeOwned>(metadata: &ObjectMeta, key: &str) -> Option<T> {
+    serde_json::from_str(metadata.annotations.as_ref()?.get(key)?).ok()
+}
+
+/// Whether somebody has applied a manifest with this entry, which makes it theirs. Server-side, they own the whole list.
+fn is_declared(metadata: &ObjectMeta, secret: &str) -> bool {
+    let applied = annotation::<ServiceAccount>(metadata, names::LAST_APPLIED).and_then(|it| it.image_pull_secrets);
+    let appliers = metadata.managed_fields.iter().flatten().filter(|it| it.operation.as_deref() == Some("Apply"));
+    applied.iter().flatten().any(|it| it.name == secret)
+        || appliers.flat_map(|it| &it.fields_v1).any(|fields| fields.0["f:imagePullSecrets"].is_object())
 }
 
 impl Account {
@@ -56,7 +69,10 @@ impl Account {
     /// Itself as a Share wants it. `wanted` is `None` outside the Share's targets, and after its deletion.
     pub fn after(&self, share: &str, wanted: Option<Wanted<'_>>) -> Self {
         let (mut after, wanted) = (self.clone(), wanted.filter(|it| is_named(it.spec, &self.name)));
-        let is_stale = |name: &String, owner: &mut String| owner == share && wanted.is_none_or(|it| it.name != name);
+        // After a rename, the old entry stays until there is a copy to take its place.
+        let is_stale = |name: &String, owner: &mut String| {
+            owner == share && wanted.is_none_or(|it| it.has_copy && it.name != name)
+        };
         for (stale, _) in after.marks.extract_if(.., is_stale) {
             after.pull_secrets.retain(|name| *name != stale);
         }
@@ -78,7 +94,8 @@ impl Account {
 
     /// The merge patch that stores it. The list is replaced whole, so the patch holds only for the version that was read.
     pub fn patch(&self) -> Value {
-        let marks = (!self.marks.is_empty()).then(|| json!(self.marks).to_string());
+        let marks = self.marks.iter().map(|(it, share)| (it, names::copy_marker(share, &self.namespace, &self.name)));
+        let marks = (!self.marks.is_empty()).then(|| Value::from_iter(marks).to_string());
         json!({
             "metadata": {"resourceVersion": self.version, "annotations": {names::PULL_SECRETS: marks}},
             "imagePullSecrets": self.references(),

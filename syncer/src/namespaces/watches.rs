@@ -19,7 +19,7 @@ enum News {
     /// With the namespace that its watch covers, if that is not the whole cluster.
     Copies(Kind, Option<String>, Change<(Arc<str>, Seen)>),
     /// With no change if that watch is forbidden.
-    Accounts(Option<String>, Option<Change<(Arc<str>, Account)>>),
+    Accounts(Option<String>, Option<Change<Account>>),
 }
 
 /// Starts the watches, and returns when each has listed.
@@ -40,7 +40,7 @@ pub async fn start(state: &Arc<State>, tasks: &mut JoinSet<()>) {
         changes.map(move |(within, change)| News::Copies(kind, within, change.unwrap_or_default())).boxed()
     });
     let accounts = context.args.service_accounts.then(|| {
-        let reduce = |it: ServiceAccount| (it.metadata.namespace.as_deref().unwrap_or_default().into(), it.into());
+        let reduce = |account: ServiceAccount| account.into();
         let check = context.health.check("serviceaccounts");
         let changes = context.client.watch_optional(&context.scope, Resource::SERVICE_ACCOUNT.all(), check, reduce);
         changes.map(|(within, change)| News::Accounts(within, change)).boxed()
@@ -116,9 +116,9 @@ fn enqueue_covered(state: &State, within: Option<&str>) {
     covered.iter().for_each(|name| enqueue(state, name, Need::Bulk));
 }
 
-fn accounts_changed(state: &State, within: Option<String>, change: Option<Change<(Arc<str>, Account)>>) {
+fn accounts_changed(state: &State, within: Option<String>, change: Option<Change<Account>>) {
     let (changed, is_list) = match &change {
-        Some(Change::Listed(all)) => (all.iter().filter(|(_, it)| !it.marks.is_empty()).cloned().collect(), true),
+        Some(Change::Listed(all)) => (all.iter().filter(|it| !it.marks.is_empty()).cloned().collect(), true),
         Some(Change::Applied(one) | Change::Deleted(one)) => (vec![one.clone()], false),
         None => (Vec::new(), true),
     };
@@ -126,9 +126,10 @@ fn accounts_changed(state: &State, within: Option<String>, change: Option<Change
     if is_list {
         enqueue_covered(state, within.as_deref());
     }
-    for (namespace, account) in changed {
+    for account in changed {
+        let namespace = account.namespace.as_str().into();
         let names_it = |it: &ShareEntry| it.desired().is_some_and(|it| account::is_named(it.spec(), &account.name));
-        let naming = state.shares.all().into_iter().filter(|it| names_it(it) && it.slot(&namespace).is_some());
+        let naming = state.shares.all().into_iter().filter(|it| names_it(it) && it.slot(&account.namespace).is_some());
         for share in naming.map(|it| it.id.name.clone()).chain(account.marks.values().map(|it| it.as_str().into())) {
             state.queue.push(&share, &namespace, Need::Repair);
         }

@@ -76,6 +76,9 @@ fn patched_workloads_have_what_injection_gave_them_and_no_longer_depend_on_it() 
         spec
     });
 
+    [ns.clone(), format!("{ns}-pull")]
+        .iter()
+        .for_each(|it| drop(c.wait_share(it, |it| it["status"]["rollout"]["phase"] == "Complete")));
     let ran = eject(&c, &["-n", &ns]);
     assert_eq!((ran.code, ran.stdout.documents().len(), &*ran.stderr), (1, 2, ""));
     let folder = tempfile::tempdir().unwrap();
@@ -144,5 +147,43 @@ fn what_no_patch_can_reach_is_named_and_still_depends_on_injection() {
     let ran = eject(&c, &["-n", &ns]);
     assert_eq!((ran.code, &*ran.stdout), (1, ""));
     assert_line(&ran.stderr, &["Job", "once", "cannot be patched"]);
-    assert_line(&ran.stderr, &["the Pods of ConfigMap", "operator", "by hand"]);
+    assert_line(&ran.stderr, &["the Pods of", "ConfigMap operator", "by hand"]);
+}
+
+#[test]
+fn a_template_that_a_patch_would_get_wrong_has_none_and_a_paused_one_still_depends() {
+    let c = Cluster::shared();
+    let ns = c.namespace("eject-wrong", &[INJECT]);
+    c.apply_ready(share(&ns, merged(env_spec(&[&ns], &[]), "inject: {env: [{name: A, value: a}]}")));
+    let stored =
+        eventually("injection", || c.dry_run(pod(&ns, "bare")).object, |it| it["metadata"]["labels"].is_object());
+    let deploy = |name: &str, replicas: u32, template: Value| {
+        c.create(merged(
+            workload("Deployment", &ns, name),
+            json!({"spec": {"replicas": replicas, "template": template}}),
+        ));
+    };
+    let app = |fields: &str| json!({"spec": {"containers": [merged(json!({"name": "app", "image": "app"}), fields)]}});
+    deploy(
+        "copied",
+        0,
+        json!({"metadata": {"annotations": stored["metadata"]["annotations"]}, "spec": stored["spec"]}),
+    );
+    deploy("twice", 0, app("env: [{name: L, value: a}, {name: X, value: $(L)}, {name: L, value: b}]"));
+    deploy("paused", 1, app("envFrom: [{configMapRef: {name: own-89g4tffbfk}}]"));
+    eventually_eq("the Pods", 1, || c.list("Pod", &ns, "").len());
+    c.patch("Deployment", &ns, "paused", "spec: {paused: true}");
+
+    let ran = eject(&c, &["-n", &ns]);
+    assert_eq!(name(&ran.stdout.value()), "paused");
+    assert_line(&ran.stderr, &["Deployment copied", "copied from a Pod"]);
+    assert_line(&ran.stderr, &["Deployment twice", "one variable twice"]);
+    assert_line(&ran.stderr, &["Deployment paused", "own-89g4tffbfk", "take the hash off"]);
+    apply(&c, &ran.stdout);
+    ["copied", "twice"].iter().for_each(|name| c.delete("Deployment", &ns, name));
+    let ran = eject(&c, &["-n", &ns]);
+    assert_line(&ran.stderr, &["the Pods of Deployment paused", "let its rollout go on"]);
+    assert_eq!(ran.exited(1), "");
+    c.patch("Deployment", &ns, "paused", "spec: {paused: false}");
+    eventually_eq("the exit code", 0, || eject(&c, &["-n", &ns]).code);
 }

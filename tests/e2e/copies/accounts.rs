@@ -48,7 +48,7 @@ fn entries_follow_the_share_and_the_accounts_and_only_podshares_own_go() {
     let rivals = ["r1", "r2", "r3"];
     rivals.iter().for_each(|name| drop(c.apply(share(name, pull_secret(name, &["a"], &["builder-new"])))));
     add_account(&c, "a", "builder-new", &["own"]);
-    let all = eventually("four entries", || listed(&c, "a", "builder-new"), |it| it.split(',').count() == 5);
+    let all = eventually("an entry of each Share", || listed(&c, "a", "builder-new"), |it| it.split(',').count() == 5);
     assert!(all.starts_with("own,") && all.contains("pull"), "{all}");
     assert_eq!(["default", "builder-own", "other"].map(|it| listed(&c, "a", it)), ["pull", "own,pull", ""]);
     rivals.iter().for_each(|name| c.delete("Share", "", name));
@@ -56,6 +56,8 @@ fn entries_follow_the_share_and_the_accounts_and_only_podshares_own_go() {
     a_tool_that_removes_the_entry_is_not_fought_at_full_speed(&c);
     a_workload_that_inherits_the_entry_depends_on_it(&c);
 
+    let declared = "{apiVersion: v1, kind: ServiceAccount, metadata: {namespace: a, name: default}, imagePullSecrets: [{name: pull}]}";
+    c.apply(declared);
     c.patch("Share", "", "pull", json!({"spec": {"targets": only(&["a"])}}));
     c.wait_gone("Secret", "b", "pull");
     eventually_eq("the entry", "", || listed(&c, "b", "default"));
@@ -64,7 +66,7 @@ fn entries_follow_the_share_and_the_accounts_and_only_podshares_own_go() {
     ok(syncer.terminate());
     c.delete("Share", "", "pull");
     let _successor = c.spawn_syncer(&["--service-accounts"]);
-    eventually_eq("the entries", ["", "own", "own,pull"], || {
+    eventually_eq("the entries", ["pull", "own", "own,pull"], || {
         ["default", "builder-new", "builder-own"].map(|it| listed(&c, "a", it))
     });
     assert!(c.exists("Secret", "a", "pull"), "an account's own entry is a use");
@@ -84,6 +86,9 @@ fn a_tool_that_removes_the_entry_is_not_fought_at_full_speed(c: &Cluster) {
 fn a_workload_that_inherits_the_entry_depends_on_it(c: &Cluster) {
     c.create(merged(workload("Deployment", "a", "web"), "spec: {replicas: 0}"));
     assert_has(&c.podshare(&["plan", "--delete", "pull"]).stdout, &["Deployment web in a lose it"]);
+    assert_has(&c.podshare(&["explain", "deploy/web", "-n", "a"]).ok(), &["Secret pull, from ServiceAccount default"]);
+    let typo = c.plan(&share("pull", pull_secret("pull", &["a", "b"], &["defualt", "builder-*"])), 1);
+    assert_has(&typo, &["lose the pull secret: a/default", "of this name: defualt"]);
     let patch = c.podshare(&["eject", "pull"]).stdout.value();
     assert_eq!(patch["spec"], "template: {spec: {imagePullSecrets: [{name: pull}]}}".value());
 }

@@ -81,7 +81,9 @@ impl<'r> Choice<'r> {
         let name = version.filter(|name| matches!(find(rule, name), Found::Copy(_)));
         let injection =
             rule.recorded.as_ref().map(|it| it.digest(|pods| pods.matches_with(|key| subject.pod.label(key))));
-        let used = Use { kind: rule.kind, name: name.unwrap_or_else(|| rule.copy_name.clone()), digest, injection };
+        let plain = (name.is_some() && !own.is_empty()).then(|| rule.copy_name.as_str().into());
+        let used =
+            Use { kind: rule.kind, name: name.unwrap_or_else(|| rule.copy_name.clone()), plain, digest, injection };
         let mut unusable = rule.unusable_in(subject.namespace);
         unusable.retain(|Unusable { part, .. }| {
             wanted.is_ok_and(|it| if *part == InjectPart::ImagePullSecret { it.pull_secret } else { it.containers })

@@ -112,6 +112,7 @@ parts! {
         labels: BTreeMap<Text<'a>, Text<'a>>,
         /// Left encoded: they can be large and full of escapes, and few are ours.
         annotations: BTreeMap<Text<'a>, &'a RawValue>,
+        owner_references: Vec<IgnoredAny>,
     }
     Spec {
         priority_class_name: Text<'a>,

@@ -46,9 +46,10 @@ pub(crate) fn write(
     if labelled && pod.metadata.is_none() {
         patch::add(patch, "/metadata", serde_json::Map::new());
     }
-    // If the Pod has our label but no record, its user set the label. It stays, since a ReplicaSet may select by it.
-    let label = labelled.then_some("true");
-    if (labelled || !changes.is_empty()) && pod.label(names::INJECTED) != label {
+    // The label goes only with a record, and never from a Pod that has an owner. A ReplicaSet that selects by it would
+    // make Pods without end.
+    let (label, is_owned) = (labelled.then_some("true"), pod.metadata.iter().any(|it| !it.owner_references.is_empty()));
+    if (labelled || (!changes.is_empty() && !is_owned)) && pod.label(names::INJECTED) != label {
         patch::set(
             patch,
             "/metadata/labels",

@@ -84,10 +84,9 @@ impl<'p> Subject<'p> {
     }
 
     /// The name that a reference had before an earlier admission pointed it at a version.
-    pub fn as_written<'a>(&self, reference: &Reference<'a>) -> &'a str {
+    pub fn as_written<'a>(&'a self, reference: &Reference<'a>) -> &'a str {
         let mut uses = self.uses.values().filter(|used| (used.kind, &*used.name) == (reference.kind, reference.name));
-        let plain = uses.find_map(|used| reference.name.strip_suffix(used.digest?.as_str())?.strip_suffix('-'));
-        plain.filter(|_| !reference.is_pull_secret()).unwrap_or(reference.name)
+        uses.find_map(|used| used.plain.as_deref()).unwrap_or(reference.name)
     }
 
     /// Whether a reference is to this Share's copy, under its plain name or as any version of it.
@@ -97,15 +96,16 @@ impl<'p> Subject<'p> {
         rule: &'r Rule,
         find: &mut impl FnMut(&'r Rule, &str) -> Found,
     ) -> bool {
+        if reference.kind != rule.kind {
+            return false;
+        }
+        if reference.is_pull_secret() || Digest::in_versioned_name(reference.name, &rule.copy_name).is_none() {
+            return reference.name == rule.copy_name;
+        }
         // The namespace's own objects from kustomize have the form NAME-DIGEST too, and may not exist yet.
-        let mut is_version = || {
-            rule.versioned
-                && !reference.is_pull_secret()
-                && Digest::in_versioned_name(reference.name, &rule.copy_name).is_some()
-                && matches!(find(rule, reference.name), Found::Copy(_))
-        };
-        reference.kind == rule.kind
-            && (reference.name == rule.copy_name || self.as_written(reference) == rule.copy_name || is_version())
+        self.as_written(reference) == rule.copy_name
+            || self.uses.get(&rule.share).is_some_and(|used| used.name == reference.name)
+            || (rule.versioned && matches!(find(rule, reference.name), Found::Copy(_)))
     }
 }
 

@@ -4,10 +4,12 @@
 
 use std::collections::BTreeMap;
 
-use podshare_api::{Digest, Kind, names};
+use k8s_openapi::api::core::v1::ServiceAccount;
+use podshare_api::{Digest, Kind};
+use serde::Deserialize;
 use serde_json::Value;
 
-use crate::account;
+use crate::account::Account;
 
 /// The Secrets and ConfigMaps that the objects of one namespace name, each with the first object that does.
 #[derive(Debug, Default)]
@@ -23,7 +25,7 @@ impl References {
             "ServiceAccount" => {
                 walk("imagePullSecrets", &object["imagePullSecrets"], namespace, &mut named);
                 // An entry that podshare added would otherwise keep its own copy for ever.
-                let marks = account::marks(metadata["annotations"][names::PULL_SECRETS].as_str());
+                let marks = ServiceAccount::deserialize(object).map(Account::from).unwrap_or_default().marks;
                 named.retain(|(_, name)| !marks.contains_key(*name));
                 walk("secrets", &object["secrets"], namespace, &mut named);
             }

@@ -119,7 +119,13 @@ impl Apps {
     /// Makes the Pod `NAME-INDEX` from its workload's present template and the present copy.
     fn start(&mut self, owner: &str, index: usize, readiness: Readiness) {
         let (name, now) = (format!("{}-{index}", Owner::from(owner).name()), at(self.now));
-        let used = Use { kind: Kind::ConfigMap, name: SHARE.into(), digest: Some(self.copy.digest), injection: None };
+        let used = Use {
+            kind: Kind::ConfigMap,
+            name: SHARE.into(),
+            plain: None,
+            digest: Some(self.copy.digest),
+            injection: None,
+        };
         self.set(Pod {
             namespace: "apps".into(),
             uid: format!("{name}@{now}").into(),

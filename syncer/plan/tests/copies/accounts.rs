@@ -31,7 +31,7 @@ fn sync(stored: &mut Value, share: &str, wish: Option<(&str, &str, bool)>) {
 
 fn account(own: &[&str]) -> Value {
     let secrets = Value::from_iter(own.iter().map(|name| json!({"name": name})));
-    json!({"metadata": {"name": "builder-1", "resourceVersion": "7", "annotations": {"own": ""}}, "imagePullSecrets": secrets})
+    json!({"metadata": {"namespace": "shop", "name": "builder-1", "resourceVersion": "7", "annotations": {"own": ""}}, "imagePullSecrets": secrets})
 }
 
 #[test]
@@ -42,8 +42,30 @@ fn an_entry_waits_for_its_copy_and_passes_on_with_it() {
     sync(&mut stored, "old", Some(("builder-*", "a", true)));
     sync(&mut stored, "new", Some(("builder-*", "a", true)));
     sync(&mut stored, "old", None);
-    assert_eq!(stored["metadata"]["annotations"]["podshare.dev/pull-secrets"], r#"{"a":"new"}"#);
+    assert_eq!(stored["metadata"]["annotations"]["podshare.dev/pull-secrets"], r#"{"a":"new/shop/builder-1"}"#);
     assert_eq!(read(&stored).pull_secrets, ["a"]);
+}
+
+#[test]
+fn an_entry_stays_while_its_successor_is_missing_in_a_clone_and_once_somebody_applies_it() {
+    let mut stored = account(&[]);
+    sync(&mut stored, "it", Some(("*", "a", true)));
+    let last_applied = json!({"imagePullSecrets": [{"name": "a"}]}).to_string();
+    let managed =
+        |operation| json!({"managedFields": [{"operation": operation, "fieldsV1": {"f:imagePullSecrets": {}}}]});
+    for (metadata, wish, stays) in [
+        (json!({}), Some(("*", "b", false)), true),
+        (json!({}), Some(("*", "b", true)), false),
+        (json!({"namespace": "other"}), None, true),
+        (json!({"annotations": {"kubectl.kubernetes.io/last-applied-configuration": last_applied}}), None, true),
+        (managed("Apply"), None, true),
+        (managed("Update"), None, false),
+    ] {
+        let mut stored = stored.clone();
+        json_patch::merge(&mut stored["metadata"], &metadata);
+        sync(&mut stored, "it", wish);
+        assert_eq!(read(&stored).pull_secrets.contains(&"a".into()), stays, "{metadata} {wish:?}");
+    }
 }
 
 proptest! {

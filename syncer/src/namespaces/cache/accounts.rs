@@ -65,17 +65,17 @@ impl AccountCache {
     }
 
     /// Takes news from the watch that covers one namespace, or all. `None` says that the watch is forbidden.
-    pub fn apply(&self, covered: Option<String>, change: Option<Change<(Arc<str>, Account)>>) {
+    pub fn apply(&self, covered: Option<String>, change: Option<Change<Account>>) {
         let Accounts { all, forbidden, .. } = &mut *self.0.lock();
         forbidden.remove(&covered);
         forbidden.extend(change.is_none().then(|| covered.clone()));
         let change = change.unwrap_or_default();
         match &change {
             Change::Listed(_) => all.retain(|name, _| covered.as_deref().is_some_and(|it| *it != **name)),
-            Change::Applied((namespace, account)) | Change::Deleted((namespace, account)) => {
-                let mut others = all.remove(namespace).unwrap_or_default();
+            Change::Applied(account) | Change::Deleted(account) => {
+                let mut others = all.remove(&*account.namespace).unwrap_or_default();
                 others.retain(|other| other.name != account.name);
-                all.extend((!others.is_empty()).then(|| (namespace.clone(), others)));
+                all.extend((!others.is_empty()).then(|| (account.namespace.as_str().into(), others)));
             }
         }
         let present = match change {
@@ -83,8 +83,8 @@ impl AccountCache {
             Change::Applied(one) => vec![one],
             Change::Deleted(_) => Vec::new(),
         };
-        for (namespace, account) in present {
-            let accounts = all.entry(namespace).or_default();
+        for account in present {
+            let accounts = all.entry(account.namespace.as_str().into()).or_default();
             // Most namespaces have one account, and a Vec would start with room for four.
             accounts.reserve_exact(1);
             accounts.push(account);

@@ -107,7 +107,23 @@ fn a_record_that_lists_no_entries_still_moves_its_version() {
         app(&admit(&stored, &versioned(env("a")), copies_at(NEW)).pod)["envFrom"],
         json!([from(&format!("a-{NEW}"))])
     );
-    assert_eq!(app(&admit(&stored, &[], copies_at(NEW)).pod)["envFrom"], json!([from("a")]));
+    assert_eq!(app(&admit(&stored, &[env("a")], copies_at(NEW)).pod)["envFrom"], json!([from("a")]));
+}
+
+#[test]
+fn a_copy_that_kustomize_named_by_its_own_digest_is_no_version() {
+    let name = format!("a-{NEW}");
+    let own = pod(json!({"envFrom": [from(&name)]}));
+    let stored = admit(&own, &[Rule { copy_name: name, ..env("a") }], copies_at(NEW)).pod;
+    assert_eq!(admit(&stored, &[], copies_at(NEW)).pod["spec"], own["spec"]);
+}
+
+#[test]
+fn a_pod_with_an_owner_keeps_the_label_that_its_owner_may_select_by() {
+    let mut stored = admit(&pod(json!({})), &[env("a")], copies_at(NEW)).pod;
+    stored["metadata"]["ownerReferences"] = json!([{"kind": "ReplicaSet"}]);
+    let metadata = &admit(&stored, &[], copies_at(NEW)).pod["metadata"];
+    assert_eq!((&metadata["labels"], &metadata["annotations"]), (&stored["metadata"]["labels"], &json!({})));
 }
 
 #[test]
