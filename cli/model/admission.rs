@@ -66,7 +66,11 @@ impl World {
         let of_account = account.and_then(|account| account.automount_service_account_token);
         parsed.expects_token = pod["spec"]["automountServiceAccountToken"].as_bool().or(of_account) != Some(false);
         let find = |rule: &Rule, name: &str| self.find(rule, &namespace.name, name);
-        let outcome = podshare_inject::inject(&parsed, namespace, &rules, &self.skip_containers, find);
+        let lacks_key = |rule: &Rule, key: &str| {
+            let copy = self.objects.get(&ObjectRef::new(rule.kind, &namespace.name, &rule.copy_name));
+            copy.and_then(|copy| copy.managed_keys()).is_some_and(|keys| !keys.contains(key))
+        };
+        let outcome = podshare_inject::inject(&parsed, namespace, &rules, &self.skip_containers, find, lacks_key);
         json_patch::patch(&mut pod, &outcome.patch)?;
         let refusal = outcome.refusal();
         let verdicts = outcome.verdicts.into_iter().map(|(rule, it)| (rule.clone(), it)).collect();

@@ -65,7 +65,7 @@ fn leave_as_the_manual_says(c: &Installed) {
         run(c.api.command("bash").args(["-c", &script]).current_dir(folder.path())).ok();
     };
     run_next();
-    c.wait_rolled_out("Deployment", "shop", "web");
+    eventually_eq("the exit code of eject", 0, || c.podshare(&["eject"]).code);
     run_next();
     eventually_eq("podshare's Pods", 0, || c.list("Pod", NAMESPACE, "").len());
     c.kubectl(&["delete", "shares", "--all", "--cascade=orphan"]).ok();

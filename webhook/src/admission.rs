@@ -134,7 +134,7 @@ impl Admission {
     /// Runs injection on what the cache holds, and on what this review has `fetched` so far.
     fn attempt(&self, view: &NamespaceView<'_>, pod: &Pod<'_>, fetched: &[(Lookup, Found)]) -> Attempt {
         let mut lookups = Vec::new();
-        let outcome = inject(pod, view.namespace, view.rules(), &self.skip_containers, |rule, name| {
+        let find = |rule: &Rule, name: &str| {
             let read = fetched.iter().find(|(lookup, _)| lookup.rule.share == rule.share && lookup.name == name);
             view.find(rule, name).or(read.map(|(_, found)| *found)).unwrap_or_else(|| {
                 let lookup = Lookup { rule: rule.clone(), name: name.to_owned() };
@@ -143,7 +143,9 @@ impl Admission {
                 }
                 Found::Nothing
             })
-        });
+        };
+        let lacks_key = |rule: &Rule, key: &str| view.lacks_key(rule, key);
+        let outcome = inject(pod, view.namespace, view.rules(), &self.skip_containers, find, lacks_key);
         if !lookups.is_empty() {
             return Attempt::Needs(lookups);
         }

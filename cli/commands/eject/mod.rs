@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, process::ExitCode};
 use anyhow::Result;
 use podshare_api::names;
 use podshare_plan::{
-    consumer::{self, Owner},
+    consumer::{self, Owner, Readiness},
     copy::is_over,
 };
 use podshare_runtime::Resource;
@@ -51,16 +51,8 @@ struct Report {
     patches: Vec<Value>,
     /// What no patch cures.
     warnings: BTreeSet<String>,
-    /// By namespace, the workloads that need no patch, and whose next Pods will be like their present ones.
-    settled: BTreeSet<(String, Owner)>,
-}
-
-/// A workload.
-struct Outline {
-    pod: Value,
-    /// Its controller.
-    owner: Option<Owner>,
-    is_settled: bool,
+    /// By namespace, the workloads whose templates need nothing.
+    independent: BTreeSet<(String, Owner)>,
 }
 
 /// Runs the command.
@@ -69,10 +61,9 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     let (mut ejector, mut report) =
         (Ejector::new(flags.connect()?, args.share.as_deref(), within).await?, Report::default());
     for kind in workload::KINDS.iter().filter(|kind| !kind.is_pod()) {
-        let listed =
-            ejector.cluster.client.list(&kind.resource.all().within(within), |it| Outline::new(kind, &it)).await?;
-        for workload in listed.into_iter().flatten() {
-            report.add(&mut ejector, kind, workload).await?;
+        let listed = ejector.cluster.client.list(&kind.resource.all().within(within), |it| outline(kind, &it)).await?;
+        for (pod, owner) in listed.into_iter().flatten() {
+            report.add(&mut ejector, kind, &pod, owner).await?;
         }
     }
     let query = Resource::POD.all().within(within).labels(format!("{}=true", names::INJECTED));
@@ -84,37 +75,23 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     Ok(super::exit_code(report.patches.is_empty() && report.warnings.is_empty()))
 }
 
-impl Outline {
-    /// `None` if it makes no more Pods, or is a Deployment's ReplicaSet. A CronJob's Job keeps its own template.
-    fn new(kind: &Kind, object: &Value) -> Option<Self> {
-        let owner = items_at(object, "/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true);
-        let owner = owner.map(|owner| Owner::new(text_at(owner, "/kind"), text_at(owner, "/name")));
-        let is_part =
-            kind.resource == Resource::REPLICA_SET && owner.as_ref().is_some_and(|it| it.kind() == "Deployment");
-        let (spec, status) = (&object["spec"], &object["status"]);
-        let is_held = spec["paused"] == true || spec["updateStrategy"]["rollingUpdate"]["partition"].as_u64() > Some(0);
-        let is_rolled_out = status["observedGeneration"] == object["metadata"]["generation"]
-            && status["updatedReplicas"] == status["replicas"]
-            && status["updatedNumberScheduled"].as_u64().unwrap_or(0)
-                == status["currentNumberScheduled"].as_u64().unwrap_or(0);
-        let is_settled = is_held || is_rolled_out || kind.resource == Resource::JOB;
-        (!is_part && !is_over(kind.resource.kind, object)).then(|| Self { pod: kind.pod(object), owner, is_settled })
-    }
+/// A workload's Pod and controller, unless it makes no more Pods or is a Deployment's ReplicaSet. A CronJob's Job keeps
+/// the template that it was made with.
+fn outline(kind: &Kind, object: &Value) -> Option<(Value, Option<Owner>)> {
+    let owner = items_at(object, "/metadata/ownerReferences").iter().find(|owner| owner["controller"] == true);
+    let owner = owner.map(|owner| Owner::new(text_at(owner, "/kind"), text_at(owner, "/name")));
+    let is_part = kind.resource == Resource::REPLICA_SET && owner.as_ref().is_some_and(|it| it.kind() == "Deployment");
+    (!is_part && !is_over(kind.resource.kind, object)).then(|| (kind.pod(object), owner))
 }
 
 impl Report {
-    async fn add(
-        &mut self,
-        ejector: &mut Ejector,
-        kind: &Kind,
-        Outline { pod, owner, is_settled }: Outline,
-    ) -> Result<()> {
-        let [namespace, name] = ["/metadata/namespace", "/metadata/name"].map(|at| text_at(&pod, at));
+    async fn add(&mut self, ejector: &mut Ejector, kind: &Kind, pod: &Value, owner: Option<Owner>) -> Result<()> {
+        let [namespace, name] = ["/metadata/namespace", "/metadata/name"].map(|at| text_at(pod, at));
         let workload = Owner::new(kind.resource.kind, name);
         let subject = format!("{workload} in {namespace}");
         let cannot = |why| [format!("{subject} depends on injection, and cannot be patched: {why}")];
-        match ejector.need(&pod, &subject).await? {
-            Need::Nothing => self.settled.extend(is_settled.then(|| (namespace.into(), workload))),
+        match ejector.need(pod, &subject).await? {
+            Need::Nothing => self.independent.extend([(namespace.into(), workload)]),
             _ if kind.resource == Resource::JOB => self.warnings.extend(cannot("let it finish")),
             Need::Edit(why) => self.warnings.extend(cannot(why)),
             Need::Patch(patch) => {
@@ -131,9 +108,14 @@ impl Report {
         let known = consumer::Pod::deserialize(pod)?;
         let (namespace, owner) = (known.namespace.to_string(), &known.owner);
         let has_template = workload::KINDS.iter().any(|it| it.resource.kind == owner.kind().trim_start_matches("v1/"));
-        let counts = known.is_live() && (!has_template || self.settled.contains(&(namespace.clone(), owner.clone())));
-        if counts && (ejector.is_needed_by(pod)? || (!has_template && ejector.may_be_needed_by(pod))) {
-            let cure = if has_template { "let its rollout go on, or give them" } else { "give them" };
+        let is_needed = if has_template {
+            let is_serving = known.readiness == Readiness::Ready;
+            is_serving && self.independent.contains(&(namespace.clone(), owner.clone())) && ejector.is_needed_by(pod)?
+        } else {
+            ejector.may_be_needed_by(pod) || ejector.is_needed_by(pod)?
+        };
+        if known.is_live() && is_needed {
+            let cure = if has_template { "let its rollout finish, or give them" } else { "give them" };
             self.warnings.insert(format!(
                 "the Pods of {owner} in {namespace} depend on injection; {cure} the references by hand"
             ));

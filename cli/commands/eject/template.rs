@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use podshare_api::{Added, Digest, Injected, Phase, Share, StringMap, names};
 use podshare_inject::{Additions, List, ShareRules};
 use podshare_plan::account::Account;
@@ -45,6 +45,10 @@ impl Ejector {
     /// Reads that, to eject one Share or all.
     pub async fn new(cluster: Cluster, share: Option<&str>, within: Option<&str>) -> Result<Self> {
         let install = Install::find(&cluster).await?;
+        ensure!(
+            install.is_absent || !install.webhook.is_null(),
+            "you may not get the MutatingWebhookConfiguration podshare, which says where injection is on"
+        );
         if install.is_absent {
             output::warn(
                 "podshare's webhook is not installed; this shows what it would inject with the chart's defaults",

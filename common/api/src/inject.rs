@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Selector, is_default, schema};
+use crate::{InjectPart, Selector, is_default, schema};
 
 /// What new Pods get. It needs one of imagePullSecret, env, envFrom, volume and volumeMounts.
 #[serde_with::apply(_ => #[serde(default, skip_serializing_if = "is_default")])]
@@ -36,6 +36,12 @@ impl Inject {
     /// Whether it gives containers variables or files, which can go out of date.
     pub fn is_for_containers(&self) -> bool {
         !self.env.is_empty() || self.env_from.is_some() || self.mounts().next().is_some()
+    }
+
+    /// The keys that its variables and mounts name.
+    pub fn keys(&self) -> impl Iterator<Item = (InjectPart, &str)> {
+        let env = self.env.iter().filter_map(|variable| Some((InjectPart::Env, variable.key.as_deref()?)));
+        env.chain(self.mounts().filter(|it| !it.sub_path.is_empty()).map(|it| (InjectPart::Volume, &*it.sub_path)))
     }
 
     /// `volume`, and then `volumeMounts`.

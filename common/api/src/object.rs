@@ -1,6 +1,9 @@
 //! One type for a Secret or ConfigMap as the API sends it, and a reference to such an object.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use derive_more::Display;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -68,6 +71,13 @@ impl Object {
     /// The value of one label.
     pub fn label(&self, key: &str) -> Option<&str> {
         self.metadata.labels.as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// Its keys, as far as `managedFields` tells. That is in the metadata, so it needs no value to be read.
+    pub fn managed_keys(&self) -> Option<BTreeSet<&str>> {
+        let managed = self.metadata.managed_fields.as_ref().filter(|all| !all.is_empty())?;
+        let maps = managed.iter().flat_map(|it| &it.fields_v1).flat_map(|it| [&it.0["f:data"], &it.0["f:binaryData"]]);
+        Some(maps.filter_map(|map| map.as_object()).flatten().filter_map(|(key, _)| key.strip_prefix("f:")).collect())
     }
 
     /// The value of one annotation.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Kind};
+use crate::{Digest, Kind, is_default};
 
 /// The annotation `podshare.dev/injected-shares`: what the Pod uses, by Share.
 pub type Injected = BTreeMap<String, Use>;
@@ -33,4 +33,7 @@ pub struct Use {
     /// The [digest of the exposure](crate::Exposure::digest). Absent for the Share's first exposure.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub injection: Option<Digest>,
+    /// The variables of `inject.env` that no container got, mostly because each sets its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub without: Box<[String]>,
 }

@@ -19,7 +19,7 @@ use super::{
     state::State,
 };
 
-/// Writes to one account that come at once: the entry, a repair, and an edit of the Share.
+/// Writes to one account that come at once: the entry, and two repairs.
 const FREE_WRITES: u32 = 3;
 /// The pause after each further write doubles, so that a fight with a GitOps tool costs little.
 const FIRST_PAUSE: Duration = Duration::from_secs(1);
@@ -32,9 +32,13 @@ const MOST_CONFLICTS: usize = 16;
 /// Makes the writes that are due, and says when to come back for the others.
 pub async fn sync(state: &State, key: &Key) -> Option<Retry> {
     let (accounts, namespace) = (state.accounts.within(&key.namespace), state.namespaces.get(&key.namespace));
-    let mut writes = state.accounts.writes(key);
-    writes.retain(|name, it| it.not_before.elapsed() < PEACE && accounts.iter().any(|account| account.name == *name));
     let desired = state.shares.get(&key.share).and_then(|share| share.desired());
+    let (mut writes, generation) = (state.accounts.writes(key), desired.as_ref().map(|it| it.assignment.generation));
+    writes.retain(|name, it| {
+        it.generation == generation
+            && it.not_before.elapsed() < PEACE
+            && accounts.iter().any(|account| account.name == *name)
+    });
     // A Share with no assignment changes nothing, and one that is merely missing may be about to be restored.
     let is_deleted = || {
         let index = state.context.index.lock();
@@ -60,7 +64,8 @@ pub async fn sync(state: &State, key: &Key) -> Option<Retry> {
             writes.entry(name).and_modify(|recent| recent.problem = None);
             continue;
         }
-        let recent = writes.entry(name.clone()).or_insert(Recent { count: 0, not_before: now, problem: None });
+        let recent =
+            writes.entry(name.clone()).or_insert(Recent { generation, count: 0, not_before: now, problem: None });
         if now < recent.not_before {
             let message = format!(
                 "something keeps changing the imagePullSecrets of ServiceAccount {}/{name}; have it leave them alone",

@@ -124,3 +124,19 @@ fn a_target_that_comes_with_an_edit_of_the_keys_gets_no_key_that_the_edit_withho
     assert_eq!((data(&copy), &copy["type"]), (json!({"tls.crt": "public"}), &json!("Opaque")));
     c.wait_ready(&id);
 }
+
+#[test]
+fn a_pod_is_not_given_a_key_that_its_copy_has_yet_to_get() {
+    let c = Cluster::shared();
+    let names = |key: &str| json!({"inject": {"env": [{"name": "X", "key": key}], "volume": {"mountPath": "/x", "subPath": key}}});
+    let rig = Rig::new(&c, names("VALUE"));
+    let ns = rig.namespace("prod");
+    let frozen = rig.freeze(&ns, "configmaps", &[&rig.name]);
+    rig.edit(merged(names("NEW"), "resource: {data: {VALUE: null, NEW: one}}"));
+    let admit = || c.dry_run(merged(pod(&ns, "web"), "spec: {automountServiceAccountToken: false}")).object;
+    let pod = eventually("the skip", admit, |pod| !record(pod, "podshare.dev/skipped").is_null());
+    assert_has(text(&record(&pod, "podshare.dev/skipped")[&rig.name]), &["UnusableContent"]);
+    assert!(!pod["spec"].to_string().contains("NEW"), "{pod}");
+    drop(frozen);
+    eventually_eq("the variable and the mount", 2, || admit()["spec"].to_string().matches("\"NEW\"").count());
+}

@@ -286,3 +286,18 @@ fn max_unhealthy_lets_that_many_fail_in_each_wave_and_no_more() {
     rig.wait_rollout("{phase: Complete, revision: 2}");
     rig.wait_consumers(4, 2, 2);
 }
+
+#[test]
+fn a_canary_with_its_own_value_for_a_variable_proves_nothing_of_the_shares() {
+    let c = Cluster::shared();
+    let env = |own: &str, other: &str| json!({"inject": {"env": [{"name": "OWN", "value": own}, {"name": "OTHER", "value": other}]}});
+    let rig = Rig::new(&c, merged(canary("1s", "{}"), env("one", "one")));
+    let own = "spec: {template: {spec: {containers: [{name: app, image: app, env: [{name: OWN, value: own}]}]}}}";
+    let _canary = rig.deploy("Deployment", &rig.namespace("canary"), "web", own);
+    let prod = rig.web(&rig.namespace("prod"));
+    rig.edit(env("bad", "one"));
+    rig.wait_rollout("{revision: 2, phase: AwaitingApproval, reason: Unproven}");
+    assert_eq!(stays("production's restarts", QUIET, || prod.restarts()), 0);
+    rig.edit(env("one", "two"));
+    rig.wait_rollout("{revision: 3, phase: Complete}");
+}

@@ -151,7 +151,7 @@ fn what_no_patch_can_reach_is_named_and_still_depends_on_injection() {
 }
 
 #[test]
-fn a_template_that_a_patch_would_get_wrong_has_none_and_a_paused_one_still_depends() {
+fn a_template_that_a_patch_would_get_wrong_has_none_and_a_stuck_rollout_still_depends() {
     let c = Cluster::shared();
     let ns = c.namespace("eject-wrong", &[INJECT]);
     c.apply_ready(share(&ns, merged(env_spec(&[&ns], &[]), "inject: {env: [{name: A, value: a}]}")));
@@ -170,20 +170,24 @@ fn a_template_that_a_patch_would_get_wrong_has_none_and_a_paused_one_still_depen
         json!({"metadata": {"annotations": stored["metadata"]["annotations"]}, "spec": stored["spec"]}),
     );
     deploy("twice", 0, app("env: [{name: L, value: a}, {name: X, value: $(L)}, {name: L, value: b}]"));
-    deploy("paused", 1, app("envFrom: [{configMapRef: {name: own-89g4tffbfk}}]"));
-    eventually_eq("the Pods", 1, || c.list("Pod", &ns, "").len());
-    c.patch("Deployment", &ns, "paused", "spec: {paused: true}");
+    deploy("stuck", 1, app("envFrom: [{configMapRef: {name: own-89g4tffbfk}}]"));
+    let old = eventually("the Pod", || c.list("Pod", &ns, ""), |pods| pods.len() == 1).remove(0);
+    let ready = "status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}";
+    c.patch("Pod", &ns, &format!("{}/status", name(&old)), ready);
 
     let ran = eject(&c, &["-n", &ns]);
-    assert_eq!(name(&ran.stdout.value()), "paused");
+    assert_eq!(name(&ran.stdout.value()), "stuck");
     assert_line(&ran.stderr, &["Deployment copied", "copied from a Pod"]);
     assert_line(&ran.stderr, &["Deployment twice", "one variable twice"]);
-    assert_line(&ran.stderr, &["Deployment paused", "own-89g4tffbfk", "take the hash off"]);
+    assert_line(&ran.stderr, &["Deployment stuck", "own-89g4tffbfk", "take the hash off"]);
     apply(&c, &ran.stdout);
     ["copied", "twice"].iter().for_each(|name| c.delete("Deployment", &ns, name));
     let ran = eject(&c, &["-n", &ns]);
-    assert_line(&ran.stderr, &["the Pods of Deployment paused", "let its rollout go on"]);
+    assert_line(&ran.stderr, &["the Pods of Deployment stuck", "let its rollout finish"]);
     assert_eq!(ran.exited(1), "");
-    c.patch("Deployment", &ns, "paused", "spec: {paused: false}");
-    eventually_eq("the exit code", 0, || eject(&c, &["-n", &ns]).code);
+
+    let user = unique("tenant");
+    c.grant(&user, "", "[{apiGroups: ['', podshare.dev], resources: [namespaces, shares], verbs: [list, get]}]");
+    let blind = c.user(&user).podshare(&["eject", "-n", &ns]);
+    assert!(blind.code == 2 && blind.stderr.contains("MutatingWebhookConfiguration"), "{blind:?}");
 }

@@ -1,6 +1,8 @@
 //! Whether a Pod uses one Share, and under which name.
 
-use podshare_api::{EnvFrom, EnvVar, Inject, InjectPart, Unusable, Use, VolumeMount};
+use std::collections::BTreeSet;
+
+use podshare_api::{EnvFrom, EnvVar, Inject, InjectPart, Use, VolumeMount};
 
 use crate::{
     Found, NotWanted, Rule, Skip, Verdict,
@@ -14,17 +16,19 @@ pub(crate) struct Choice<'r> {
     pub rule: &'r Rule,
     /// What to add, or why nothing.
     wanted: Result<Wanted<'r>, NotWanted>,
-    /// The parts of that which would break the Pod.
-    unusable: Vec<&'r Unusable>,
+    /// The parts of that which would break the Pod; with a key, only their entries that name it.
+    unusable: Vec<(InjectPart, &'r str)>,
     /// The name and digest that the Pod gets.
     pub used: Use,
     /// The positions of the references to this Share that the Pod came with.
     pub own: Vec<usize>,
     pub mounted: Mounted,
+    /// The variables of its `env` that some container has.
+    pub given: BTreeSet<&'r str>,
     standing: Standing<'r>,
     /// Another Share that targets the namespace, and whose copy stands under this one's name.
     rival: Option<&'r str>,
-    /// The copy is missing but may come soon, so the Pod should wait for it.
+    /// The copy, or a key of it, is missing but may come soon, so the Pod should wait for it.
     pub is_awaited: bool,
 }
 
@@ -48,6 +52,7 @@ impl<'r> Choice<'r> {
         rule: &'r Rule,
         all: &[&'r Rule],
         find: &mut impl FnMut(&'r Rule, &str) -> Found,
+        lacks_key: impl Fn(&str) -> bool,
     ) -> Result<Self, NotWanted> {
         if subject.skips(&rule.share) {
             return Err(NotWanted::SkipShares);
@@ -70,8 +75,11 @@ impl<'r> Choice<'r> {
             wanted?;
         }
         // A copy whose Share no longer targets the namespace is about to be handed to this Share, so it is worth a wait.
-        let is_awaited =
-            (found == Found::Nothing || (is_others && rival.is_none())) && rule.may_come(&subject.namespace.name);
+        let is_missing = found == Found::Nothing || (is_others && rival.is_none());
+        // Status names a new key before the copies have it.
+        let lacks_key =
+            |key: &str| matches!(found, Found::Copy(_)) && wanted.is_ok_and(|it| it.containers) && lacks_key(key);
+        let is_awaited = (is_missing || rule.is_ahead_of(lacks_key)) && rule.may_come(&subject.namespace.name);
         let digest = if let Standing::HasCopy(digest) = standing { digest } else { None };
         // Pull secrets keep the plain name, so that running Pods get a new password.
         let only_pulls = !wanted.is_ok_and(|wanted| wanted.containers)
@@ -82,13 +90,32 @@ impl<'r> Choice<'r> {
         let injection =
             rule.recorded.as_ref().map(|it| it.digest(|pods| pods.matches_with(|key| subject.pod.label(key))));
         let plain = (name.is_some() && !own.is_empty()).then(|| rule.copy_name.as_str().into());
-        let used =
-            Use { kind: rule.kind, name: name.unwrap_or_else(|| rule.copy_name.clone()), plain, digest, injection };
-        let mut unusable = rule.unusable_in(subject.namespace);
-        unusable.retain(|Unusable { part, .. }| {
+        let used = Use {
+            kind: rule.kind,
+            name: name.unwrap_or_else(|| rule.copy_name.clone()),
+            plain,
+            digest,
+            injection,
+            without: Box::default(),
+        };
+        let mut unusable =
+            Vec::from_iter(rule.unusable_in(subject.namespace).into_iter().map(|it| (it.part, &*it.key)));
+        unusable.extend(rule.inject.iter().flat_map(Inject::keys).filter(|(_, key)| lacks_key(key)));
+        unusable.retain(|(part, _)| {
             wanted.is_ok_and(|it| if *part == InjectPart::ImagePullSecret { it.pull_secret } else { it.containers })
         });
-        Ok(Self { rule, wanted, unusable, used, own, mounted: Mounted::default(), standing, rival, is_awaited })
+        Ok(Self {
+            rule,
+            wanted,
+            unusable,
+            used,
+            own,
+            mounted: Mounted::default(),
+            given: BTreeSet::new(),
+            standing,
+            rival,
+            is_awaited,
+        })
     }
 
     /// The Share's `inject`, if its variables and mounts are to be added.
@@ -103,7 +130,7 @@ impl<'r> Choice<'r> {
     }
 
     fn is_usable(&self, part: InjectPart, key: &str) -> bool {
-        !self.unusable.iter().any(|it| it.part == part && (it.key.is_empty() || it.key == key))
+        !self.unusable.iter().any(|it| *it == (part, "") || *it == (part, key))
     }
 
     /// The entries of its `env` that are to be added.
@@ -134,11 +161,13 @@ impl<'r> Choice<'r> {
         let is_lost = |wanted: Wanted<'_>| wanted.containers || self.standing == Standing::Taken;
         let unserved = self.standing.skip(self.rival).filter(|_| self.wanted.is_ok_and(is_lost));
         unserved
-            .or(self.unusable.first().map(|it| Skip::UnusableContent(it.part)))
+            .or(self.unusable.first().map(|(part, _)| Skip::UnusableContent(*part)))
             .or_else(|| self.mounted.blocked.clone())
     }
 
-    pub fn verdict(self, warnings: &mut Vec<String>) -> Verdict {
+    pub fn verdict(mut self, warnings: &mut Vec<String>) -> Verdict {
+        let names = self.rule.inject.iter().flat_map(|inject| &inject.env).map(|variable| &variable.name);
+        self.used.without = names.filter(|name| !self.given.contains(name.as_str())).cloned().collect();
         let injected =
             self.for_pulls() || self.env().next().is_some() || self.env_from().is_some() || self.mounted.anywhere;
         let uses = match self.standing {

@@ -14,12 +14,14 @@ use crate::{
 /// - `skip_containers`: the install-wide `--skip-containers`.
 /// - `find`: what stands under a name in that namespace. It is asked only about Shares that this Pod would use or
 ///   requires: for the copy's plain name, and for versioned names.
+/// - `lacks_key`: whether a Share's copy there is known to lack a key.
 pub fn inject<'r>(
     pod: &Pod<'_>,
     namespace: &Namespace,
     rules: impl IntoIterator<Item = &'r Rule>,
     skip_containers: &[String],
     mut find: impl FnMut(&'r Rule, &str) -> Found,
+    lacks_key: impl Fn(&Rule, &str) -> bool,
 ) -> Outcome<'r> {
     if let Some(why) = pod.exemption() {
         let verdicts = rules.into_iter().map(|rule| (rule, Verdict::NotWanted(NotWanted::Exempt(why)))).collect();
@@ -27,8 +29,10 @@ pub fn inject<'r>(
     }
     let subject = Subject::new(pod, namespace, skip_containers);
     let rules: Vec<_> = rules.into_iter().collect();
-    let mut choices: Vec<_> =
-        rules.iter().map(|&rule| (rule, Choice::new(&subject, rule, &rules, &mut find))).collect();
+    let mut choices: Vec<_> = rules
+        .iter()
+        .map(|&rule| (rule, Choice::new(&subject, rule, &rules, &mut find, |key| lacks_key(rule, key))))
+        .collect();
 
     let mut patch = Patch::default();
     let mut chosen: Vec<_> = choices.iter_mut().filter_map(|(_, choice)| choice.as_mut().ok()).collect();

@@ -1,6 +1,6 @@
 //! The entries that the chosen Shares give a Pod. None repeats one of its own, or is one that Kubernetes would refuse.
 
-use podshare_api::{Kind, Use};
+use podshare_api::{EnvVar, Kind, Use};
 
 use crate::{
     Addition, Additions, List, Skip,
@@ -22,7 +22,7 @@ pub(crate) fn of(subject: &Subject<'_>, chosen: &mut [&mut Choice<'_>]) -> [Addi
     for (place, container) in subject.pod.containers() {
         let takes = |choice: &Choice<'_>| choice.for_containers().is_some_and(|it| subject.covers(it, container));
         let mut taken: Vec<_> = chosen.iter_mut().map(|choice| &mut **choice).filter(|choice| takes(choice)).collect();
-        let [seen, unseen] = env(subject, &taken, place, container);
+        let [seen, unseen] = env(subject, &mut taken, place, container);
         put(&mut added, List::Env(place), seen);
         put(&mut hidden, List::Env(place), unseen);
         put(&mut added, List::EnvFrom(place), env_from(subject, &taken, place, container));
@@ -58,25 +58,32 @@ fn pull_secrets(subject: &Subject<'_>, chosen: &[&mut Choice<'_>]) -> Vec<Additi
 /// The variables to add, and those that a later entry would hide. Kubernetes warns of a name that stands twice.
 fn env(
     subject: &Subject<'_>,
-    taken: &[&mut Choice<'_>],
+    taken: &mut [&mut Choice<'_>],
     place: Place,
     container: &Container<'_>,
 ) -> [Vec<Addition>; 2] {
     let own = subject.earlier.own(List::Env(place), &container.env).map(|(_, own)| (&*own.name, &*own.value));
-    let wanted: Vec<_> = taken.iter().flat_map(|choice| choice.env().map(move |it| (&**choice, it))).collect();
+    let wanted: Vec<_> =
+        taken.iter().enumerate().flat_map(|(of, choice)| choice.env().map(move |it| (of, it))).collect();
     let [mut added, mut hidden] = [Vec::new(), Vec::new()];
-    for (at, (choice, variable)) in wanted.iter().enumerate() {
-        let is_hidden = wanted[at + 1..].iter().any(|(_, later)| later.name == variable.name)
-            || variables::hide(own.clone(), &variable.name);
-        let value_from = variable.key.as_deref().map(|key| {
+    for (at, &(of, EnvVar { name, value, key })) in wanted.iter().enumerate() {
+        let choice = &mut *taken[of];
+        let is_hidden =
+            wanted[at + 1..].iter().any(|(_, later)| later.name == *name) || variables::hide(own.clone(), name);
+        let is_same =
+            |site| matches!(site, Site::Env(of, at) if of == place && container.env[at].key_of(name) == key.as_deref());
+        if !is_hidden || (key.is_some() && own_sites(subject, choice).any(is_same)) {
+            choice.given.insert(name);
+        }
+        let value_from = key.as_deref().map(|key| {
             // While the copy is on its way, the container must wait for it. Once it is there, a key that goes missing
-            // must not keep the container from starting, or from restarting.
+            // must not keep the container from restarting.
             let reference = KeyRef { name: (*choice.used.name).into(), key: key.into(), optional: choice.has_copy() };
             let (config_map_key_ref, secret_key_ref) = by_kind(choice.used.kind, reference);
             Box::new(ValueFrom { config_map_key_ref, secret_key_ref })
         });
-        let value = variables::escape(variable.value.as_deref().unwrap_or_default()).into();
-        let entry = Env { name: (*variable.name).into(), value, value_from };
+        let value = variables::escape(value.as_deref().unwrap_or_default()).into();
+        let entry = Env { name: (**name).into(), value, value_from };
         if is_hidden { &mut hidden } else { &mut added }.push(Addition::new(
             &choice.rule.share,
             &container.name,

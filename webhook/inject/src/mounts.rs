@@ -5,7 +5,7 @@
 
 use podshare_api::VolumeMount;
 
-use crate::pod::{Container, Mount, Pod};
+use crate::pod::{Container, Mount, Pod, Volume};
 
 /// Where Kubernetes mounts the ServiceAccount's token.
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -99,7 +99,9 @@ impl<'a> Point<'a> {
 }
 
 fn holds(pod: &Pod<'_>, mount: &Mount<'_>) -> Holds {
-    let Some(volume) = pod.spec.volumes.iter().find(|volume| *volume.name == *mount.name) else { return Holds::File };
+    // A StatefulSet's template mounts its claims without having their volumes.
+    let claim = Volume::default();
+    let volume = pod.spec.volumes.iter().find(|volume| *volume.name == *mount.name).unwrap_or(&claim);
     let is_projection = volume.config_map.is_some()
         || volume.secret.is_some()
         || volume.projected.is_some()

@@ -161,6 +161,14 @@ parts! {
     Named { name: Text<'a>, optional: bool }
 }
 
+impl Env<'_> {
+    /// The key that it reads, if it has this name and reads one.
+    pub fn key_of(&self, name: &str) -> Option<&str> {
+        let from = self.value_from.as_ref().filter(|_| *self.name == *name)?;
+        Some(&from.config_map_key_ref.as_ref().or(from.secret_key_ref.as_ref())?.key)
+    }
+}
+
 /// A volume source that can be read-only, whatever its mounts say.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -97,6 +97,12 @@ impl Rule {
             && failure.is_none_or(|reason| reason == Failure::CONFLICT)
     }
 
+    /// Whether a copy lacks a key that `inject` names and that the content has, so that it is of an earlier revision.
+    pub fn is_ahead_of(&self, lacks_key: impl Fn(&str) -> bool) -> bool {
+        let mut keys = self.inject.iter().flat_map(Inject::keys);
+        keys.any(|(_, key)| lacks_key(key) && self.unusable.iter().all(|it| it.key != key))
+    }
+
     /// Why the Pods of a namespace must not get what stands there under the copy's name, if they must not.
     pub fn skip(&self, namespace: &Namespace, found: Found) -> Option<Skip> {
         self.standing(namespace, found)

@@ -1,4 +1,4 @@
-//! The copies that exist, at about 50 bytes each.
+//! The copies that exist, at about 70 bytes each.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -16,16 +16,20 @@ struct Labelled {
     share: Arc<str>,
     kind: Kind,
     digest: Option<Digest>,
+    /// Its keys, with a slash between them, if they are known.
+    keys: Option<Arc<str>>,
 }
 
 /// A labelled object and its namespace.
 pub struct Namespaced(pub Arc<str>, Labelled);
 
 impl Namespaced {
-    pub fn new(kind: Kind, Object { metadata, .. }: Object, interner: &mut Interner) -> Self {
+    pub fn new(kind: Kind, object: Object, interner: &mut Interner) -> Self {
+        let keys = object.managed_keys().map(|keys| interner.intern(&Vec::from_iter(keys).join("/")));
+        let metadata = object.metadata;
         let (namespace, name) = (metadata.namespace.unwrap_or_default(), metadata.name.unwrap_or_default());
         let (share, digest) = names::copy_claim(metadata.annotations.as_ref(), &namespace, &name).unwrap_or_default();
-        let object = Labelled { name: interner.intern(&name), share: interner.intern(share), kind, digest };
+        let object = Labelled { name: interner.intern(&name), share: interner.intern(share), kind, digest, keys };
         Self(interner.intern(&namespace), object)
     }
 }
@@ -67,9 +71,16 @@ impl Copies {
         })
     }
 
-    /// Whether a Share has no plain copy in this namespace.
+    /// Whether a Share has no plain copy in this namespace, or one that has yet to get a key.
     pub fn lacks(&self, namespace: &str, rule: &Rule) -> bool {
         !matches!(self.find(namespace, rule, &rule.copy_name), Some(Found::Copy(_)))
+            || rule.is_ahead_of(|key| self.lacks_key(namespace, rule, key))
+    }
+
+    /// Whether the object under the copy's plain name is known to lack a key.
+    pub fn lacks_key(&self, namespace: &str, rule: &Rule, key: &str) -> bool {
+        let keys = self.get(namespace, rule.kind, &rule.copy_name).and_then(|object| object.keys.as_ref());
+        keys.is_some_and(|keys| keys.split('/').all(|it| it != key))
     }
 
     fn get(&self, namespace: &str, kind: Kind, name: &str) -> Option<&Labelled> {

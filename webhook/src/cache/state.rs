@@ -37,6 +37,11 @@ impl NamespaceView<'_> {
             || self.state.missing.has_other(&ObjectRef::new(rule.kind, namespace, name)).then_some(Found::Other);
         self.state.copies.find(namespace, rule, name).or_else(other)
     }
+
+    /// Whether a Share's plain copy is known to lack a key.
+    pub fn lacks_key(&self, rule: &Rule, key: &str) -> bool {
+        self.state.copies.lacks_key(&self.namespace.name, rule, key)
+    }
 }
 
 impl State {
@@ -50,7 +55,7 @@ impl State {
         Some(NamespaceView { namespace, rules, state: self })
     }
 
-    /// Whether this copy is still missing, and can still come.
+    /// Whether this copy, or a key of it, is still missing, and can still come.
     pub fn awaits(&self, namespace: &str, rule: &Rule) -> bool {
         self.shares.may_write(namespace, rule) && self.copies.lacks(namespace, rule)
     }

@@ -237,6 +237,15 @@ impl Current {
         self.gives_values() && self.use_by(pod).is_some_and(|used| !is_given(used))
     }
 
+    /// Whether a Pod is without a variable that the revision may change, and so cannot vouch for it.
+    pub(super) fn is_untried_by(&self, pod: &Pod) -> bool {
+        let [before, after] =
+            [&self.settings.before, &self.settings.after].map(|it| it.inject.iter().flat_map(|it| &it.env));
+        let mut changed =
+            after.filter(|new| (new.key.is_some() && self.is_changed) || before.clone().all(|old| old != *new));
+        self.use_by(pod).is_some_and(|used| changed.any(|variable| used.without.contains(&variable.name)))
+    }
+
     /// What a Pod recorded of the copy: under this Share, or under the one that had the copy before.
     pub(super) fn use_by<'a>(&self, pod: &'a Pod) -> Option<&'a Use> {
         let is_ours = |name: &str| {

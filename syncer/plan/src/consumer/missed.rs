@@ -27,7 +27,14 @@ pub fn note_lack(
     let lacks = is_served
         && serde_json::from_str(json).is_ok_and(|mut whole: podshare_inject::Pod<'_>| {
             whole.adopt_entries();
-            let outcome = podshare_inject::inject(&whole, namespace, [rule], skip_containers, |_, _| Found::Copy(None));
+            let outcome = podshare_inject::inject(
+                &whole,
+                namespace,
+                [rule],
+                skip_containers,
+                |_, _| Found::Copy(None),
+                |_, _| false,
+            );
             !outcome.additions.is_empty()
         });
     pod.lacks.extend(lacks.then(|| rule.share.as_str().into()));

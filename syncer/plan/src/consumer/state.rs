@@ -33,6 +33,9 @@ pub struct Finding {
     pub is_changed: bool,
     /// Whether that change has come to its namespace, so that how it does says something of the revision.
     pub is_tried: bool,
+    /// Whether its readiness speaks for other workloads. It does not beside the source, which lacks whatever the Share
+    /// does to its copies, or with its own value for a variable that changes.
+    pub gives_proof: bool,
     /// Its Pods that are not known to hold the revision, terminating ones too.
     pub outdated: u32,
     /// Its Pods that are ready on what is served here.
@@ -134,6 +137,7 @@ impl Finding {
             is_consumer,
             is_changed,
             is_tried,
+            gives_proof: !copy.is_source && !case.ready().any(|pod| copy.is_untried_by(pod)),
             outdated: outdated.count() as u32,
             ready: case.ready().count() as u32,
             is_due,

@@ -30,8 +30,6 @@ struct Entry {
     counts: Counts,
     ready_since: Option<Timestamp>,
     relapse: Option<Timestamp>,
-    /// False beside the source, which lacks whatever the Share does to its copies.
-    gives_proof: bool,
     edits: Box<[Edit]>,
 }
 
@@ -64,7 +62,7 @@ impl Entry {
             done: if is_in_wave { u32::from(is_done) + if is_tried { finding.ready } else { 0 } } else { 0 },
         };
         let (ready_since, relapse) = (finding.ready_since.filter(|_| is_tried), finding.relapse.filter(|_| is_tried));
-        Self { finding, counts, ready_since, relapse, gives_proof: !copy.is_source, edits: copy.edits.clone() }
+        Self { finding, counts, ready_since, relapse, edits: copy.edits.clone() }
     }
 
     fn sets(&self) -> impl Iterator<Item = Set> {
@@ -200,7 +198,7 @@ impl Survey {
             true => self.counts += entry.counts,
             false => self.counts -= entry.counts,
         }
-        let proof = entry.ready_since.filter(|_| entry.gives_proof);
+        let proof = entry.ready_since.filter(|_| entry.finding.gives_proof);
         tally(&mut self.ready_times, proof.as_ref(), by);
         tally(&mut self.relapses, entry.relapse.as_ref(), by);
         for edit in &entry.edits {

@@ -125,6 +125,7 @@ impl Apps {
             plain: None,
             digest: Some(self.copy.digest),
             injection: None,
+            without: [].into(),
         };
         self.set(Pod {
             namespace: "apps".into(),

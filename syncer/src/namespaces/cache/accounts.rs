@@ -29,6 +29,8 @@ pub type Writes = BTreeMap<String, Recent>;
 
 #[derive(Clone)]
 pub struct Recent {
+    /// Of the spec that they were for.
+    pub generation: Option<i64>,
     /// Writes in a row, whether they failed or were undone.
     pub count: u32,
     pub not_before: Instant,

@@ -8,7 +8,7 @@ use podshare_api::{
 use podshare_inject::{Found, Rule, Skip, Verdict};
 use serde_json::{Value, json};
 
-use crate::{NEW, admit, app, copies_at, items, pod, rule};
+use crate::{LACKED, NEW, admit, app, copies_at, items, pod, rule};
 
 fn variable(name: &str, value: &str) -> Value {
     json!({"name": name, "value": value})
@@ -51,6 +51,15 @@ fn a_key_is_read_from_the_version_and_holds_a_container_back_only_until_the_copy
 }
 
 #[test]
+fn the_record_names_the_variables_that_no_container_got() {
+    let env = json!([variable("A", "a"), variable("B", "b"), {"name": "C", "key": "c"}, {"name": "D", "key": "d"}]);
+    let reads = |name: &str| json!({"name": name, "valueFrom": {"secretKeyRef": {"name": "a", "key": "c"}}});
+    let own = pod(json!({"env": [variable("B", "own"), reads("C"), reads("D")]}));
+    let admitted = admit(&own, &[rule("a", Secret, json!({"env": env}))], copies_at(NEW));
+    assert_eq!(*admitted.verdicts[0].used().unwrap().without, ["B", "D"]);
+}
+
+#[test]
 fn only_the_entries_that_name_an_unusable_key_are_left_out() {
     let env = json!([{"name": "A", "key": "typo"}, {"name": "B", "key": "k"}, variable("C", "c")]);
     let mounts = ["typo", "k", ""].map(|key| json!({"mountPath": format!("/at-{key}"), "subPath": key}));
@@ -68,6 +77,26 @@ fn only_the_entries_that_name_an_unusable_key_are_left_out() {
         &admitted.verdicts[0],
         Verdict::Skipped { why: Skip::UnusableContent(InjectPart::Env), used: Some(_) }
     ));
+}
+
+#[test]
+fn a_copy_that_has_yet_to_get_a_key_is_waited_for_and_then_skipped() {
+    let mounts = [json!({"mountPath": "/a", "subPath": LACKED})];
+    let ahead = rule("a", Secret, json!({"env": [{"name": "A", "key": LACKED}], "volumeMounts": mounts}));
+    let never =
+        [InjectPart::Env, InjectPart::Volume].map(|part| Unusable { part, key: LACKED.into(), overlays: vec![] });
+    for (rule, awaited) in [(ahead.clone(), 1), (Rule { unusable: never.into(), ..ahead }, 0)] {
+        let admitted = admit(&pod(json!({})), &[rule], copies_at(NEW));
+        assert_eq!((&admitted.pod["spec"], admitted.awaited.len()), (&pod(json!({}))["spec"], awaited));
+        assert!(matches!(&admitted.verdicts[0], Verdict::Skipped { why: Skip::UnusableContent(_), .. }));
+    }
+}
+
+#[test]
+fn a_file_fits_inside_the_claim_that_a_stateful_sets_template_mounts() {
+    let template = pod(json!({"volumeMounts": [{"name": "claim", "mountPath": "/data"}]}));
+    let rules = [rule("a", Secret, json!({"volume": {"mountPath": "/data/ca", "subPath": "ca"}}))];
+    assert_eq!(app(&admit(&template, &rules, copies_at(NEW)).pod)["volumeMounts"][1]["mountPath"], "/data/ca");
 }
 
 #[test]

@@ -17,6 +17,8 @@ use serde_json::{Value, json};
 
 const OLD: &str = "2222222222";
 const NEW: &str = "4444444444";
+/// The one key that no copy has.
+const LACKED: &str = "lacked";
 
 fn seeded(cases: u32) -> ProptestConfig {
     ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases, ..Default::default() }
@@ -71,7 +73,10 @@ fn admit_in(namespace: &Namespace, pod: &Value, rules: &[Rule], find: impl Fn(&R
     let mut rules: Vec<_> = rules.iter().collect();
     rules.sort_by_key(|rule| rule.order());
     let text = pod.to_string();
-    let outcome = inject(&serde_json::from_str(&text).unwrap(), namespace, rules, &["istio-proxy".into()], find);
+    let outcome =
+        inject(&serde_json::from_str(&text).unwrap(), namespace, rules, &["istio-proxy".into()], find, |_, key| {
+            key == LACKED
+        });
     let mut pod = pod.clone();
     json_patch::patch(&mut pod, &outcome.patch).unwrap();
     let verdicts = outcome.verdicts.into_iter().map(|(_, verdict)| verdict).collect();
