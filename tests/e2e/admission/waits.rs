@@ -95,6 +95,23 @@ fn without_a_syncer_a_namespace_waits_once_and_holds_up_no_other() {
     a_share_that_cannot_be_decoded_affects_no_other(&c, &other);
 }
 
+#[test]
+fn a_mistyped_key_stops_no_pod_that_is_made_before_a_syncer_has_seen_the_share() {
+    let c = Cluster::own().without_syncer().start();
+    let ns = c.namespace("unchecked", &[INJECT]);
+    c.apply(share("env", inline("ConfigMap", &ns, "env", "env: [{name: GOOD, key: A}, {name: BAD, key: typo}]")));
+    seen_by_webhook(&c, &ns, "env");
+    c.create(workload("Deployment", &ns, "web"));
+    let pods = || c.list("Pod", &ns, "app");
+    let first = eventually("a Pod", pods, |pods| !pods.is_empty()).remove(0);
+    assert_eq!(app(&first)["env"], json!(null));
+    assert_has(text(&record(&first, "podshare.dev/skipped")["env"]), &["NoRevision"]);
+
+    let _syncer = c.spawn_syncer(&[]);
+    let good = "[{name: GOOD, valueFrom: {configMapKeyRef: {name: env, key: A, optional: true}}}]".value();
+    eventually("the Deployment to be rolled", pods, |pods| pods.iter().any(|pod| app(pod)["env"] == good));
+}
+
 fn a_share_that_cannot_be_decoded_affects_no_other(c: &Cluster, ns: &str) {
     let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let loosen = json!([{"op": "replace", "path": "/spec/versions/0/schema/openAPIV3Schema", "value": anything}]);

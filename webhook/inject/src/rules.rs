@@ -22,6 +22,8 @@ impl ShareRules {
             let is_invalid = status.stall().is_some_and(|stall| stall.reason == Condition::INVALID_CONTENT);
             status.revision.is_none() || (is_invalid && status.rollout.is_none())
         });
+        let published = status.and_then(|status| status.injection.clone());
+        let has_unchecked_keys = published.is_none() && spec.injects_keys();
         let rule = |InjectionRule { exposure, is_edited, sources, overlays, unusable }| {
             Arc::new(Rule {
                 share: share.metadata.name.clone().unwrap_or_default(),
@@ -32,13 +34,13 @@ impl ShareRules {
                 // Removing `inject` is the way to stop an injection that does harm, so it waits for no wave.
                 inject: exposure.inject.filter(|_| spec.inject.is_some()),
                 has_no_revision,
+                has_unchecked_keys,
                 sources,
                 overlays,
                 unusable,
                 failures: status.map(|status| Failures::new(status, current.is_some())).unwrap_or_default(),
             })
         };
-        let published = status.and_then(|status| status.injection.clone());
         let InjectionStatus { stable, candidate, .. } = published.unwrap_or_else(|| InjectionStatus::of(spec));
         let policy = || spec.rollout.as_ref().map(|rollout| rollout.policy.clone()).unwrap_or_default();
         let candidate = candidate.zip(status.and_then(|status| status.rollout.as_ref()));

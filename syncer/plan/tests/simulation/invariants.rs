@@ -173,6 +173,13 @@ pub fn a_gated_step_is_stored_first(share: &AnyShare, before: Option<&Assignment
     }
 }
 
+/// Otherwise a Pod that comes during a long first fan-out would skip the Share.
+pub fn keys_are_vouched_for_first(share: &AnyShare, assignment: Option<&Assignment>) {
+    if assignment.is_some_and(|it| share.id.kind == "Share" && !rollout::is_comparing(&it.rollout)) {
+        assert!(share.status.summary.injection.is_some(), "copies are written before status vouches for the keys");
+    }
+}
+
 /// Unless the leader has asked to be woken, even a day later nothing is to be written.
 pub fn a_settled_state_asks_for_no_write(world: &World) {
     let mut later = world.clone();

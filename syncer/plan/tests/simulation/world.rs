@@ -97,7 +97,9 @@ impl World {
             Identity { kind: if is_fleet { "FleetShare" } else { "Share" }, name: NAME.into(), uid: "1".into() };
         world.now += Duration::from_secs(1_000_000);
         let targets = (0..UNTRUSTED).map(|index| Step::Select(index, true));
-        targets.chain([Step::Waves(true), Step::EditSource, Step::Settle]).for_each(|step| world.take(&step));
+        // So that both are tried, half of the worlds write their first revision without waves.
+        let first = [Step::Waves(rolls_back), Step::EditSource, Step::Settle];
+        targets.chain(first).chain([Step::Waves(true), Step::Settle]).for_each(|step| world.take(&step));
         world
     }
 
@@ -255,7 +257,10 @@ impl World {
             "source": {"kind": "ConfigMap", "namespace": "infra", "name": if has_typo { "typo" } else { NAME }},
             "targets": {"namespaceLabelSelector": selector},
             "copy": {"keys": if withholds { json!([{"key": "EDITED"}]) } else { json!([]) }},
-            "inject": {"envFrom": {"prefix": format!("P{}", self.settings.inject_edits)}},
+            "inject": {
+                "envFrom": {"prefix": format!("P{}", self.settings.inject_edits)},
+                "env": [{"name": "EDITED", "key": "EDITED"}],
+            },
             "validations": if self.settings.validates { json!([{"key": "EDITED", "pattern": ".*[13579]"}]) } else { json!([]) },
         });
         self.share.generation += 1;
@@ -416,6 +421,7 @@ impl World {
             let is_asked = decision.query.is_some() && leader.query.is_none();
             if decision.assignment != leader.assigned || is_asked {
                 invariants::a_gated_step_is_stored_first(share, leader.assigned.as_ref(), decision.assignment.as_ref());
+                invariants::keys_are_vouched_for_first(share, decision.assignment.as_ref());
                 leader.assigned = decision.assignment;
                 leader.query = leader.query.take().or(decision.query.map(|query| (query, *now)));
                 return true;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use podshare_api::{Content, Kind, Namespace, Object, Recipe, Share, names};
+use podshare_api::{Content, InjectionStatus, Kind, Namespace, Object, Recipe, Share, names};
 use podshare_inject::{Found, Rule, ShareRules, Skip, Verdict};
 use proptest::{
     collection::{btree_map, vec},
@@ -118,6 +118,25 @@ fn what_a_pod_gets_and_whether_it_waits_follows_from_the_object_and_the_status()
         assert_eq!(app(&admitted.pod)["envFrom"].is_null(), skip.is_some(), "{home} {status} {found:?}");
         assert_eq!((why, admitted.awaited.len() == 1), (skip, waits), "{home} {status} {found:?}");
         assert_eq!(admitted.pod["spec"]["imagePullSecrets"], json!([{"name": "db"}]));
+    }
+}
+
+#[test]
+fn a_key_is_named_ahead_of_the_copy_only_once_the_syncer_has_checked_it() {
+    for inject in [json!({"env": [{"name": "X", "key": "k"}]}), json!({"volume": {"mountPath": "/k", "subPath": "k"}})]
+    {
+        let spec = json!({"source": {"kind": "Secret", "namespace": "infra", "name": "db"}, "inject": inject});
+        let unchecked = share("db", spec.clone(), json!(null));
+        let checked = share("db", spec, json!({"revision": 1, "injection": InjectionStatus::of(&unchecked.spec)}));
+        for (share, found, is_given) in [
+            (&unchecked, Found::Nothing, false),
+            (&unchecked, Found::Copy(None), true),
+            (&checked, Found::Nothing, true),
+        ] {
+            let admitted = admit(&pod(json!({})), &[rule_of(share)], |_, _| found);
+            assert_eq!(admitted.pod["spec"] != pod(json!({}))["spec"], is_given, "{inject} {found:?}");
+            assert_eq!(admitted.awaited.is_empty(), found != Found::Nothing);
+        }
     }
 }
 
