@@ -73,11 +73,14 @@ impl Object {
         self.metadata.labels.as_ref()?.get(key).map(String::as_str)
     }
 
-    /// Its keys, as far as `managedFields` tells. That is in the metadata, so it needs no value to be read.
+    /// Its keys, if `managedFields` tells them all. That is in the metadata, so it needs no value to be read.
     pub fn managed_keys(&self) -> Option<BTreeSet<&str>> {
-        let managed = self.metadata.managed_fields.as_ref().filter(|all| !all.is_empty())?;
-        let maps = managed.iter().flat_map(|it| &it.fields_v1).flat_map(|it| [&it.0["f:data"], &it.0["f:binaryData"]]);
-        Some(maps.filter_map(|map| map.as_object()).flatten().filter_map(|(key, _)| key.strip_prefix("f:")).collect())
+        let managed = self.metadata.managed_fields.iter().flatten().flat_map(|it| &it.fields_v1);
+        let maps = managed.flat_map(|it| [&it.0["f:data"], &it.0["f:binaryData"]]).filter_map(|map| map.as_object());
+        let fields = maps.flat_map(|map| map.keys());
+        // A plain write that makes a map owns its "." and every key. A server-side apply of `stringData` owns neither.
+        let is_whole = fields.clone().any(|field| field == ".");
+        is_whole.then(|| fields.filter_map(|field| field.strip_prefix("f:")).collect())
     }
 
     /// The value of one annotation.

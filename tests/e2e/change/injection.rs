@@ -140,3 +140,17 @@ fn a_pod_is_not_given_a_key_that_its_copy_has_yet_to_get() {
     drop(frozen);
     eventually_eq("the variable and the mount", 2, || admit()["spec"].to_string().matches("\"NEW\"").count());
 }
+
+#[test]
+fn a_pod_is_given_the_keys_of_an_adopted_secret_that_was_applied_as_string_data() {
+    let c = Cluster::shared();
+    let ns = c.namespace("adopted", &[INJECT]);
+    let secret = |keys: &str| merged(json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "it"}}), keys);
+    c.apply(merged(secret("stringData: {A: a}"), json!({"metadata": {"namespace": ns}})));
+    let spec = json!({"resource": secret("stringData: {A: a, B: b}"), "targets": only(&[&ns])});
+    let more = "{copy: {onConflict: Overwrite}, inject: {env: [{name: A, key: A}, {name: B, key: B}]}}";
+    c.apply_ready(share(&ns, merged(spec, more)));
+    eventually_eq("the variables", 2, || {
+        items(&c.dry_run(pod(&ns, "web")).object["spec"]["containers"][0]["env"]).len()
+    });
+}
