@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use podshare_api::{Added, Digest, Injected, Phase, Share, StringMap, names};
-use podshare_inject::{Additions, List, ShareRules};
+use podshare_inject::{Additions, List, Rule, ShareRules, Verdict};
 use podshare_plan::account::Account;
 use podshare_runtime::Resource;
 use serde::Deserialize;
@@ -14,7 +14,7 @@ use crate::{
     cluster::{Cluster, Install, Keys, Tracked},
     json::{items_at, text_at},
     model::{
-        World, reasons,
+        Admission, World, reasons,
         workload::{self, Accounts},
     },
     output,
@@ -92,22 +92,24 @@ impl Ejector {
         Ok(Self { cluster, install, world, shares, chosen, accounts, keys: Keys::default() })
     }
 
-    /// What the webhook would add to a Pod.
-    fn additions(&self, pod: &Value) -> Result<Additions> {
+    /// What the webhook would make of a Pod, if injection is on for it.
+    fn admit(&self, pod: &Value) -> Result<Option<Admission>> {
         let labels = Option::<StringMap>::deserialize(&pod["metadata"]["labels"])?.unwrap_or_default().into();
         let namespace = self.world.namespaces.get(text_at(pod, "/metadata/namespace")).filter(|it| {
             reasons::injection_off(&self.world.scope, it).or(self.install.passes_over_pod(&labels)).is_none()
         });
-        let Some(namespace) = namespace else { return Ok(Additions::new()) };
-        Ok(self
-            .world
-            .admit(&self.shares, namespace, pod.clone(), workload::find_account(&self.accounts, pod))?
-            .additions)
+        let account = workload::find_account(&self.accounts, pod);
+        namespace.map(|namespace| self.world.admit(&self.shares, namespace, pod.clone(), account)).transpose()
     }
 
-    /// Whether a chosen Share would add something to the successor of a running Pod.
+    /// Whether a chosen Share would add something to the successor of a running Pod, or has added something to this one
+    /// and would be skipped for now.
     pub fn is_needed_by(&self, pod: &Value) -> Result<bool> {
-        Ok(self.additions(pod)?.values().flatten().any(|it| self.chosen.contains(&it.share)))
+        let Some(Admission { additions, verdicts, .. }) = self.admit(pod)? else { return Ok(false) };
+        let added = workload::record::<Added>(pod, names::ADDED).unwrap_or_default();
+        let skipped = verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Skipped { .. }));
+        let lost = skipped.map(|(rule, _)| &rule.share).filter(|share| added.contains_key(*share));
+        Ok(additions.values().flatten().map(|it| &it.share).chain(lost).any(|share| self.chosen.contains(share)))
     }
 
     /// Whether a Pod uses a chosen Share, and has no record of which entries were added.
@@ -127,7 +129,12 @@ impl Ejector {
         // A Pod that names one pull secret inherits none, so the patch must name those that it inherits today.
         let pod =
             workload::with_pull_secrets(template.clone(), &account.cloned().map(Account::from).unwrap_or_default());
-        let mut additions = self.additions(&pod)?;
+        let (mut additions, verdicts) = self.admit(&pod)?.map(|it| (it.additions, it.verdicts)).unwrap_or_default();
+        for (Rule { share, .. }, verdict) in verdicts.iter().filter(|(rule, _)| self.chosen.contains(&rule.share)) {
+            if let Verdict::Skipped { why, .. } = verdict {
+                output::warn(format!("no patch gives {subject} what it skips of Share {share}: {why}"));
+            }
+        }
         self.narrow(&mut additions, text_at(template, "/metadata/namespace"), subject).await?;
         if additions.is_empty() && !inherits_entry {
             return Ok(Need::Nothing);

@@ -191,3 +191,24 @@ fn a_template_that_a_patch_would_get_wrong_has_none_and_a_stuck_rollout_still_de
     let blind = c.user(&user).podshare(&["eject", "-n", &ns]);
     assert!(blind.code == 2 && blind.stderr.contains("MutatingWebhookConfiguration"), "{blind:?}");
 }
+
+#[test]
+fn a_ready_pod_still_depends_on_a_share_that_its_successor_would_skip() {
+    let c = Cluster::shared();
+    let ns = c.namespace("eject-skip", &[INJECT]);
+    c.create(config_map(&ns, "env", &[("A", "a")]));
+    let spec = json!({"source": {"kind": "ConfigMap", "namespace": ns, "name": "env"}, "targets": only(&[&ns])});
+    c.apply_ready(share(&ns, merged(spec, "inject: {env: [{name: A, key: A}]}")));
+    eventually("injection", || c.dry_run(pod(&ns, "bare")).object, |it| it["spec"]["containers"][0]["env"].is_array());
+    c.create(workload("Deployment", &ns, "web"));
+    let old = eventually("the Pod", || c.list("Pod", &ns, ""), |pods| pods.len() == 1).remove(0);
+    let ready = "status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}";
+    c.patch("Pod", &ns, &format!("{}/status", name(&old)), ready);
+    c.patch("ConfigMap", &ns, "env", "data: {A: null, B: b}");
+    c.wait_unready(&ns, "InvalidContent");
+
+    let ran = eject(&c, &["-n", &ns]);
+    assert_line(&ran.stderr, &["no patch gives Deployment web", "what it skips", "NameTaken"]);
+    assert_line(&ran.stderr, &["the Pods of Deployment web", "by hand"]);
+    assert_eq!(ran.exited(1), "");
+}
