@@ -43,7 +43,10 @@ impl Consumers {
             if let Some(((rules, world), copy)) = lacks.as_ref().zip(copies.get(&*pod.namespace))
                 && let Some(namespace) = world.namespaces.get(&*pod.namespace)
             {
-                missed::note_lack(pod, json, copy, namespace, rules.get(namespace), &world.skip_containers);
+                let rule = rules.get(namespace);
+                if pod.use_of(&rule.share).is_none() {
+                    missed::note_lack(pod, json, copy, namespace, rule, &world.skip_containers);
+                }
             }
         };
         // The workloads come first, so that none seems to have finished a restart whose Pods have not been seen.

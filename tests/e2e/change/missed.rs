@@ -59,3 +59,40 @@ fn a_new_leader_mends_what_the_last_did_not_get_to() {
     eventually_eq("the Pods", true, || is_injected(&web));
     assert_eq!(web.restarts(), 1);
 }
+
+#[test]
+fn a_workload_that_came_just_before_a_key_was_renamed_is_rolled_and_no_other_edit_rolls_it() {
+    let c = Cluster::shared();
+    let rig = Rig::new(&c, "inject: {env: [{name: X, key: VALUE}]}");
+    let web = rig.web(&rig.namespace("apps"));
+    rig.edit("inject: {env: [{name: X, key: VALUE}, {name: MORE, value: more}]}");
+    rig.wait_rollout("{phase: Complete, revision: 2}");
+    assert_eq!(stays("the restarts", QUIET + secs(1), || web.restarts()), 0);
+
+    rig.edit("{resource: {data: {VALUE: null, NEW: one}}, inject: {env: [{name: X, key: NEW}]}}");
+    let key = |pod: &Value| pod["spec"]["containers"][0]["env"][0]["valueFrom"]["configMapKeyRef"]["key"].clone();
+    eventually("a Pod with the new key", || web.pods(), |pods| pods.iter().any(|pod| key(pod) == "NEW"));
+    assert_eq!(web.restarts(), 1);
+}
+
+#[test]
+fn a_workload_that_had_to_skip_a_part_is_rolled_once_it_would_get_that() {
+    let c = Cluster::shared();
+    let name = unique("part");
+    let ns = c.namespace("apps", &[INJECT]);
+    let spec = |key: &str| {
+        let inject = json!({"env": [{"name": "FIXED", "value": "1"}, {"name": "X", "key": key}]});
+        let resource = json!({"kind": "ConfigMap", "metadata": {"name": "env"}, "data": {"KEY": "1"}});
+        share(&name, json!({"resource": resource, "targets": only(&[&ns]), "inject": inject}))
+    };
+    c.apply(spec("typo"));
+    c.wait_unready(&name, "InvalidContent");
+    let variables = |pod: &Value| items(&pod["spec"]["containers"][0]["env"]).len();
+    eventually_eq("the variables", 1, || variables(&c.dry_run(pod(&ns, "probe")).object));
+    c.create(workload("Deployment", &ns, "web"));
+    let pods = || c.list("Pod", &ns, "");
+    eventually("its Pod", pods, |pods| !pods.is_empty());
+    assert_eq!(stays("the Pods", QUIET + secs(1), || pods().len()), 1);
+    c.apply(spec("KEY"));
+    eventually("a Pod with both", pods, |pods| pods.iter().any(|pod| variables(pod) == 2));
+}

@@ -11,7 +11,10 @@ use podshare_api::{Added, Digest, names};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::{Pod, patch, pod::Place};
+use crate::{
+    Pod, patch,
+    pod::{Container, Place},
+};
 
 /// One list of a Pod. It prints as a JSON pointer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
@@ -98,6 +101,19 @@ impl Earlier {
     /// The JSON pointer of each, and its Share.
     pub fn shares(&self) -> BTreeMap<String, String> {
         self.0.iter().map(|((list, at), (_, share))| (format!("{list}/{at}"), share.clone())).collect()
+    }
+
+    /// The keys that one Share's variables and mounts name.
+    pub fn keys<'p>(&self, pod: &'p Pod<'_>, share: &str) -> Vec<&'p str> {
+        let is_of_share = |list, at: &usize| self.0.get(&(list, *at)).is_some_and(|(_, of)| of == share);
+        let mut keys = Vec::new();
+        for (place, Container { env, volume_mounts: mounts, .. }) in pod.containers() {
+            let variables = (0..env.len()).filter(|at| is_of_share(List::Env(place), at));
+            keys.extend(variables.filter_map(|at| env[at].key_of(&env[at].name)));
+            let mounted = (0..mounts.len()).filter(|at| is_of_share(List::Mounts(place), at));
+            keys.extend(mounted.map(|at| &*mounts[at].sub_path).filter(|key| !key.is_empty()));
+        }
+        keys
     }
 
     pub(crate) fn contains(&self, entry: (List, usize)) -> bool {

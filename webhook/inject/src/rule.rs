@@ -22,7 +22,8 @@ pub struct Rule {
     pub inject: Option<Inject>,
     /// The syncer has seen this spec and found no content, so no copy is on its way.
     pub has_no_revision: bool,
-    /// `inject` names keys, and no syncer has yet said whether the content has them.
+    /// `inject` names keys, and no syncer has yet said whether the content has them. A Pod that was given a mistyped
+    /// one might never start.
     pub has_unchecked_keys: bool,
     /// The sources that have the copy's name. No copy is written in their namespaces.
     pub sources: Vec<SourceInPlace>,
@@ -72,7 +73,7 @@ pub(crate) enum Standing<'r> {
     Taken,
     /// There is none, and the copy is on its way.
     Coming,
-    /// There is none, and the Share has no content, or none that is known to suit it.
+    /// The Share has no content, or none that is known to have the keys that it names.
     NoRevision,
     /// There is none, and the target has failed, for this reason if status tells it.
     Failed(Option<&'r str>),
@@ -124,11 +125,11 @@ impl Rule {
             Found::Nothing if reason.is_some() || self.failures.last_listed.as_deref().is_some_and(|it| it < name) => {
                 Standing::Failed(reason)
             }
-            // A Pod that was given a mistyped key ahead of the copy would never start.
             Found::Nothing if self.has_unchecked_keys => Standing::NoRevision,
             Found::Nothing => Standing::Coming,
             // If the source exists but the Share has no revision, the syncer has refused to share that source.
             _ if is_source && (is_changed || self.has_no_revision) => Standing::Taken,
+            _ if is_source && self.has_unchecked_keys => Standing::NoRevision,
             _ if is_source => Standing::HasCopy(None),
             Found::Copy(digest) => Standing::HasCopy(digest),
             Found::OtherCopy | Found::Other => Standing::Taken,

@@ -1,10 +1,10 @@
 //! Pods that would get a Share and lack it. Helm and kubectl send a Share after the Deployment beside it, so those
-//! Pods miss it by moments.
+//! Pods miss it, or its edit, by moments.
 
 use std::time::Duration;
 
-use podshare_api::{Namespace, Timestamp};
-use podshare_inject::{Found, Rule};
+use podshare_api::{Inject, Namespace, Timestamp};
+use podshare_inject::{Earlier, Found, Rule};
 
 use super::{
     Consumer, Current, Finding, Key, Permission, Pod, Readiness,
@@ -14,7 +14,18 @@ use super::{
 /// A workload whose Pods are no older than this is rolled when a Share that they lack becomes ready.
 pub const MOMENTS: Duration = Duration::from_secs(60);
 
-/// Notes on a Pod whether the webhook would add something of this Share to it. `json` is the whole Pod.
+/// Whether a Pod's record leaves it open that the Pod lacks something of this Share. Its metadata is enough to tell.
+pub fn may_lack(pod: &Pod, copy: &Current) -> bool {
+    let is_served = copy.injects && copy.settled.is_some();
+    is_served && (has_gone_without(pod, copy) || copy.use_by(pod).is_some_and(|used| !copy.fits(used, &pod.labels)))
+}
+
+fn has_gone_without(pod: &Pod, copy: &Current) -> bool {
+    copy.use_by(pod).is_none() || pod.skipped.iter().any(|share| **share == *copy.settings.share)
+}
+
+/// Notes on a Pod whether it went without something that the webhook would now add of this Share, or was given a key
+/// that the Share has given up, and that the plain copy may have lost. `json` is the whole Pod.
 pub fn note_lack(
     pod: &mut Pod,
     json: &str,
@@ -23,9 +34,10 @@ pub fn note_lack(
     rule: &Rule,
     skip_containers: &[String],
 ) {
-    let is_served = copy.injects && copy.settled.is_some() && copy.use_by(pod).is_none();
-    let lacks = is_served
+    let lacks = may_lack(pod, copy)
         && serde_json::from_str(json).is_ok_and(|mut whole: podshare_inject::Pod<'_>| {
+            let is_given_up = |key: &&str| rule.inject.iter().flat_map(Inject::keys).all(|(_, named)| named != *key);
+            let has_old_key = !rule.versioned && Earlier::of(&whole).keys(&whole, &rule.share).iter().any(is_given_up);
             whole.adopt_entries();
             let outcome = podshare_inject::inject(
                 &whole,
@@ -35,7 +47,7 @@ pub fn note_lack(
                 |_, _| Found::Copy(None),
                 |_, _| false,
             );
-            !outcome.additions.is_empty()
+            has_old_key || (has_gone_without(pod, copy) && !outcome.additions.is_empty())
         });
     pod.lacks.extend(lacks.then(|| rule.share.as_str().into()));
 }

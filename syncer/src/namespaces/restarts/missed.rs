@@ -8,7 +8,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use podshare_api::{Injected, Namespace, Object, Share, Timestamp, names};
+use podshare_api::{Namespace, Share, Timestamp};
 use podshare_inject::{MESH_CONTAINERS, Rule, ShareRules};
 use podshare_plan::consumer::{
     Current, Index, Pod,
@@ -74,14 +74,13 @@ async fn mend_all(state: &State, ready: &mut Ready) -> Result<(), ApiError> {
     Ok(())
 }
 
-/// The namespaces with a young Pod that has no record of a Share which is ready there. Metadata is enough to tell.
+/// The namespaces with a young Pod that may lack a Share which is ready there.
 async fn suspects(state: &State, ready: &Ready) -> Result<BTreeSet<String>, ApiError> {
-    let suspect = |pod: Object| {
-        let used: Injected =
-            pod.annotation(names::INJECTED_SHARES).and_then(|it| serde_json::from_str(it).ok()).unwrap_or_default();
-        let (namespace, created) = (pod.metadata.namespace?, pod.metadata.creation_timestamp?.0);
-        let mut shares = ready.get(&*namespace)?.iter();
-        shares.any(|(share, since)| *since < created + MOMENTS && !used.contains_key(&**share)).then_some(namespace)
+    let suspect = |pod: Pod| {
+        let (namespace, shares) = ready.get_key_value(&*pod.namespace)?;
+        let recent = shares.iter().filter(|(_, since)| **since < pod.created + MOMENTS);
+        let mut copies = recent.filter_map(|(share, _)| copy_in(state, share, namespace));
+        copies.any(|copy| missed::may_lack(&pod, &copy)).then(|| namespace.to_string())
     };
     let is_whole = ready.len() > MOST_LISTS && state.context.scope.watched.is_empty();
     let lists = if is_whole { vec![None] } else { ready.keys().map(|namespace| Some(&**namespace)).collect() };
@@ -144,6 +143,10 @@ async fn mend_namespace(
 /// A Share's copy in a namespace, and the rule that the webhook has for it.
 async fn served(state: &State, name: &str, namespace: &Namespace) -> Result<Option<(Current, Rule)>, ApiError> {
     let share: Option<Share> = state.context.client.get(&Resource::SHARE.named(None, name)).await?;
-    let copy = state.shares.get(name).and_then(|entry| state.view(&entry, &namespace.name).copy(&state.context.scope));
+    let copy = copy_in(state, name, &namespace.name);
     Ok(copy.zip(share.map(|share| Rule::clone(ShareRules::new(&share).get(namespace)))))
+}
+
+fn copy_in(state: &State, share: &str, namespace: &Arc<str>) -> Option<Current> {
+    state.shares.get(share).and_then(|entry| state.view(&entry, namespace).copy(&state.context.scope))
 }

@@ -5,7 +5,7 @@ use podshare_api::{
     Kind::{ConfigMap, Secret},
     Unusable,
 };
-use podshare_inject::{Found, Rule, Skip, Verdict};
+use podshare_inject::{Earlier, Found, Pod, Rule, Skip, Verdict};
 use serde_json::{Value, json};
 
 use crate::{LACKED, NEW, admit, app, copies_at, items, pod, rule};
@@ -90,6 +90,18 @@ fn a_copy_that_has_yet_to_get_a_key_is_waited_for_and_then_skipped() {
         assert_eq!((&admitted.pod["spec"], admitted.awaited.len()), (&pod(json!({}))["spec"], awaited));
         assert!(matches!(&admitted.verdicts[0], Verdict::Skipped { why: Skip::UnusableContent(_), .. }));
     }
+}
+
+#[test]
+fn the_keys_that_a_share_gave_are_told_from_the_pods_own_and_another_shares() {
+    let names = |key: &str| {
+        let mounts = ["mounted", ""].map(|it| json!({"mountPath": format!("/{key}-{it}"), "subPath": it}));
+        rule(key, Secret, json!({"env": [{"name": key, "key": key}, variable("FIXED", "")], "volumeMounts": mounts}))
+    };
+    let own = json!({"env": [{"name": "OWN", "valueFrom": {"secretKeyRef": {"name": "a", "key": "own"}}}]});
+    let stored = admit(&pod(own), &[names("a"), names("b")], copies_at(NEW)).pod.to_string();
+    let stored: Pod = serde_json::from_str(&stored).unwrap();
+    assert_eq!(Earlier::of(&stored).keys(&stored, "a"), ["a", "mounted"]);
 }
 
 #[test]

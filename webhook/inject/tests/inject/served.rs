@@ -137,6 +137,9 @@ fn a_key_is_named_ahead_of_the_copy_only_once_the_syncer_has_checked_it() {
             assert_eq!(admitted.pod["spec"] != pod(json!({}))["spec"], is_given, "{inject} {found:?}");
             assert_eq!(admitted.awaited.is_empty(), found != Found::Nothing);
         }
+        let home = Namespace::new("infra", Default::default());
+        let skips = [&unchecked, &checked].map(|share| rule_of(share).skip(&home, Found::Other));
+        assert_eq!(skips, [Some(Skip::NoRevision), None], "{inject} from the source itself");
     }
 }
 
