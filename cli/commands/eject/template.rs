@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
 use podshare_api::{Added, Digest, Injected, Phase, Share, StringMap, names};
-use podshare_inject::{Additions, List, Rule, ShareRules, Verdict};
+use podshare_inject::{Additions, List, Rule, ShareRules, Skip, Verdict};
 use podshare_plan::account::Account;
 use podshare_runtime::Resource;
 use serde::Deserialize;
@@ -107,9 +107,16 @@ impl Ejector {
     pub fn is_needed_by(&self, pod: &Value) -> Result<bool> {
         let Some(Admission { additions, verdicts, .. }) = self.admit(pod)? else { return Ok(false) };
         let added = workload::record::<Added>(pod, names::ADDED).unwrap_or_default();
-        let skipped = verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Skipped { .. }));
-        let lost = skipped.map(|(rule, _)| &rule.share).filter(|share| added.contains_key(*share));
-        Ok(additions.values().flatten().map(|it| &it.share).chain(lost).any(|share| self.chosen.contains(share)))
+        Ok(additions.values().flatten().any(|it| self.chosen.contains(&it.share))
+            || self.skipped(&verdicts).any(|(share, _)| added.contains_key(share)))
+    }
+
+    /// The chosen Shares that a Pod skips, and why.
+    fn skipped<'a>(&self, verdicts: &'a [(Rule, Verdict)]) -> impl Iterator<Item = (&'a str, &'a Skip)> {
+        verdicts.iter().filter_map(|(rule, verdict)| match verdict {
+            Verdict::Skipped { why, .. } if self.chosen.contains(&rule.share) => Some((&*rule.share, why)),
+            _ => None,
+        })
     }
 
     /// Whether a Pod uses a chosen Share, and has no record of which entries were added.
@@ -130,10 +137,8 @@ impl Ejector {
         let pod =
             workload::with_pull_secrets(template.clone(), &account.cloned().map(Account::from).unwrap_or_default());
         let (mut additions, verdicts) = self.admit(&pod)?.map(|it| (it.additions, it.verdicts)).unwrap_or_default();
-        for (Rule { share, .. }, verdict) in verdicts.iter().filter(|(rule, _)| self.chosen.contains(&rule.share)) {
-            if let Verdict::Skipped { why, .. } = verdict {
-                output::warn(format!("no patch gives {subject} what it skips of Share {share}: {why}"));
-            }
+        for (share, why) in self.skipped(&verdicts) {
+            output::warn(format!("no patch gives {subject} what it skips of Share {share}: {why}"));
         }
         self.narrow(&mut additions, text_at(template, "/metadata/namespace"), subject).await?;
         if additions.is_empty() && !inherits_entry {

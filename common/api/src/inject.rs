@@ -44,6 +44,11 @@ impl Inject {
         env.chain(self.mounts().filter(|it| !it.sub_path.is_empty()).map(|it| (InjectPart::Volume, &*it.sub_path)))
     }
 
+    /// Whether a variable or mount names this key.
+    pub fn names_key(&self, key: &str) -> bool {
+        self.keys().any(|(_, named)| named == key)
+    }
+
     /// `volume`, and then `volumeMounts`.
     pub fn mounts(&self) -> impl Iterator<Item = &VolumeMount> {
         self.volume.iter().chain(&self.volume_mounts)

@@ -275,8 +275,7 @@ impl Current {
         let reads_source = self.is_source && self.plain(&pod.references).next().is_some();
         let is_selected =
             self.injects && self.changes.is_some() && !reads_source && self.exposure().selects(&pod.labels);
-        pod.lacks.iter().any(|it| **it == *share)
-            || (is_selected && (pod.skipped.iter().any(|it| **it == *share) || was_taken_off()))
+        pod.lacks.iter().any(|it| **it == *share) || (is_selected && (pod.has_skipped(share) || was_taken_off()))
     }
 
     /// What the containers of a Pod read from the plain copy when each last started.

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use podshare_api::{Inject, Namespace, Timestamp};
+use podshare_api::{Namespace, Timestamp};
 use podshare_inject::{Earlier, Found, Rule};
 
 use super::{
@@ -21,7 +21,7 @@ pub fn may_lack(pod: &Pod, copy: &Current) -> bool {
 }
 
 fn has_gone_without(pod: &Pod, copy: &Current) -> bool {
-    copy.use_by(pod).is_none() || pod.skipped.iter().any(|share| **share == *copy.settings.share)
+    copy.use_by(pod).is_none() || pod.has_skipped(&copy.settings.share)
 }
 
 /// Notes on a Pod whether it went without something that the webhook would now add of this Share, or was given a key
@@ -34,22 +34,24 @@ pub fn note_lack(
     rule: &Rule,
     skip_containers: &[String],
 ) {
-    let lacks = may_lack(pod, copy)
-        && serde_json::from_str(json).is_ok_and(|mut whole: podshare_inject::Pod<'_>| {
-            let is_given_up = |key: &&str| rule.inject.iter().flat_map(Inject::keys).all(|(_, named)| named != *key);
-            let has_old_key = !rule.versioned && Earlier::of(&whole).keys(&whole, &rule.share).iter().any(is_given_up);
-            whole.adopt_entries();
-            let outcome = podshare_inject::inject(
-                &whole,
-                namespace,
-                [rule],
-                skip_containers,
-                |_, _| Found::Copy(None),
-                |_, _| false,
-            );
-            has_old_key || (has_gone_without(pod, copy) && !outcome.additions.is_empty())
-        });
+    if !may_lack(pod, copy) {
+        return;
+    }
+    let Ok(whole) = serde_json::from_str(json) else { return };
+    let lacks = has_old_key(&whole, rule)
+        || (has_gone_without(pod, copy) && would_gain(whole, namespace, rule, skip_containers));
     pod.lacks.extend(lacks.then(|| rule.share.as_str().into()));
+}
+
+fn has_old_key(pod: &podshare_inject::Pod<'_>, rule: &Rule) -> bool {
+    let is_named = |key: &&str| rule.inject.iter().any(|inject| inject.names_key(key));
+    !rule.versioned && !Earlier::of(pod).keys(pod, &rule.share).iter().all(is_named)
+}
+
+fn would_gain(mut pod: podshare_inject::Pod<'_>, namespace: &Namespace, rule: &Rule, skipped: &[String]) -> bool {
+    pod.adopt_entries();
+    let outcome = podshare_inject::inject(&pod, namespace, [rule], skipped, |_, _| Found::Copy(None), |_, _| false);
+    !outcome.additions.is_empty()
 }
 
 /// The restart of a workload that has missed some of these copies, each of which became ready at the time beside it.

@@ -115,6 +115,11 @@ impl Pod {
         self.uses.iter().find(|(name, _)| **name == *share).map(|(_, used)| used)
     }
 
+    /// Whether the webhook had to skip this Share, or a part of it.
+    pub(super) fn has_skipped(&self, share: &str) -> bool {
+        self.skipped.iter().any(|name| **name == *share)
+    }
+
     /// Since when it has been crashing, if it still is or has only just come up again.
     pub(super) fn crashing_since(&self, now: Timestamp) -> Option<Timestamp> {
         let is_looping = self.restarts >= CRASH_LOOP && now < self.since + RECOVERY;

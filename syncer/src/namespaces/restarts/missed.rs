@@ -76,11 +76,16 @@ async fn mend_all(state: &State, ready: &mut Ready) -> Result<(), ApiError> {
 
 /// The namespaces with a young Pod that may lack a Share which is ready there.
 async fn suspects(state: &State, ready: &Ready) -> Result<BTreeSet<String>, ApiError> {
-    let suspect = |pod: Pod| {
+    // Looking at a copy can render it, so each is looked at once, and only if a young Pod asks for it.
+    let mut copies = BTreeMap::new();
+    let mut suspect = |pod: Pod| {
         let (namespace, shares) = ready.get_key_value(&*pod.namespace)?;
-        let recent = shares.iter().filter(|(_, since)| **since < pod.created + MOMENTS);
-        let mut copies = recent.filter_map(|(share, _)| copy_in(state, share, namespace));
-        copies.any(|copy| missed::may_lack(&pod, &copy)).then(|| namespace.to_string())
+        let mut recent = shares.iter().filter(|(_, since)| **since < pod.created + MOMENTS);
+        let is_suspect = recent.any(|(share, _)| {
+            let copy = copies.entry((namespace, share)).or_insert_with(|| copy_in(state, share, namespace));
+            copy.as_ref().is_some_and(|copy| missed::may_lack(&pod, copy))
+        });
+        is_suspect.then(|| namespace.to_string())
     };
     let is_whole = ready.len() > MOST_LISTS && state.context.scope.watched.is_empty();
     let lists = if is_whole { vec![None] } else { ready.keys().map(|namespace| Some(&**namespace)).collect() };
