@@ -74,11 +74,6 @@ impl ShareSpec {
         self.copy.name.as_ref().or(own).map_or("", String::as_str)
     }
 
-    /// Whether a variable or mount of `inject` names a key.
-    pub fn injects_keys(&self) -> bool {
-        self.inject.iter().any(|inject| inject.keys().next().is_some())
-    }
-
     /// Every existing object that the content is made from: `source`, then each overlay's `from`.
     pub fn sources(&self) -> impl Iterator<Item = ObjectRef> {
         self.source.iter().cloned().chain(self.overlays.iter().filter_map(|overlay| overlay.source(self.kind())))

@@ -112,6 +112,20 @@ fn a_mistyped_key_stops_no_pod_that_is_made_before_a_syncer_has_seen_the_share()
     eventually("the Deployment to be rolled", pods, |pods| pods.iter().any(|pod| app(pod)["env"] == good));
 }
 
+#[test]
+fn a_key_that_is_renamed_while_no_syncer_runs_stops_no_pod_of_a_new_namespace() {
+    let c = Cluster::own().start();
+    let first = c.namespace("renamed", &[INJECT]);
+    ready(&c, &first, "env", inline("ConfigMap", "renamed-*", "env", "env: [{name: X, key: A}]"));
+    ok(c.syncer().terminate());
+    c.patch("Share", "", "env", "spec: {resource: {data: {A: null, B: b}}, inject: {env: [{name: X, key: B}]}}");
+    let ns = c.namespace("renamed", &[INJECT]);
+    let admit = || c.dry_run(bare(&ns)).object;
+    let pod = eventually("the skip", admit, |pod| !record(pod, "podshare.dev/skipped").is_null());
+    assert_has(text(&record(&pod, "podshare.dev/skipped")["env"]), &["NoRevision"]);
+    assert_eq!(app(&pod)["env"], json!(null));
+}
+
 fn a_share_that_cannot_be_decoded_affects_no_other(c: &Cluster, ns: &str) {
     let anything = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let loosen = json!([{"op": "replace", "path": "/spec/versions/0/schema/openAPIV3Schema", "value": anything}]);

@@ -22,8 +22,8 @@ pub struct Rule {
     pub inject: Option<Inject>,
     /// The syncer has seen this spec and found no content, so no copy is on its way.
     pub has_no_revision: bool,
-    /// `inject` names keys, and no syncer has yet said whether the content has them. A Pod that was given a mistyped
-    /// one might never start.
+    /// `inject` names keys, and no syncer has yet said that the next copy will have them. A Pod that was given one which
+    /// the copy lacks might never start.
     pub has_unchecked_keys: bool,
     /// The sources that have the copy's name. No copy is written in their namespaces.
     pub sources: Vec<SourceInPlace>,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use podshare_api::{Condition, InjectionRule, InjectionStatus, Namespace, RolloutStatus, Share, WavePolicy};
+use podshare_api::{Condition, Inject, InjectionRule, InjectionStatus, Namespace, RolloutStatus, Share, WavePolicy};
 
 use crate::{Rule, rule::Failures};
 
@@ -23,8 +23,12 @@ impl ShareRules {
             status.revision.is_none() || (is_invalid && status.rollout.is_none())
         });
         let published = status.and_then(|status| status.injection.clone());
-        let has_unchecked_keys = published.is_none() && spec.injects_keys();
+        // An edit that no syncer has seen may take a key that it gives up out of the next copy.
+        let is_given_up = |key: &str| current.is_none() && spec.inject.iter().any(|it| !it.names_key(key));
+        let is_published = published.is_some();
         let rule = |InjectionRule { exposure, is_edited, sources, overlays, unusable }| {
+            let has_unchecked_keys =
+                exposure.inject.iter().flat_map(Inject::keys).any(|(_, key)| !is_published || is_given_up(key));
             Arc::new(Rule {
                 share: share.metadata.name.clone().unwrap_or_default(),
                 kind: spec.kind(),

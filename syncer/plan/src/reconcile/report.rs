@@ -156,9 +156,10 @@ impl Step<'_> {
 /// name a copy that is about to be pruned, or a key that has not been checked; and whoever follows a gated rollout is
 /// to see each of its steps.
 fn comes_first(status: &ShareStatus, stored: &ShareStatus, Assignment { spec, rollout, .. }: &Assignment) -> bool {
+    let names_keys = spec.share().inject.iter().any(|inject| inject.keys().next().is_some());
     let is_new_rule = status.injection.as_ref().is_some_and(|rules| match &stored.injection {
         Some(published) => published != rules,
-        None => InjectionStatus::of(spec.share()) != *rules || spec.share().injects_keys(),
+        None => InjectionStatus::of(spec.share()) != *rules || names_keys,
     });
     let is_new_step = stored.rollout.as_ref().is_none_or(|stored| stored.step() != *rollout);
     let steps_matter = spec.is_gated() || status.injection.as_ref().is_some_and(|rules| rules.candidate.is_some());

@@ -143,6 +143,22 @@ fn a_key_is_named_ahead_of_the_copy_only_once_the_syncer_has_checked_it() {
     }
 }
 
+#[test]
+fn no_key_is_named_ahead_of_the_copy_while_an_edit_that_gives_it_up_is_unseen() {
+    let names = |key: &str| {
+        let source = json!({"kind": "Secret", "namespace": "infra", "name": "db"});
+        json!({"source": source, "inject": {"env": [{"name": "X", "key": key}]}})
+    };
+    let published = InjectionStatus::of(&share("db", names("old"), json!(null)).spec);
+    for (key, observed, is_given) in [("new", 1, false), ("new", 2, true), ("old", 1, true)] {
+        let status = json!({"revision": 1, "observedGeneration": observed, "injection": published});
+        let mut edited = share("db", names(key), status);
+        edited.metadata.generation = Some(2);
+        let admitted = admit(&pod(json!({})), &[rule_of(&edited)], |_, _| Found::Nothing);
+        assert_eq!((app(&admitted.pod)["env"].is_array(), admitted.awaited.len()), (is_given, 1), "{key} {observed}");
+    }
+}
+
 fn rule_of(share: &Share) -> Rule {
     ShareRules::new(share).all().next().unwrap().clone()
 }
