@@ -3,12 +3,13 @@
 use std::{path::PathBuf, time::Duration};
 
 use http::Uri;
+use podshare_runtime::LONGEST_LEASE;
 
 /// Flags of `podshare syncer`.
 #[derive(clap::Args, Clone, Debug)]
 #[group(skip)]
 pub struct Args {
-    /// Bytes a minute that bulk writes may store, such as 64Mi
+    /// Bytes a minute that revisions and bulk writes of copies may store, such as 64Mi
     #[arg(long, value_name = "BYTES", default_value = "256Mi", value_parser = bytes)]
     pub write_budget: usize,
 
@@ -68,7 +69,7 @@ fn bytes(text: &str) -> Result<usize, &'static str> {
 
 /// A Lease holds its duration in whole seconds.
 fn lease_duration(text: &str) -> Result<Duration, &'static str> {
-    let fits = |duration: &Duration| (1..=3600).contains(&duration.as_secs()) && duration.subsec_nanos() == 0;
+    let fits = |duration: &Duration| !duration.is_zero() && *duration <= LONGEST_LEASE && duration.subsec_nanos() == 0;
     humantime::parse_duration(text).ok().filter(fits).ok_or("give whole seconds, from 1s to 1h")
 }
 

@@ -6,7 +6,16 @@ use podshare_api::Scope;
 use podshare_plan::share::Identity;
 use podshare_runtime::{Backoff, Client, Health};
 
-use crate::{args::Args, events::Events, index::Index, metrics::Metrics, prometheus::Prometheus, store::Store};
+use crate::{
+    args::Args,
+    budget::Budget,
+    events::Events,
+    index::Index,
+    metrics::Metrics,
+    objects::Objects,
+    prometheus::Prometheus,
+    store::{Contents, Predecessors, Store},
+};
 
 pub struct Context {
     /// Sends nothing once the term is over.
@@ -15,6 +24,10 @@ pub struct Context {
     pub health: Health,
     pub scope: Scope,
     pub index: Index,
+    pub objects: Objects,
+    pub contents: Contents,
+    pub predecessors: Predecessors,
+    pub budget: Budget,
     pub args: Args,
     pub metrics: Metrics,
     pub prometheus: Option<Prometheus>,

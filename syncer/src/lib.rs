@@ -4,6 +4,7 @@
 //! tell it how the targets stand. Every decision is made in `podshare-plan`.
 
 mod args;
+mod budget;
 mod clusters;
 pub mod consumers;
 mod context;
@@ -13,6 +14,7 @@ pub mod events;
 mod index;
 mod metrics;
 mod namespaces;
+mod objects;
 mod prometheus;
 pub mod store;
 pub mod usage;
@@ -31,7 +33,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let process = Process::start(&args.runtime, 8081).await?;
     let prometheus = prometheus::Prometheus::new(&args)?;
     let metrics = Metrics::register(&process.metrics);
-    let election = Election::new(&process, args.lease_duration);
+    let election = Election::new(&process, args.lease_duration)?;
     while !process.shutdown.is_cancelled() {
         let term = election.lead().await;
         let context = Context {
@@ -40,6 +42,10 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             health: process.health.clone(),
             scope: process.scope.clone(),
             index: index::Index::new(process.scope.clone()),
+            objects: objects::Objects::default(),
+            contents: store::Contents::default(),
+            predecessors: store::Predecessors::default(),
+            budget: budget::Budget::new(args.write_budget, metrics.budget_waits.clone()),
             args: args.clone(),
             metrics: metrics.clone(),
             prometheus: prometheus.clone(),
@@ -59,5 +65,5 @@ async fn lead(context: Arc<Context>) {
     let (of_shares, of_fleets) = histories.into_iter().partition(|(_, it)| it.owner.kind == Resource::SHARE.kind);
     let hub =
         OptionFuture::from(context.args.fleet.then(|| clusters::run(context.clone(), key.key.clone(), of_fleets)));
-    tokio::join!(namespaces::run(context, key, of_shares), hub);
+    tokio::join!(namespaces::run(context.clone(), key, of_shares), hub, objects::run(&context));
 }

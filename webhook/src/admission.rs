@@ -1,30 +1,28 @@
 //! Decides a review: from the cache if it can, and otherwise after reading, or waiting for, what the cache lacks.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use futures::future::join_all;
 use json_patch::Patch;
-use podshare_api::{Namespace, Scope, StringMap};
+use podshare_api::{Inject, Scope};
 use podshare_inject::{Found, Pod, Rule, Verdict, inject};
-use podshare_runtime::{Client, Process, Resource};
+use podshare_runtime::Process;
 use tokio::time::{Instant, timeout};
 
 use crate::{
     Args,
     cache::{Cache, NamespaceView},
+    lookup::{Reader, STEP_TIMEOUT},
     metrics::{Metrics, ReviewOutcome},
-    refusal::Refusal,
+    refusal::{ENTRY_LIMIT, FEW_CONTAINERS, Refusal},
     review::Review,
     wait::Waiting,
 };
 
-/// For the cache's first sync, and for each API call of a review. With `--copy-wait` they fit a webhook timeout of 10 s.
-const STEP_TIMEOUT: Duration = Duration::from_secs(2);
-
 /// Answers AdmissionReviews.
 pub struct Admission {
     cache: Arc<Cache>,
-    client: Client,
+    reader: Reader,
     scope: Scope,
     skip_containers: Vec<String>,
     waiting: Waiting,
@@ -42,10 +40,15 @@ struct Decision {
 }
 
 /// An object to read from the API server: its name in the Pod's namespace, and the Share that asks about it.
-#[derive(PartialEq)]
 struct Lookup {
     rule: Rule,
     name: String,
+}
+
+impl Lookup {
+    fn is(&self, rule: &Rule, name: &str) -> bool {
+        self.rule.share == rule.share && self.name == name
+    }
 }
 
 /// The result of trying to decide without another API call.
@@ -58,13 +61,14 @@ enum Attempt {
 impl Admission {
     /// Decides from `cache`.
     pub fn new(args: &Args, process: &Process, cache: Arc<Cache>) -> Self {
+        let metrics = Metrics::register(&process.metrics);
         Self {
             cache,
-            client: process.client.with_deadline(STEP_TIMEOUT),
+            reader: Reader::new(&process.client, metrics.api_reads.clone()),
             scope: process.scope.clone(),
             skip_containers: args.skip_containers.iter().map(|name| name.trim().to_owned()).collect(),
             waiting: Waiting::new(args.copy_wait, &process.metrics),
-            metrics: Metrics::register(&process.metrics),
+            metrics,
         }
     }
 
@@ -113,9 +117,10 @@ impl Admission {
         let (mut uncached, mut fetched, mut may_wait) = (None, Vec::new(), true);
         // Reads and waits are rare. They are boxed so that the future of an ordinary review stays small.
         loop {
-            match self.cache.view(namespace, uncached.as_ref(), |view| self.attempt(view, pod, &fetched)) {
+            match self.cache.view(namespace, uncached.as_ref(), |view| self.attempt(view, pod, &fetched)).transpose()? {
                 Some(Attempt::Decided(decision, missing)) if missing.is_empty() || !may_wait => return Ok(decision),
-                Some(Attempt::Decided(_, missing)) => {
+                Some(Attempt::Decided(outdated, missing)) => {
+                    drop(outdated);
                     may_wait = false;
                     Box::pin(self.waiting.for_copies(&self.cache, namespace, &missing)).await;
                 }
@@ -123,7 +128,7 @@ impl Admission {
                     let reads = lookups.into_iter().map(|lookup| self.read_object(namespace, lookup));
                     fetched.extend(Box::pin(join_all(reads)).await);
                 }
-                None => match Box::pin(self.read_namespace(namespace)).await? {
+                None => match Box::pin(self.reader.namespace(namespace)).await? {
                     Some(namespace) if self.scope.injects(&namespace) => uncached = Some(namespace),
                     _ => return Ok(Decision::default()),
                 },
@@ -132,14 +137,22 @@ impl Admission {
     }
 
     /// Runs injection on what the cache holds, and on what this review has `fetched` so far.
-    fn attempt(&self, view: &NamespaceView<'_>, pod: &Pod<'_>, fetched: &[(Lookup, Found)]) -> Attempt {
+    fn attempt(
+        &self,
+        view: &NamespaceView<'_>,
+        pod: &Pod<'_>,
+        fetched: &[(Lookup, Found)],
+    ) -> Result<Attempt, Refusal> {
+        let (containers, injects) = (pod.container_count(), view.rules().flat_map(|rule| &rule.inject));
+        if containers > FEW_CONTAINERS && containers * injects.map(Inject::entries).sum::<usize>() > ENTRY_LIMIT {
+            return Err(Refusal::TooManyEntries);
+        }
         let mut lookups = Vec::new();
         let find = |rule: &Rule, name: &str| {
-            let read = fetched.iter().find(|(lookup, _)| lookup.rule.share == rule.share && lookup.name == name);
+            let read = fetched.iter().find(|(lookup, _)| lookup.is(rule, name));
             view.find(rule, name).or(read.map(|(_, found)| *found)).unwrap_or_else(|| {
-                let lookup = Lookup { rule: rule.clone(), name: name.to_owned() };
-                if !lookups.contains(&lookup) {
-                    lookups.push(lookup);
+                if !lookups.iter().any(|other: &Lookup| other.is(rule, name)) {
+                    lookups.push(Lookup { rule: rule.clone(), name: name.to_owned() });
                 }
                 Found::Nothing
             })
@@ -147,42 +160,15 @@ impl Admission {
         let lacks_key = |rule: &Rule, key: &str| view.lacks_key(rule, key);
         let outcome = inject(pod, view.namespace, view.rules(), &self.skip_containers, find, lacks_key);
         if !lookups.is_empty() {
-            return Attempt::Needs(lookups);
+            return Ok(Attempt::Needs(lookups));
         }
         let skipped = outcome.verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Skipped { .. })).count();
         let (denial, awaited) = (outcome.refusal(), outcome.awaited.into_iter().cloned().collect());
-        Attempt::Decided(Decision { patch: outcome.patch, warnings: outcome.warnings, skipped, denial }, awaited)
-    }
-
-    /// The API server calls us only for namespaces with injection on, so a cache that lacks one is probably behind.
-    async fn read_namespace(&self, name: &str) -> Result<Option<Namespace>, Refusal> {
-        self.metrics.api_reads.inc();
-        let read = self.client.get(&Resource::NAMESPACE.named(None, name)).await;
-        // A Pod admitted on a guess could lack its Shares for life, while a failed create is tried again.
-        read.map_err(|error| Refusal::Unavailable(error.to_string()))
+        Ok(Attempt::Decided(Decision { patch: outcome.patch, warnings: outcome.warnings, skipped, denial }, awaited))
     }
 
     async fn read_object(&self, namespace: &str, lookup: Lookup) -> (Lookup, Found) {
-        let Lookup { rule, name } = &lookup;
-        // An error counts as no object, which is the safe side: the Pod waits for a copy, and its reference to a name
-        // that looks like a version is not rewritten.
-        let found = match self.read_annotations(namespace, rule, name).await {
-            Some(annotations) => rule.judge(namespace, name, Some(&annotations)),
-            None if *name == rule.copy_name => Found::Nothing,
-            None => {
-                let plain = self.read_annotations(namespace, rule, &rule.copy_name).await;
-                rule.judge_missing(namespace, name, plain.as_ref())
-            }
-        };
-        if found == Found::Other {
-            self.cache.remember_other(namespace, rule.kind, name);
-        }
+        let found = self.reader.find(&self.cache, namespace, &lookup.rule, &lookup.name).await;
         (lookup, found)
-    }
-
-    async fn read_annotations(&self, namespace: &str, rule: &Rule, name: &str) -> Option<StringMap> {
-        self.metrics.api_reads.inc();
-        let read = self.client.get_metadata(&Resource::from(rule.kind).named(Some(namespace), name)).await;
-        Some(read.inspect_err(|error| tracing::warn!("{error}")).ok()??.annotations.unwrap_or_default())
     }
 }

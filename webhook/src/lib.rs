@@ -5,6 +5,8 @@
 mod admission;
 mod args;
 mod cache;
+mod lookup;
+mod memory;
 mod metrics;
 mod refusal;
 mod review;

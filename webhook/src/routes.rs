@@ -1,35 +1,28 @@
 //! The admission port's one route, `POST /mutate`, and the reading of its body.
 //!
-//! `DefaultBodyLimit` enforces the size, but only after buffering that much of each request. So `read_body` first looks
-//! at the announced length, to refuse a body or make it wait. `tests/e2e/admission/libraries.rs` shows the need.
+//! axum's `DefaultBodyLimit` bounds one body, and only after buffering that much of it. `read_body` goes by the announced
+//! length, and bounds all bodies together. `tests/e2e/admission/libraries.rs` shows the need.
 
 use std::sync::Arc;
 
 use axum::{
     Router,
-    body::HttpBody,
-    extract::{DefaultBodyLimit, FromRequest, Request, State},
-    http::{HeaderValue, StatusCode, Version, header},
+    body::{Body, HttpBody},
+    extract::{Request, State},
+    http::{HeaderValue, Version, header},
     middleware::map_response_with_state,
     response::{IntoResponse, Response},
     routing::post,
 };
-use bytes::BytesMut;
-use tokio::{
-    sync::{Semaphore, SemaphorePermit},
-    time::timeout,
-};
+use futures::StreamExt;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     admission::Admission,
+    memory::Claim,
     refusal::{BODY_LIMIT, BODY_TIMEOUT, Refusal},
 };
-
-/// A body that may be longer than this needs a permit.
-const LARGE_BODY: u64 = 256 << 10;
-/// Permits for large bodies, which bound the memory that clients can claim.
-static LARGE_BODIES: Semaphore = Semaphore::const_new(4);
 
 type AppState = State<Arc<Admission>>;
 
@@ -39,13 +32,14 @@ pub fn router(admission: Admission, shutdown: CancellationToken) -> Router {
         .route("/mutate", post(mutate))
         .method_not_allowed_fallback(async |State(admission): AppState| refuse(&admission, &Refusal::Method))
         .fallback(async |State(admission): AppState| refuse(&admission, &Refusal::Path))
-        .layer((map_response_with_state(shutdown, close_if_draining), DefaultBodyLimit::max(BODY_LIMIT)))
+        .layer(map_response_with_state(shutdown, close_if_draining))
         .with_state(Arc::new(admission))
 }
 
 async fn mutate(State(admission): AppState, request: Request) -> Response {
     let answer = async {
-        let (body, _permit) = timeout(BODY_TIMEOUT, read_body(request)).await.map_err(|_| Refusal::TooSlow)??;
+        let (body, _claim) =
+            timeout(BODY_TIMEOUT, read_body(request.into_body())).await.map_err(|_| Refusal::TooSlow)??;
         admission.review(&body).await
     };
     match answer.await {
@@ -54,18 +48,26 @@ async fn mutate(State(admission): AppState, request: Request) -> Response {
     }
 }
 
-async fn read_body(request: Request) -> Result<(BytesMut, Option<SemaphorePermit<'static>>), Refusal> {
-    let permit = match request.body().size_hint().exact() {
-        Some(length) if length > BODY_LIMIT as u64 => return Err(Refusal::TooLarge),
-        Some(length) if length <= LARGE_BODY => None,
-        _ => LARGE_BODIES.acquire().await.ok(),
-    };
-    // Unlike `Bytes`, this extractor does not keep each chunk, so a body in tiny chunks costs no more than its length.
-    let body = BytesMut::from_request(request, &()).await.map_err(|rejection| match rejection.status() {
-        StatusCode::PAYLOAD_TOO_LARGE => Refusal::TooLarge,
-        _ => Refusal::NotAReview("it was cut short".into()),
-    })?;
-    Ok((body, permit))
+async fn read_body(body: Body) -> Result<(Vec<u8>, Claim), Refusal> {
+    let announced = usize::try_from(body.size_hint().lower()).ok().filter(|length| *length <= BODY_LIMIT);
+    let announced = announced.ok_or(Refusal::TooLarge)?;
+    let (mut chunks, mut claim, mut length) = (body.into_data_stream(), Claim::default(), 0);
+    // A body for which there is no room is still read and dropped, or its sender would see a reset and not the cause.
+    let mut kept = claim.raise_to(announced).map(|()| (Vec::with_capacity(announced), claim));
+    while let Some(chunk) = chunks.next().await {
+        let chunk = chunk.map_err(|_| Refusal::NotAReview("it was cut short".into()))?;
+        length += chunk.len();
+        if length > BODY_LIMIT {
+            return Err(Refusal::TooLarge);
+        }
+        kept = kept.and_then(|(mut body, mut claim)| {
+            claim.raise_to(length)?;
+            body.extend_from_slice(&chunk);
+            Ok((body, claim))
+        });
+    }
+    let (body, mut claim) = kept?;
+    claim.raise_for(&body).map(|()| (body, claim))
 }
 
 fn refuse(admission: &Admission, why: &Refusal) -> Response {

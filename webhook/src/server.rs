@@ -1,6 +1,6 @@
 //! The HTTPS server: HTTP/1.1 and HTTP/2, time limits on connections, and a shutdown that loses no review.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{future::ready, io, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use axum::Router;
@@ -10,10 +10,13 @@ use axum_server::{
     tls_rustls::{RustlsAcceptor, RustlsConfig},
 };
 use podshare_runtime::Process;
-use tokio::net::TcpListener;
+use tokio::{net::TcpListener, sync::Semaphore};
+use tower::{ServiceExt, service_fn};
 
 use crate::Args;
 
+/// Each connection has buffers. An API server opens one for each Pod under way, and handles 600 requests at a time.
+const MOST_CONNECTIONS: usize = 2048;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
 const FIRST_REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
 /// An API server closes an idle connection after 90 s. If we closed it first, a review sent just then would be lost.
@@ -53,7 +56,7 @@ pub async fn run(args: &Args, process: &Process, router: impl FnOnce() -> Router
     // hyper starts this timer as soon as it has answered the previous request, so it limits idle time too.
     http.http1().header_read_timeout(IDLE_TIMEOUT).max_buf_size(64 << 10);
     http.http2().keep_alive_interval(IDLE_TIMEOUT - PING_TIMEOUT).keep_alive_timeout(PING_TIMEOUT);
-    // A large body that waits for its turn to be read must not use up the window of the whole connection.
+    // One large body must not use up the window of the whole connection.
     http.http2().initial_stream_window_size(128 << 10).initial_connection_window_size(4 << 20);
     let (shutdown, drain_delay) = (process.shutdown.clone(), args.drain_delay);
     tokio::spawn(async move {
@@ -61,5 +64,11 @@ pub async fn run(args: &Args, process: &Process, router: impl FnOnce() -> Router
         tokio::time::sleep(drain_delay).await;
         handle.graceful_shutdown(Some(SHUTDOWN_TIMEOUT));
     });
-    Ok(server.serve(router().into_make_service()).await?)
+    let (router, connections) = (router(), Arc::new(Semaphore::new(MOST_CONNECTIONS)));
+    // Each connection's service holds a permit. One that gets no service is closed.
+    let accept = service_fn(move |_peer| {
+        let permit = connections.clone().try_acquire_owned().map(Arc::new);
+        ready(permit.map(|permit| router.clone().map_request(move |request| (&permit, request).1)))
+    });
+    Ok(server.serve(accept).await?)
 }

@@ -5,11 +5,14 @@ use std::time::Duration;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use podshare_api::{Condition, Kind, Object, ObjectRef, Timestamp, names};
-use podshare_runtime::{ApiError, LEASE, Resource};
+use podshare_runtime::{ApiError, LEASE, Resource, lease_duration};
 use serde_json::Value;
 use x509_parser::pem::Pem;
 
-use super::finding::{Finding, failure, pass, reinstall, warning};
+use super::{
+    finding::{Finding, failure, pass, reinstall, warning},
+    following,
+};
 use crate::{
     cluster::{Cluster, Install, Tracked, permitted},
     json::{items_at, text_at},
@@ -80,14 +83,14 @@ pub async fn webhook(cluster: &Cluster, install: &Install, own: &str) -> Result<
     })
 }
 
-/// Whether a syncer leads.
+/// Whether a syncer leads, and sees edits.
 pub async fn lease(cluster: &Cluster, own: &str) -> Result<Finding, ApiError> {
     let address = Resource::LEASE.named(Some(own), LEASE);
     let read = async || Ok::<_, ApiError>(cluster.client.get::<Lease>(&address).await?.and_then(|lease| lease.spec));
     let holder = |lease: &LeaseSpec| lease.holder_identity.clone().filter(|holder| !holder.is_empty());
     let first = read().await?.unwrap_or_default();
     let age = first.renew_time.as_ref().map(|time| Timestamp::now().duration_since(time.0).unsigned_abs());
-    let duration = Duration::from_secs(first.lease_duration_seconds.unwrap_or(0).unsigned_abs().into());
+    let duration = lease_duration(&first).unwrap_or_default();
     let mut leader = holder(&first).filter(|_| age.is_some_and(|age| age < RENEWAL.max(duration / 3)));
     if leader.is_none() {
         // The Lease may only look old because this machine's clock is wrong, so wait and see whether it is renewed.
@@ -96,8 +99,18 @@ pub async fn lease(cluster: &Cluster, own: &str) -> Result<Finding, ApiError> {
     }
     let logs = format!("kubectl logs -n {own} -l app.kubernetes.io/name=podshare --all-containers --prefix");
     let cure = format!("start podshare syncer, or read its log: {logs}");
-    let dead = || failure(format!("nobody renews {address}, so no copy is written"), cure);
-    Ok(leader.map_or_else(dead, |leader| pass(format!("{leader} holds the Lease"))))
+    let Some(leader) = leader else {
+        return Ok(failure(format!("nobody renews {address}, so no copy is written"), cure));
+    };
+    Ok(match some_of(following::unseen_by_syncer(cluster).await?) {
+        unseen if unseen.is_empty() => pass(format!("{leader} holds the Lease")),
+        unseen => failure(
+            format!(
+                "{leader} holds the Lease, but is not following the cluster: it has not seen the last edit of {unseen}"
+            ),
+            format!("read its log, and restart it: {logs}"),
+        ),
+    })
 }
 
 /// What is wrong with the key of Secrets' digests, as far as the user may read it. A missing one is made anew.

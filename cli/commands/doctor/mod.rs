@@ -3,6 +3,7 @@
 mod admission;
 mod before;
 mod finding;
+mod following;
 mod installed;
 
 use std::process::ExitCode;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Error, Result, bail};
+use anyhow::{Error, Result, bail};
 use podshare_api::{
     Changes, Exposure, InjectionStatus, ObjectRef, Outcome, Recipe, Revision, Subject, Targets, Timestamp,
 };
@@ -42,7 +42,6 @@ impl Planner {
             (place, source)
         };
         let content = source::content(&tracked.spec, &tracked.spec.sources().into_iter().map(source).collect());
-        let content = content.context("a source has not been read")?;
         if let Err(Problem { reason: Problem::SOURCE_NOT_SHAREABLE, message }) = &content {
             notes.push(format!("nothing would be written: {message}"));
             return Ok(None);

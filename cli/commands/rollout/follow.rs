@@ -4,9 +4,8 @@ use std::{io, process::ExitCode, time::Duration};
 
 use anyhow::{Context, Result, bail, ensure};
 use k8s_openapi::api::coordination::v1::Lease;
-use podshare_api::{Condition, Phase};
+use podshare_api::{Condition, Phase, is_newer};
 use podshare_plan::{
-    copy::is_newer,
     rollout::UNPROVEN,
     status::{PINNED, has_succeeded},
 };

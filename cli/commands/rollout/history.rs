@@ -132,7 +132,9 @@ fn diff(before: Option<&Recipe>, after: &Recipe) -> Page {
 }
 
 fn essence(recipe: &Recipe) -> Value {
-    let data = |content: &Content| content.entries.iter().map(|(key, it)| (key, &**Entry::wire(it))).collect::<Value>();
+    let data = |content: &Content| {
+        content.entries.iter().map(|(key, it)| (key, Entry::wire(it).to_string())).collect::<Value>()
+    };
     let mut essence = json!({"data": data(&recipe.base)});
     let overlays = layers(recipe).map(|layer| {
         let mut overlay = json!(layer.overlay);

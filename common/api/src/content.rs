@@ -1,11 +1,18 @@
 //! What a Secret or ConfigMap holds, apart from its name and metadata.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use crate::{Condition, Kind, Object, ObjectRef, TemplateError};
+use crate::{Condition, Entry, Kind, Object, ObjectRef, TemplateError, names};
+
+/// Content up to this size is its own outline. Reading it again for each write would cost more than keeping it.
+const SMALL: usize = 8 << 10;
+/// An outline keeps values up to this size, which take no more room than their hash.
+const SHORT: usize = 64;
+/// An outline also keeps these, because they are read where no copy is written.
+const ALWAYS_KEPT: [&str; 2] = ["tls.crt", names::OVERLAY_TEMPLATES];
 
 /// Why content cannot be made. No variant holds a value, only keys.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -43,52 +50,6 @@ impl ContentError {
             Self::Template { .. } => "InvalidTemplate",
             Self::TooLarge(_) | Self::OverlaysTooLarge(_) | Self::AnnotationsTooLarge(_) => "TooLarge",
             Self::NoObject | Self::NotBase64(_) | Self::DuplicateKey(_) => Condition::INVALID_CONTENT,
-        }
-    }
-}
-
-/// One value, kept in the encoding that the API uses, so that it is not encoded again for each copy.
-#[derive(Clone, PartialEq, Eq)]
-pub enum Entry {
-    /// In a ConfigMap's `data`.
-    Text(Arc<str>),
-    /// In a ConfigMap's `binaryData` or a Secret's `data`; always canonical.
-    Base64(Arc<str>),
-}
-
-impl Entry {
-    /// Holds any bytes.
-    pub fn binary(bytes: &[u8]) -> Self {
-        Self::Base64(STANDARD.encode(bytes).into())
-    }
-
-    /// Holds text, in the way that `kind` stores it.
-    pub fn text(kind: Kind, text: &str) -> Self {
-        match kind {
-            Kind::ConfigMap => Self::Text(text.into()),
-            Kind::Secret => Self::binary(text.as_bytes()),
-        }
-    }
-
-    /// The value as JSON carries it.
-    pub fn wire(&self) -> &Arc<str> {
-        let (Self::Text(value) | Self::Base64(value)) = self;
-        value
-    }
-
-    /// The value itself.
-    pub fn bytes(&self) -> Vec<u8> {
-        match self {
-            Self::Text(text) => text.as_bytes().to_vec(),
-            Self::Base64(encoded) => STANDARD.decode(encoded.as_bytes()).unwrap_or_default(),
-        }
-    }
-
-    /// The bytes in the value.
-    pub fn size(&self) -> usize {
-        match self {
-            Self::Text(text) => text.len(),
-            Self::Base64(encoded) => encoded.trim_end_matches('=').len() * 3 / 4,
         }
     }
 }
@@ -152,12 +113,33 @@ impl Content {
         };
         for (key, entry) in &self.entries {
             let field = match (self.kind, entry) {
-                (Kind::ConfigMap, Entry::Base64(_)) => &mut object.binary_data,
+                (Kind::ConfigMap, Entry::Base64(_) | Entry::Omitted(_)) => &mut object.binary_data,
                 _ => &mut object.data,
             };
-            field.get_or_insert_default().insert(key.clone(), entry.wire().clone());
+            field.get_or_insert_default().insert(key.clone(), entry.wire());
         }
         object
+    }
+
+    /// The same with its long values [omitted](Entry::Omitted), if it is large. It is what the syncer keeps between writes.
+    pub fn outline(&self) -> Self {
+        let mut outline = self.clone();
+        if self.is_large() {
+            let long =
+                outline.entries.iter_mut().filter(|(key, it)| it.size() > SHORT && !ALWAYS_KEPT.contains(&&***key));
+            long.for_each(|(_, entry)| *entry = entry.omitted());
+        }
+        outline
+    }
+
+    /// Whether it is worth an outline.
+    pub fn is_large(&self) -> bool {
+        self.size() > SMALL
+    }
+
+    /// Whether it has all its values.
+    pub fn is_whole(&self) -> bool {
+        !self.entries.values().any(|entry| matches!(entry, Entry::Omitted(_)))
     }
 
     /// The bytes in all values, which is what Kubernetes limits.

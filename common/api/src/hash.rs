@@ -12,21 +12,25 @@ use crate::{Content, Digest, Entry, Kind};
 pub struct Fingerprint([u8; 32]);
 
 impl Fingerprint {
-    /// Equal exactly when the contents are.
+    /// Equal exactly when the contents are, whether or not their values are omitted.
     pub fn of(content: &Content) -> Self {
-        let mut hash = Sha256::new();
-        let mut field = |text: &str| {
-            hash.update((text.len() as u64).to_be_bytes());
-            hash.update(text);
-        };
-        field(content.secret_type.as_deref().unwrap_or_default());
-        for (key, entry) in &content.entries {
-            field(key);
-            field(if matches!(entry, Entry::Text(_)) { "text" } else { "base64" });
-            field(entry.wire());
-        }
-        Self(hash.finalize().into())
+        Self(hash_fields(content, |entry, field| field(&entry.hash())))
     }
+}
+
+/// Hashes the type and each key, and whatever `value` makes of each value.
+fn hash_fields(content: &Content, value: impl Fn(&Entry, &mut dyn FnMut(&[u8]))) -> [u8; 32] {
+    let mut hash = Sha256::new();
+    let mut field = |bytes: &[u8]| {
+        hash.update((bytes.len() as u64).to_be_bytes());
+        hash.update(bytes);
+    };
+    field(content.secret_type.as_deref().unwrap_or_default().as_bytes());
+    for (key, entry) in &content.entries {
+        field(key.as_bytes());
+        value(entry, &mut field);
+    }
+    hash.finalize().into()
 }
 
 /// Keys the digests of Secrets, so that whoever can read a Pod cannot test guesses at a password.
@@ -43,11 +47,18 @@ impl DigestKey {
 }
 
 impl Digest {
-    /// For a ConfigMap, the suffix that kustomize gives the same data. For a Secret, an HMAC.
+    /// For a ConfigMap, the suffix that kustomize gives the same data. For a Secret, an HMAC. The content must be whole.
     pub fn of(content: &Content, key: &DigestKey) -> Self {
         Self::from_hash(match content.kind {
             Kind::ConfigMap => Sha256::digest(kustomize_encoding(content)).into(),
-            Kind::Secret => key.0.clone().chain_update(Fingerprint::of(content).0).finalize().into_bytes().into(),
+            Kind::Secret => {
+                // Copies and Pods keep digests, so these fields must never change.
+                let hash = hash_fields(content, |entry, field| {
+                    field(b"base64");
+                    field(entry.wire().as_bytes());
+                });
+                key.0.clone().chain_update(hash).finalize().into_bytes().into()
+            }
         })
     }
 }
@@ -58,7 +69,7 @@ fn kustomize_encoding(content: &Content) -> String {
     for (key, entry) in &content.entries {
         match entry {
             Entry::Text(text) => data.insert(key.clone(), Value::from(&**text)),
-            Entry::Base64(encoded) => binary.insert(key.clone(), wrapped(encoded).into()),
+            _ => binary.insert(key.clone(), wrapped(&entry.wire()).into()),
         };
     }
     let binary = if binary.is_empty() { String::new() } else { format!(r#""binaryData":{},"#, Value::from(binary)) };

@@ -33,6 +33,11 @@ pub struct Inject {
 }
 
 impl Inject {
+    /// The most entries that it adds to one container.
+    pub fn entries(&self) -> usize {
+        self.env.len() + self.env_from.iter().len() + self.mounts().count()
+    }
+
     /// Whether it gives containers variables or files, which can go out of date.
     pub fn is_for_containers(&self) -> bool {
         !self.env.is_empty() || self.env_from.is_some() || self.mounts().next().is_some()

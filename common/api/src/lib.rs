@@ -5,6 +5,7 @@
 mod changes;
 mod content;
 mod digest;
+mod entry;
 mod exposure;
 mod fleet;
 mod hash;
@@ -26,14 +27,15 @@ mod template;
 mod validation;
 
 pub use changes::Changes;
-pub use content::{Content, ContentError, Entry};
+pub use content::{Content, ContentError};
 pub use digest::Digest;
+pub use entry::Entry;
 pub use exposure::{Exposure, InjectPart, InjectionRule, InjectionStatus, SourceInPlace, Unusable};
 pub use fleet::{ClusterStatus, FleetShare, FleetShareSpec, FleetShareStatus};
 pub use hash::{DigestKey, Fingerprint};
 pub use inject::{EnvFrom, EnvVar, Inject, PullSecret, VolumeMount};
 pub use labels::{Labels, StringMap};
-pub use object::{Kind, Object, ObjectRef};
+pub use object::{Kind, Object, ObjectRef, is_newer};
 pub use overlay::{Overlay, OverlaySource};
 pub use recipe::{Layer, Recipe};
 pub use record::{Added, Injected, MOUNT_PATH_TAKEN, Skipped, Use};

@@ -88,3 +88,8 @@ impl Object {
         self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
     }
 }
+
+/// Whether one `resourceVersion` of a resource is later than another. They are decimal numbers of any length.
+pub fn is_newer(version: &str, than: &str) -> bool {
+    (version.len(), version) > (than.len(), than)
+}

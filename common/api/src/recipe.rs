@@ -76,7 +76,7 @@ impl Recipe {
 
     /// The overlays' text is stored in one Secret.
     fn with_bounded_text(self) -> Result<Self, ContentError> {
-        match self.all_layers().flat_map(|layer| layer.overlay.text()).map(|(_, text)| text.len()).sum() {
+        match self.text_size() {
             size if size > Content::MAX_SIZE => Err(ContentError::OverlaysTooLarge(size)),
             _ => Ok(self),
         }
@@ -85,6 +85,38 @@ impl Recipe {
     /// The layers for namespaces, and then those for clusters.
     pub fn all_layers(&self) -> impl Iterator<Item = &Layer> {
         self.layers.iter().chain(&self.cluster_layers)
+    }
+
+    /// The object, and what each overlay's `from` held.
+    pub fn inputs(&self) -> impl Iterator<Item = &Content> {
+        [&self.base].into_iter().chain(self.all_layers().flat_map(|layer| &layer.from))
+    }
+
+    /// The bytes in its values, and in its overlays' text.
+    pub fn size(&self) -> usize {
+        self.inputs().map(Content::size).sum::<usize>() + self.text_size()
+    }
+
+    fn text_size(&self) -> usize {
+        self.all_layers().flat_map(|layer| layer.overlay.text()).map(|(_, text)| text.len()).sum()
+    }
+
+    /// The same with an [outline](Content::outline) of each input. It equals the whole recipe.
+    pub fn outline(&self) -> Self {
+        let mut outline = self.clone();
+        let froms = outline.layers.iter_mut().chain(&mut outline.cluster_layers).flat_map(|layer| &mut layer.from);
+        froms.chain([&mut outline.base]).for_each(|input| *input = input.outline());
+        outline
+    }
+
+    /// Whether one of its inputs is large.
+    pub fn is_large(&self) -> bool {
+        self.inputs().any(Content::is_large)
+    }
+
+    /// Whether it has all its values.
+    pub fn is_whole(&self) -> bool {
+        self.inputs().all(Content::is_whole)
     }
 
     /// Whether both give every target the same content.
@@ -171,7 +203,7 @@ impl Layer {
                 let text = Template::parse(text, root).and_then(|template| template.render(subject));
                 entries.insert(key.clone(), Entry::text(kind, &text.map_err(in_template(index, key))?));
             }
-            entries.retain(|key, _| !overlay.remove.contains(key));
+            overlay.remove.iter().for_each(|key| drop(entries.remove(key)));
         }
         within_limit(content)
     }

@@ -1,14 +1,17 @@
 //! How long the leader may still write. The election moves that time, and the client checks it before it sends.
 
 use parking_lot::Mutex;
-use tokio::time::Instant;
+use tokio::{sync::Notify, time::Instant};
 
 /// The time until which this replica may act as leader. Once past, it never moves again.
-pub(crate) struct Claim(Mutex<Instant>);
+pub(crate) struct Claim {
+    end: Mutex<Instant>,
+    given_up: Notify,
+}
 
 impl Claim {
     pub fn until(end: Instant) -> Self {
-        Self(Mutex::new(end))
+        Self { end: Mutex::new(end), given_up: Notify::new() }
     }
 
     pub fn holds(&self) -> bool {
@@ -16,14 +19,24 @@ impl Claim {
     }
 
     pub fn end(&self) -> Instant {
-        *self.0.lock()
+        *self.end.lock()
     }
 
     pub fn move_to(&self, end: Instant) {
-        let mut current = self.0.lock();
+        let mut current = self.end.lock();
         if Instant::now() < *current {
             *current = end;
         }
+    }
+
+    pub fn give_up(&self) {
+        self.move_to(Instant::now());
+        self.given_up.notify_one();
+    }
+
+    /// Returns once it has been given up.
+    pub async fn given_up(&self) {
+        self.given_up.notified().await;
     }
 }
 

@@ -8,6 +8,8 @@
 //! duration; the leader stops writing a little sooner, counted from before it sent its last renewal.
 //! When somebody deletes or edits the Lease, its holder may still be writing. So the leader watches the Lease to learn
 //! of that at once, and a standby that saw the Lease deleted waits for the full duration.
+//!
+//! The election has a thread and connections of its own, so that a renewal never waits behind other work.
 
 use std::{sync::Arc, time::Duration};
 
@@ -17,21 +19,36 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{MicroTime, ObjectMeta},
     jiff::Timestamp,
 };
+use parking_lot::Mutex;
+use podshare_api::is_newer;
 use prometheus_client::metrics::gauge::Gauge;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::{
+    runtime::{Builder, Runtime},
+    time::{Instant, sleep, sleep_until, timeout},
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Address, ApiError, Change, Check, Client, Process, Resource, claim::Claim, replicas};
 
 /// The Lease's name, in podshare's namespace.
 pub const LEASE: &str = "podshare";
+/// No syncer asks for a longer Lease.
+pub const LONGEST_LEASE: Duration = Duration::from_secs(3600);
+
+/// How long a Lease lasts without a renewal, if that is a time which a syncer could have asked for.
+pub fn lease_duration(spec: &LeaseSpec) -> Option<Duration> {
+    Some(Duration::from_secs(spec.lease_duration_seconds?.try_into().ok()?)).filter(|it| *it <= LONGEST_LEASE)
+}
 
 /// One replica's part in the election.
 #[derive(Clone)]
 pub struct Election {
     process: Process,
+    runtime: &'static Runtime,
     client: Client,
     lease: Address,
+    /// The Lease's `resourceVersion` after this term's last renewal.
+    renewed: Arc<Mutex<String>>,
     identity: String,
     duration: Duration,
     check: Check,
@@ -60,35 +77,42 @@ struct Sighting {
 
 impl Election {
     /// Adds the readiness check and the gauge `podshare_leader`. Nothing is sent before [`Self::lead`].
-    pub fn new(process: &Process, duration: Duration) -> Self {
+    pub fn new(process: &Process, duration: Duration) -> anyhow::Result<Self> {
+        // It lasts as long as the process, and a runtime may not be dropped inside another.
+        let runtime = Box::leak(Box::new(Builder::new_multi_thread().worker_threads(1).enable_all().build()?));
+        let _entered = runtime.enter();
         // The identity gets a random suffix: a restarted container keeps its host name, but must win the Lease anew.
         let host = std::env::var("HOSTNAME").unwrap_or_else(|_| LEASE.to_owned());
-        Self {
+        Ok(Self {
             process: process.clone(),
-            client: process.client.with_deadline((duration / 4).max(Duration::from_secs(2))),
+            runtime,
+            renewed: Arc::default(),
+            client: process.client.with_own_connections()?.with_deadline((duration / 4).max(Duration::from_secs(2))),
             lease: Resource::LEASE.named(Some(&process.scope.own_namespace), LEASE),
             identity: format!("{host}_{:08x}", fastrand::u32(..)),
             duration,
             check: process.health.check("lease"),
             waiting: Check::detached(),
             leader: process.metrics.register("leader", "1 while this syncer holds the Lease", Gauge::default()),
-        }
+        })
     }
 
     /// Waits until this replica leads. On shutdown it returns a term that has already ended.
     pub async fn lead(&self) -> Term {
-        let won = self.process.shutdown.run_until_cancelled(self.campaign()).await;
+        let campaign = self.process.shutdown.clone().run_until_cancelled_owned(self.clone().campaign());
+        let won = self.runtime.spawn(campaign).await.ok().flatten();
         let claim = Arc::new(Claim::until(won.unwrap_or_else(Instant::now)));
         let term = Term { client: self.process.client.while_holding(claim.clone()), ended: CancellationToken::new() };
         if won.is_some() {
-            tokio::spawn(self.clone().hold(claim, term.ended.clone()));
+            self.runtime.spawn(self.clone().hold(claim, term.ended.clone()));
         } else {
             term.ended.cancel();
         }
         term
     }
 
-    async fn campaign(&self) -> Instant {
+    async fn campaign(self) -> Instant {
+        self.renewed.lock().clear();
         let mut sighting = None;
         loop {
             match self.try_claim(&mut sighting).await {
@@ -109,6 +133,7 @@ impl Election {
         self.leader.set(1);
         let resigned = tokio::select! {
             () = self.keep_renewing(&claim) => false,
+            () = claim.given_up() => false,
             () = self.process.shutdown.cancelled() => true,
             () = ended.cancelled() => true,
         };
@@ -127,7 +152,7 @@ impl Election {
         let mut pause = self.duration / 5;
         let (election, query) = (self.clone(), Resource::LEASE.within(&self.process.scope.own_namespace).name(LEASE));
         let is_ours = move |lease: Lease| lease.spec.is_some_and(|spec| election.is_holder(&spec));
-        let changes = self.process.client.watch(query, Check::detached(), is_ours);
+        let changes = self.client.watch(query, Check::detached(), is_ours);
         let is_expected =
             |change: &Change<bool>| *change == Change::Applied(true) || *change == Change::Listed(vec![true]);
         let mut surprises = changes.filter(|change| std::future::ready(!is_expected(change)));
@@ -160,6 +185,11 @@ impl Election {
     async fn try_claim(&self, sighting: &mut Option<Sighting>) -> Result<Option<Instant>, ApiError> {
         let end = Instant::now() + self.duration * 4 / 5;
         let lease = self.client.get::<Lease>(&self.lease).await?;
+        let version = lease.as_ref().and_then(|lease| lease.metadata.resource_version.as_deref());
+        if version.is_some_and(|version| is_newer(&self.renewed.lock(), version)) {
+            tracing::warn!("the Lease has gone back in time, as after a restore of etcd; reading everything again");
+            return Ok(None);
+        }
         self.observe(lease.as_ref(), sighting);
         if let Some(Sighting { holder, since, granted, .. }) = sighting
             && (since.elapsed() < *granted || !self.may_succeed(holder).await)
@@ -174,7 +204,8 @@ impl Election {
             true => self.client.replace(&self.lease, &lease).await,
             false => self.client.create(&self.lease, &lease).await,
         };
-        stored.map(|_| Some(end))
+        *self.renewed.lock() = stored?.metadata.resource_version.unwrap_or_default();
+        Ok(Some(end))
     }
 
     /// Notes which other replica may still be leading, if any.
@@ -188,10 +219,9 @@ impl Election {
             None => sighting.take().map(|earlier| Sighting { version, since, ..earlier }),
             Some(lease) => {
                 let spec = lease.spec.clone().unwrap_or_default();
-                let granted =
-                    spec.lease_duration_seconds.map(|seconds| Duration::from_secs(seconds.unsigned_abs().into()));
+                let granted = lease_duration(&spec).unwrap_or(self.duration);
                 let holder = spec.holder_identity.filter(|holder| !holder.is_empty() && *holder != self.identity);
-                holder.map(|holder| Sighting { holder, version, since, granted: granted.unwrap_or(self.duration) })
+                holder.map(|holder| Sighting { holder, version, since, granted })
             }
         };
     }

@@ -18,7 +18,7 @@ pub use admin::Metrics;
 pub use backoff::{Backoff, pause_after};
 pub use client::{Address, ApiError, Change, Client, FirstLists, Preconditions, Query, Resource};
 pub use connection::Connection;
-pub use election::{Election, LEASE, Term};
+pub use election::{Election, LEASE, LONGEST_LEASE, Term, lease_duration};
 pub use health::{Check, Health};
 pub use kubeconfig::ConnectError;
 pub use logging::LogFormat;

@@ -25,4 +25,22 @@ spec:
           serviceAccount: {name: podshare, namespace: {{ quote .Release.Namespace }}}
       resourceRules:
         - {apiGroups: ["*"], resources: ["*"], verbs: ["*"], namespaces: ["*"], clusterScope: true}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+{{ include "podshare.metadata" (list "podshare-lease") }}
+spec:
+  # Kubernetes' own level for elections, so that a renewal never queues behind podshare's writes.
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 999
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: podshare, namespace: {{ quote .Release.Namespace }}}
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          verbs: ["*"]
+          namespaces: [{{ quote .Release.Namespace }}]
 {{- end }}

@@ -154,8 +154,8 @@ impl Assignment {
         self.spec.is_gated() && (is_everywhere || self.spec.policy().wave_of(labels) == self.rollout.wave)
     }
 
-    /// The stable revision, or else the one that is rolled out.
-    pub fn recipe(&self, revision: Revision) -> &Recipe {
+    /// The stable revision, or else the one that is rolled out. It may be an [outline](Recipe::outline).
+    pub fn recipe(&self, revision: Revision) -> &Arc<Recipe> {
         &self.served(revision).recipe
     }
 

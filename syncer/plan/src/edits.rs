@@ -35,6 +35,9 @@ impl Edits {
             let read = from.iter().flat_map(|from| from.entries.keys());
             read.chain(overlay.text().map(|(key, _)| key)).chain(&overlay.remove)
         });
+        let revisions = revisions.map(|(base, layers)| {
+            (base, Vec::from_iter(layers.iter().map(|layer| (layer, BTreeSet::from_iter(&layer.overlay.remove)))))
+        });
         let compare = |key: &String| {
             let mut values = Vec::new();
             let mut number = |value| {
@@ -43,7 +46,7 @@ impl Edits {
                     values.len() - 1
                 })
             };
-            let [before, after] = revisions.map(|(base, layers)| {
+            let [before, after] = revisions.each_ref().map(|(base, layers)| {
                 settings(base, layers, key).map(|(value, selector)| (number(value), selector.cloned())).collect()
             });
             (before != after).then(|| (key.as_str().into(), [before, after]))
@@ -64,15 +67,15 @@ impl Edits {
     }
 }
 
-/// What the object, and then each overlay that touches this key, makes of it.
+/// What the object, and then each overlay that touches this key, makes of it. Each comes with the keys that it removes.
 fn settings<'a>(
     base: &'a Content,
-    layers: &'a [Layer],
+    layers: &'a [(&Layer, BTreeSet<&String>)],
     key: &'a String,
 ) -> impl Iterator<Item = (Value<'a>, Option<&'a Selector>)> {
     let read = move |content: &Content| content.entries.get(key).cloned().map(Value::Entry);
-    let of_layers = layers.iter().filter_map(move |Layer { overlay, from }| {
-        let value = (overlay.remove.contains(key).then_some(Value::Absent))
+    let of_layers = layers.iter().filter_map(move |(Layer { overlay, from }, removed)| {
+        let value = (removed.contains(key).then_some(Value::Absent))
             .or_else(|| overlay.template.get(key).map(|text| Value::Template(text)))
             .or_else(|| overlay.data.get(key).map(|text| Value::Entry(Entry::text(base.kind, text))))
             .or_else(|| read(from.as_ref()?));

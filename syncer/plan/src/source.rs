@@ -12,8 +12,6 @@ pub type Sources = BTreeMap<ObjectRef, Source>;
 /// What is known of one source.
 #[derive(Clone)]
 pub enum Source {
-    /// It has not been read yet.
-    Pending,
     /// It cannot, or may not, be read.
     Refused(Problem),
     Missing,
@@ -21,6 +19,7 @@ pub enum Source {
 }
 
 /// A source that exists.
+#[derive(Clone)]
 pub struct Present {
     pub content: Content,
     pub resource_version: String,
@@ -52,23 +51,27 @@ impl Source {
         (!scope.watches(&place.namespace)).then(|| Self::Refused(Problem::new(Problem::SOURCE_NOT_WATCHED, message())))
     }
 
+    /// The same with an [outline](Content::outline) of its content.
+    pub fn outline(&self) -> Self {
+        let large = self.present().filter(|present| present.content.is_large());
+        let outline = |it: &Present| Self::Present(Arc::new(Present { content: it.content.outline(), ..it.clone() }));
+        large.map_or_else(|| self.clone(), outline)
+    }
+
     /// The object, if it exists and may be read.
     pub fn present(&self) -> Option<&Present> {
         if let Self::Present(present) = self { Some(present) } else { None }
     }
 }
 
-/// The content that the spec asks for now, or why there is none. `None` until every source has been read.
+/// The content that the spec asks for now, or why there is none.
 ///
 /// A source that is not shareable is reported before all else, because it alone stops the last revision from spreading.
-pub fn content(spec: &Spec, sources: &Sources) -> Option<Result<Recipe, Problem>> {
+pub fn content(spec: &Spec, sources: &Sources) -> Result<Recipe, Problem> {
     let mut refusals = sources.values().filter_map(|it| if let Source::Refused(why) = it { Some(why) } else { None });
     if let Some(problem) = refusals.clone().find(|problem| problem.reason == Problem::SOURCE_NOT_SHAREABLE) {
-        return Some(Err(problem.clone()));
-    }
-    if sources.values().any(|source| matches!(source, Source::Pending)) {
-        return None;
+        return Err(problem.clone());
     }
     let read = |place: &ObjectRef| Some(sources.get(place)?.present()?.content.clone());
-    Some(refusals.next().map_or_else(|| spec.recipe(read).map_err(Problem::from), |problem| Err(problem.clone())))
+    refusals.next().map_or_else(|| spec.recipe(read).map_err(Problem::from), |problem| Err(problem.clone()))
 }

@@ -9,6 +9,8 @@ use crate::{counts::TargetCounts, health::and_more, problem::Problem};
 pub const NO_TARGETS: &str = "NoTargets";
 /// The reason of `Ready` while a pin decides what is served.
 pub const PINNED: &str = "Pinned";
+/// The reason of `Ready` and `Reconciling` while an edit waits to be stored as a revision.
+pub const POSTPONED: &str = "Postponed";
 /// The reason of `PodsUpToDate` while some consumers may have gone uncounted.
 pub const UNKNOWN: &str = "Unknown";
 
@@ -70,6 +72,16 @@ pub(crate) fn conditions(
         condition(status, Condition::RECONCILING, reconciling.is_some(), reconciling.unwrap_or(quiet("Idle")), now),
         condition(status, Condition::STALLED, stalled.is_some(), stalled.unwrap_or(quiet("NoProblem")), now),
     ]
+}
+
+/// Makes a stored status say that an edit waits. All else in it, `observedGeneration` too, stays as of before the edit.
+pub fn postpone(status: &mut ShareStatus, now: Timestamp) {
+    let message =
+        "the last edit waits for up to a minute: edits came in quick succession, or the write budget is spent";
+    for (name, holds) in [(Condition::READY, false), (Condition::RECONCILING, true)] {
+        let new = condition(status, name, holds, (POSTPONED.into(), message.into()), now);
+        status.conditions.iter_mut().filter(|old| old.name == name).for_each(|old| old.clone_from(&new));
+    }
 }
 
 /// The condition `PodsUpToDate`. `blindness` says why some consumers may have gone uncounted.

@@ -257,7 +257,7 @@ fn round_trip(spec: &Spec) -> (Recipe, Option<Recipe>, usize) {
     let (head, parts) = Head::encode(&recipe);
     let largest = parts.iter().chain([&head]).map(|part| part.values().map(Entry::size).sum()).max().unwrap();
     let record = Record::decode(&Record::new("uid", spec, Timestamp::UNIX_EPOCH).encode()).unwrap();
-    (recipe, Head::decode(&head).unwrap().assemble(parts, &record), largest)
+    (recipe, Head::decode(&head).unwrap().assemble(parts, &record.keys, &record.exposure), largest)
 }
 
 #[test]

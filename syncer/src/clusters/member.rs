@@ -165,7 +165,10 @@ impl Task {
 
 /// Asks for a Share that need not exist, which tries the route, the credentials and the CRD at little cost.
 async fn probe(client: &Client) -> Result<(), ApiError> {
-    client.with_deadline(PROBE_DEADLINE).get_metadata(&Resource::SHARE.named(None, "podshare-probe")).await.map(drop)
+    match client.with_deadline(PROBE_DEADLINE).get_metadata(&Resource::SHARE.named(None, "podshare-probe")).await {
+        Err(error) if !error.is_throttled() => Err(error),
+        _ => Ok(()),
+    }
 }
 
 /// What is known of a member for as long as it answers.
@@ -284,6 +287,7 @@ impl Session<'_> {
             Err(error) if error.is_conflict() || error.is_already_exists() => {
                 Done::new(Health::Progressing("its Share changed while the hub wrote it".into())).and_again()
             }
+            Err(error) if error.is_throttled() => Done::new(Health::Progressing(error.to_string())).and_again(),
             Err(error) => Done::new(Health::Failed(task.explain(&error))).and_again(),
         };
         attempt.retry = done.again.then(|| Instant::now() + attempt.backoff.next_pause());

@@ -13,6 +13,7 @@ use podshare_plan::{
 use podshare_runtime::{Address, ApiError, Client, Preconditions, Resource};
 
 use super::hub::Hub;
+use crate::store;
 
 /// The `resourceVersion` at which each content object was found intact. It saves reading them again.
 pub type Verified = BTreeMap<ObjectRef, String>;
@@ -129,7 +130,11 @@ impl MemberWriter<'_> {
     ) -> Result<Done, ApiError> {
         let found = self.client.get::<MemberShare>(&self.share()).await?;
         let share = found.filter(|share| !matches!(share.claim(self.writer()), Claim::Foreign(_)));
-        let both = self.delivery(assignment, revision).await?.ok().zip(share.as_ref().and_then(|it| it.spec.as_ref()));
+        let delivery = match self.delivery(assignment, revision).await? {
+            Err(done) if matches!(done.health, Health::Progressing(_)) => return Ok(done),
+            delivery => delivery.ok(),
+        };
+        let both = delivery.zip(share.as_ref().and_then(|it| it.spec.as_ref()));
         let is_same = both.is_some_and(|(delivery, present)| delivery.is_held_by(present));
         let health = if share.is_some() && !is_same {
             Health::Progressing(String::new())
@@ -143,7 +148,12 @@ impl MemberWriter<'_> {
 
     /// What the member is sent of a revision, or why nothing.
     async fn delivery(&self, assignment: &Assignment, revision: Revision) -> Result<Result<Delivery, Done>, ApiError> {
-        let (spec, recipe) = (assignment.spec.share(), assignment.recipe(revision));
+        let whole = match store::Contents::whole(&self.hub.context, assignment, revision).await {
+            Ok(whole) => whole,
+            // The hub's own API server failed, which says nothing of the member.
+            Err(error) => return Ok(Err(Done::new(Health::Progressing(error.to_string())).and_again())),
+        };
+        let (spec, recipe) = (assignment.spec.share(), &*whole);
         let mut delivery = match Delivery::new(self.name, spec, recipe, self.cluster, &self.hub.key) {
             Ok(delivery) => delivery,
             Err(problem) => return Ok(Err(Done::new(Health::Failed(problem)))),

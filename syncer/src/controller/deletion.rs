@@ -13,7 +13,7 @@ use podshare_plan::{
 };
 use podshare_runtime::{ApiError, Backoff};
 
-use super::Targets;
+use super::{Targets, in_turn};
 use crate::{
     context::Context,
     index::ADOPTION_DELAY,
@@ -86,5 +86,5 @@ pub async fn sweep(
 }
 
 async fn retry<T, F: Future<Output = Result<T, ApiError>>>(attempt: impl Fn() -> F) -> T {
-    Backoff::insist(attempt, |error| tracing::warn!("{error}")).await
+    Backoff::insist(|| in_turn(attempt()), |error| tracing::warn!("{error}")).await
 }

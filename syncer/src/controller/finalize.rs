@@ -5,7 +5,7 @@ use podshare_runtime::ApiError;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::Targets;
+use super::{Targets, in_turn};
 use crate::context::Context;
 
 /// Adds the finalizer to a living object, and takes it off a deleted one that has no target left.
@@ -21,7 +21,7 @@ pub async fn finalize<T: Targets>(
     let mut finalizers: Vec<_> = share.finalizers.iter().map(String::as_str).filter(|name| *name != ours).collect();
     if !share.deleting {
         finalizers.push(ours);
-    } else if !share.is_orphaning() && !context.store(&share.id).was_orphaned().await? {
+    } else if !share.is_orphaning() && !in_turn(context.store(&share.id).was_orphaned()).await? {
         targets.withdraw(&share.id);
         targets.count(share, &mut Checks::default(), counts);
         if counts.sums().desired > 0 {
@@ -29,6 +29,6 @@ pub async fn finalize<T: Targets>(
         }
     }
     let patch = json!({"metadata": {"resourceVersion": share.resource_version, "finalizers": finalizers}});
-    context.client.merge_patch::<IgnoredAny>(&T::RESOURCE.named(None, &share.id.name), &patch).await?;
+    in_turn(context.client.merge_patch::<IgnoredAny>(&T::RESOURCE.named(None, &share.id.name), &patch)).await?;
     Ok(false)
 }

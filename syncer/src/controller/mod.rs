@@ -5,6 +5,8 @@
 mod deletion;
 mod finalize;
 mod manager;
+mod pace;
+mod revisions;
 mod sources;
 mod status;
 mod targets;
@@ -12,3 +14,13 @@ mod task;
 
 pub use manager::run;
 pub use targets::Targets;
+use tokio::sync::Semaphore;
+
+/// How many tasks may call the API server at once, however many Shares there are.
+static CALLERS: Semaphore = Semaphore::const_new(12);
+
+/// Makes some calls once it is this task's turn.
+async fn in_turn<T>(calls: impl Future<Output = T>) -> T {
+    let _turn = CALLERS.acquire().await;
+    calls.await
+}

@@ -1,88 +1,138 @@
-//! Follows the objects that a spec names, each by a watch on its name alone.
+//! The objects that one spec names. Each is read when it may have changed, and only its outline is kept.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
+    time::{Duration, Instant},
+};
 
-use futures::StreamExt;
 use podshare_api::{Object, ObjectRef};
 use podshare_plan::{
     problem::Problem,
     share::AnyShare,
     source::{Source, Sources},
 };
-use podshare_runtime::{Address, Change, Check, Resource};
-use tokio::sync::{Notify, watch};
-use tokio_util::task::AbortOnDropHandle;
+use podshare_runtime::ApiError;
+use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 
-use crate::context::Context;
+use crate::{context::Context, objects::Following, store};
 
-/// How long a source may stay unread before status says so.
+/// How long a source may stay unread before status says so, and how often it is then tried.
 const PATIENCE: Duration = Duration::from_secs(10);
-
-type Followed = (watch::Receiver<Source>, AbortOnDropHandle<()>);
+/// How many tasks may hold large sources whole, which bounds their memory.
+static HOLDERS: Semaphore = Semaphore::const_new(2);
 
 /// The sources of one Share or FleetShare.
 pub struct SourceCache {
     followed: BTreeMap<ObjectRef, Followed>,
     /// Notified when a source changes.
     wake: Arc<Notify>,
+    wants_whole: bool,
+}
+
+struct Followed {
+    /// `None` until it has been read.
+    outline: Option<Source>,
+    is_stale: Arc<AtomicBool>,
+    failing_since: Option<Instant>,
+    _following: Following,
+}
+
+/// What is known of each source.
+#[derive(derive_more::Deref)]
+pub struct Reading {
+    #[deref]
+    sources: Sources,
+    _holder: Option<SemaphorePermit<'static>>,
 }
 
 impl SourceCache {
     pub fn new(wake: Arc<Notify>) -> Self {
-        Self { followed: BTreeMap::new(), wake }
+        Self { followed: BTreeMap::new(), wake, wants_whole: false }
     }
 
-    /// Drops each watch that is behind its source, so that the next read lists that again. One whose source cannot be
-    /// read now stays, or a pin would wait for it.
-    pub async fn drop_stale(&mut self, context: &Context) {
-        for (place, followed) in std::mem::take(&mut self.followed) {
-            let live = context.client.get_metadata(&Address::from(&place)).await;
-            let known = followed.0.borrow().present().map(|source| source.resource_version.clone());
-            if !live.is_ok_and(|live| live.and_then(|it| it.resource_version) != known) {
-                self.followed.insert(place, followed);
+    /// Has the next reading ask whether each source has changed, since the watch may be behind.
+    pub fn doubt(&self) {
+        self.followed.values().for_each(|followed| followed.is_stale.store(true, SeqCst));
+    }
+
+    /// Has the next reading give every source whole.
+    pub fn want_whole(&mut self) {
+        self.wants_whole = true;
+        self.followed.values_mut().for_each(|followed| followed.outline = None);
+    }
+
+    /// When to read again, if some source could not be read.
+    pub fn retry(&self) -> Option<Duration> {
+        self.followed.values().any(|followed| followed.failing_since.is_some()).then_some(PATIENCE)
+    }
+
+    /// Follows exactly the sources that the spec names, and reads those that may have changed.
+    pub async fn read(&mut self, context: &Context, share: &AnyShare) -> Result<Reading, ApiError> {
+        let wanted = share.spec.as_ref().map(|spec| spec.sources()).unwrap_or_default();
+        self.followed.retain(|place, _| wanted.contains(place));
+        let holder = if std::mem::take(&mut self.wants_whole) { HOLDERS.acquire().await.ok() } else { None };
+        let mut sources = Sources::new();
+        for place in BTreeSet::from_iter(wanted) {
+            let source = if let Some(refused) = Source::unwatched(&place, &context.scope) {
+                refused
+            } else {
+                let follow = || Followed::new(context, &place, self.wake.clone());
+                let followed = self.followed.entry(place.clone()).or_insert_with(follow);
+                followed.read(context, &place, holder.is_some()).await?
+            };
+            sources.insert(place, source);
+        }
+        Ok(Reading { sources, _holder: holder })
+    }
+}
+
+impl Followed {
+    fn new(context: &Context, place: &ObjectRef, wake: Arc<Notify>) -> Self {
+        let is_stale = Arc::new(AtomicBool::default());
+        let flag = is_stale.clone();
+        let _following = context.objects.follow(place.clone(), move || {
+            flag.store(true, SeqCst);
+            wake.notify_one();
+        });
+        Self { outline: None, is_stale, failing_since: None, _following }
+    }
+
+    async fn read(&mut self, context: &Context, place: &ObjectRef, is_whole: bool) -> Result<Source, ApiError> {
+        let is_retry = self.failing_since.is_some();
+        let is_stale = self.is_stale.swap(false, SeqCst) || is_retry;
+        if let Some(outline) = self.outline.as_ref().filter(|_| !is_stale) {
+            return Ok(outline.clone());
+        }
+        match store::one_of_few_reads(self.fetch(context, place)).await {
+            Ok(source) => {
+                self.failing_since = None;
+                let outline = self.outline.insert(source.outline());
+                Ok(if is_whole { source } else { outline.clone() })
+            }
+            Err(error) => {
+                let is_lasting = self.failing_since.get_or_insert_with(Instant::now).elapsed() >= PATIENCE;
+                if !(error.needs_person() || is_lasting) || error.is_throttled() {
+                    return Err(error);
+                }
+                Ok(Source::Refused(Problem::new("SourceUnreadable", format!("{place} cannot be followed: {error}"))))
             }
         }
     }
 
-    /// Follows exactly the sources that the spec names, and gives what is known of each.
-    pub fn read(&mut self, context: &Context, share: &AnyShare) -> Sources {
-        let wanted = share.spec.as_ref().map(|spec| spec.sources()).unwrap_or_default();
-        self.followed.retain(|place, _| wanted.contains(place));
-        let mut read = |place: &ObjectRef| {
-            let followed =
-                self.followed.entry(place.clone()).or_insert_with(|| follow(context, place, self.wake.clone()));
-            followed.0.borrow().clone()
-        };
-        let source = |place: &ObjectRef| {
-            (place.clone(), Source::unwatched(place, &context.scope).unwrap_or_else(|| read(place)))
-        };
-        wanted.iter().map(source).collect()
-    }
-}
-
-fn follow(context: &Context, place: &ObjectRef, wake: Arc<Notify>) -> Followed {
-    let query = Resource::from(place.kind).within(&place.namespace).name(&place.name);
-    let (at, require_shareable, check) = (place.clone(), context.args.require_shareable, Check::detached());
-    let mut changes =
-        context.client.watch(query, check.clone(), move |object: Object| Source::new(&at, &object, require_shareable));
-    let ((sender, receiver), place) = (watch::channel(Source::Pending), place.clone());
-    let unreadable =
-        move |why| Source::Refused(Problem::new("SourceUnreadable", format!("{place} cannot be followed: {why}")));
-    let task = tokio::spawn(async move {
-        let (mut last, mut problem) = (Source::Pending, None);
-        loop {
-            // A watch that fails delivers nothing, so after each silence its health check is read.
-            (last, problem) = match tokio::time::timeout(PATIENCE, changes.next()).await {
-                Ok(None) => return,
-                Ok(Some(Change::Applied(source))) => (source, None),
-                Ok(Some(Change::Listed(mut found))) => (found.pop().unwrap_or(Source::Missing), None),
-                Ok(Some(Change::Deleted(_))) => (Source::Missing, None),
-                Err(_) if check.problem() == problem => continue,
-                Err(_) => (last, check.problem()),
-            };
-            sender.send_replace(problem.clone().map_or_else(|| last.clone(), &unreadable));
-            wake.notify_one();
+    /// A large source is fetched only if its metadata shows a change.
+    async fn fetch(&self, context: &Context, place: &ObjectRef) -> Result<Source, ApiError> {
+        if let Some(outline @ Source::Present(known)) = &self.outline
+            && known.content.is_large()
+            && let Some(live) = context.client.get_metadata(&place.into()).await?
+            && live.resource_version.as_ref() == Some(&known.resource_version)
+        {
+            return Ok(outline.clone());
         }
-    });
-    (receiver, AbortOnDropHandle::new(task))
+        let object: Option<Object> = context.client.get(&place.into()).await?;
+        Ok(object.map_or(Source::Missing, |object| Source::new(place, &object, context.args.require_shareable)))
+    }
 }

@@ -2,10 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use podshare_api::{FleetShareStatus, Object, ShareStatus};
-use podshare_plan::{copy::is_newer, event::Event, share::AnyShare};
+use podshare_api::{FleetShareStatus, Object, ShareStatus, is_newer};
+use podshare_plan::{event::Event, share::AnyShare};
 use podshare_runtime::{ApiError, Resource};
 
+use super::in_turn;
 use crate::{
     context::Context,
     metrics::{Contribution, Entry, Metrics},
@@ -64,7 +65,8 @@ impl StatusWriter {
             }
             let address = self.resource.named(None, &share.id.name);
             // The resourceVersion keeps out a decision that was made on an older spec, or by an older leader.
-            let written: Object = context.client.replace_status(&address, &share.resource_version, &status).await?;
+            let written: Object =
+                in_turn(context.client.replace_status(&address, &share.resource_version, &status)).await?;
             events.iter().for_each(|event| context.events.publish(&share.id, event));
             (share.status, share.resource_version) = (status, written.metadata.resource_version.unwrap_or_default());
             self.last_write = Some(Instant::now());

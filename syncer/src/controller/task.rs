@@ -1,6 +1,9 @@
 //! One Share's or FleetShare's task. It makes no decision: it reads, calls `reconcile`, and does what that says.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use podshare_api::Timestamp;
 use podshare_plan::{
@@ -8,42 +11,41 @@ use podshare_plan::{
     check::Checks,
     copy::ReadBy,
     counts::TargetCounts,
-    event::Event,
-    reconcile::{Decision, Input, Memory, reconcile},
+    reconcile::{Input, Memory, reconcile},
     revision::History,
     share::AnyShare,
+    status,
 };
 use podshare_runtime::{ApiError, Backoff};
 use tokio::{
-    sync::{Notify, Semaphore, watch},
+    sync::{Notify, watch},
     time::sleep,
 };
 
-use super::{Targets, finalize::finalize, sources::SourceCache, status::StatusWriter};
-use crate::{
-    context::Context,
-    prometheus::LastAnswer,
-    store::{Error, Store},
+use super::{
+    Targets, finalize::finalize, in_turn, pace::Pace, revisions::Unstored, sources::SourceCache, status::StatusWriter,
 };
+use crate::{context::Context, prometheus::LastAnswer, store::Error};
 
 /// A fan-out has news for each copy. Waiting this long lets one reconcile take in many.
 const DEBOUNCE: Duration = Duration::from_millis(20);
 /// Status tells of a failure to store only after this many, because Pods then start without the Share.
 const STORE_RETRIES: u32 = 4;
-/// How many tasks may call the API server at once. More would overflow podshare's queue there, which the Lease shares.
-static CALLERS: Semaphore = Semaphore::const_new(32);
 
-struct Task<T> {
-    context: Arc<Context>,
-    targets: Arc<T>,
-    share: AnyShare,
-    history: History,
+pub(super) struct Task<T> {
+    pub context: Arc<Context>,
+    pub targets: Arc<T>,
+    pub share: AnyShare,
+    /// When the task first saw its generation or approval.
+    pub asked: Instant,
+    pub history: History,
     /// The generation for which a predecessor's revisions were last looked for.
-    looked_back: Option<i64>,
-    checks: Checks,
-    memory: Memory,
+    pub looked_back: Option<i64>,
+    pub checks: Checks,
+    pub memory: Memory,
     assigned: Option<Arc<Assignment>>,
-    counts: TargetCounts,
+    pub counts: TargetCounts,
+    pub pace: Pace,
     sources: SourceCache,
     answer: LastAnswer,
     status: StatusWriter,
@@ -61,7 +63,9 @@ pub async fn run<T: Targets>(
     targets.open(&share, wake.clone());
     let mut task = Task {
         memory: Memory::recover(&share, &history, context.args.require_shareable, Timestamp::now()),
+        asked: Instant::now(),
         looked_back: None,
+        pace: Pace::default(),
         checks: Checks::default(),
         assigned: None,
         counts: TargetCounts::default(),
@@ -79,16 +83,18 @@ pub async fn run<T: Targets>(
         task.status.catch_up(&mut task.share, &watch.borrow_and_update());
         // A resume or an approval must not let out content that was corrected just before.
         if asked != (task.share.generation, task.share.approval.clone()) {
-            let _permit = CALLERS.acquire().await;
-            task.sources.drop_stale(&task.context).await;
+            task.asked = Instant::now();
+            task.sources.doubt();
         }
-        let requeue_after = task.step().await.inspect(|_| backoff.reset()).unwrap_or_else(|error| {
+        // Boxed, so that an idle task is small.
+        let requeue_after = Box::pin(task.step()).await.inspect(|_| backoff.reset()).unwrap_or_else(|error| {
             // A conflict means that the object has changed, and its watch is about to say so.
             if !matches!(&error, Error::Api(error) if error.is_conflict()) {
                 tracing::warn!(object = T::RESOURCE.kind, name = &*task.share.id.name, "{error}");
             }
             Some(backoff.next_pause())
         });
+        let requeue_after = requeue_after.into_iter().chain(task.sources.retry()).min();
         tokio::select! {
             _ = watch.changed() => {}
             () = async { sleep(DEBOUNCE).await; wake.notified().await } => {}
@@ -104,12 +110,10 @@ impl<T: Targets> Task<T> {
             return Ok(None);
         }
         let (context, id) = (self.context.clone(), self.share.id.clone());
-        let (sources, store) = (self.sources.read(&context, &self.share), context.store(&id));
+        let (sources, store) = (self.sources.read(&context, &self.share).await?, context.store(&id));
         let mut store_error = None::<ApiError>;
         loop {
-            let permit = CALLERS.acquire().await;
-            self.read_revisions(&store).await?;
-            self.targets.count(&self.share, &mut self.checks, &mut self.counts);
+            self.read_and_count(&store).await?;
             let mut decision = reconcile(Input {
                 share: &self.share,
                 sources: &sources,
@@ -123,15 +127,22 @@ impl<T: Targets> Task<T> {
                 scope: &context.scope,
                 now: Timestamp::now(),
             });
-            if decision.new_revision.is_some() && !sources.is_empty() && self.is_behind().await? {
-                return Ok(None);
-            }
             context.index.set_sources(&id, ReadBy::Revisions, self.history.sources());
             context.index.set_sources(&id, ReadBy::AsOriginal, decision.memory.originals.clone());
             if decision.new_revision.is_none() && decision.records.is_empty() && decision.prune_record.is_none() {
                 self.store_failures = 0;
             } else if store_error.is_none() {
-                store_error = self.store(&mut decision).await.err();
+                store_error = match self.store(&mut decision).await {
+                    Ok(()) => None,
+                    Err(Unstored::Behind) => return Ok(None),
+                    Err(Unstored::Postponed(until)) => return self.postpone(until).await,
+                    Err(Unstored::Outline) => {
+                        self.sources.want_whole();
+                        return Ok(Some(Duration::ZERO));
+                    }
+                    Err(Unstored::Api(error)) if error.is_throttled() => return Err(error.into()),
+                    Err(Unstored::Api(error)) => Some(error),
+                };
                 self.store_failures += u32::from(store_error.is_some());
                 match store_error.take_if(|_| self.store_failures <= STORE_RETRIES) {
                     Some(error) => return Err(error.into()),
@@ -139,7 +150,6 @@ impl<T: Targets> Task<T> {
                 }
             }
             self.memory = decision.memory;
-            drop(permit);
             let is_asked = self.answer.refresh(context.prometheus.as_ref(), decision.query).await;
             if decision.assignment.as_ref() != self.assigned.as_deref() {
                 self.assigned = decision.assignment.map(Arc::new);
@@ -149,7 +159,6 @@ impl<T: Targets> Task<T> {
                 continue;
             }
             let Some(status) = decision.status else { return Ok(None) };
-            let _permit = CALLERS.acquire().await;
             let version = self.share.resource_version.clone();
             let wait =
                 self.status.write(&context, &mut self.share, status, decision.is_transient, decision.events).await;
@@ -157,7 +166,7 @@ impl<T: Targets> Task<T> {
                 continue;
             }
             for revision in &decision.expired {
-                store.remove(&mut self.history, *revision).await?;
+                in_turn(store.remove(&mut self.history, *revision)).await?;
             }
             if decision.expired.is_empty() {
                 store_error.map_or(Ok(()), Err)?;
@@ -166,52 +175,12 @@ impl<T: Targets> Task<T> {
         }
     }
 
-    /// Whether the object's watch has yet to tell of a change. A source's watch may be quicker, and its edit must not
-    /// get past a pause or a wave that was set just before.
-    async fn is_behind(&self) -> Result<bool, ApiError> {
-        let live = self.context.client.get_metadata(&T::RESOURCE.named(None, &self.share.id.name)).await?;
-        Ok(live.and_then(|it| it.resource_version).as_ref() != Some(&self.share.resource_version))
-    }
-
-    /// Brings the revisions that the next decision needs into memory, and checks them.
-    async fn read_revisions(&mut self, store: &Store) -> Result<(), Error> {
-        let Self { context, share, history, .. } = self;
-        let Some(spec) = &share.spec else { return Ok(()) };
-        // An earlier leader may have died in the middle of taking over, which it does before it writes status.
-        let may_be_partial = self.looked_back.is_none() && share.status.summary.revision.is_none();
-        if (history.revisions.is_empty() || may_be_partial)
-            && self.looked_back != Some(share.generation)
-            && store.take_over(history, spec).await?
-        {
-            context.events.publish(&share.id, &Event::normal("Restored", "took over the revisions of an earlier UID"));
-        }
-        self.looked_back = Some(share.generation);
-        history.migrate(spec, &share.status.summary);
-        let needed = self.memory.needed(share, history);
-        store.load(history, &needed).await?;
-        self.checks.update(spec, share.generation, history.loaded());
-        Ok(())
-    }
-
-    /// Stores the new revision, or else the records, which the next decision would change for that revision.
-    async fn store(&mut self, decision: &mut Decision) -> Result<(), ApiError> {
-        let (store, mut outcome) = (self.context.store(&self.share.id), Ok(()));
-        if let Some((revision, recipe, record)) = decision.new_revision.take() {
-            outcome = store.insert(&mut self.history, revision, recipe, record).await;
-            if outcome.is_ok() {
-                self.context.metrics.revisions.inc();
-                let event = Event::normal("NewRevision", format!("the content is now revision {revision}"));
-                self.context.events.publish(&self.share.id, &event);
-                return outcome;
-            }
-        }
-        for (revision, record) in std::mem::take(&mut decision.records) {
-            store.update(&mut self.history, revision, record).await?;
-        }
-        if let Some(record) = decision.prune_record.take() {
-            store.write_prune_record(&record).await?;
-            self.history.prune_record = Some(record);
-        }
-        outcome
+    /// Has status say that an edit waits, and returns when to start again. Nothing else moves meanwhile, because a
+    /// resume or an approval must not let out the content that this edit may correct.
+    async fn postpone(&mut self, until: Instant) -> Result<Option<Duration>, Error> {
+        let mut status = self.share.status.clone();
+        status::postpone(&mut status.summary, Timestamp::now());
+        let wait = self.status.write(&self.context, &mut self.share, status, true, Vec::new()).await?;
+        Ok(wait.into_iter().chain([until.saturating_duration_since(Instant::now())]).min())
     }
 }

@@ -3,11 +3,20 @@
 use std::{collections::HashMap, sync::Arc, time::Instant};
 
 use parking_lot::Mutex;
-use podshare_api::{ContentError, Digest, DigestKey, Namespace, Phase, Revision, ShareSpec, Timestamp};
+use podshare_api::{Content, Digest, Fingerprint, Namespace, Phase, Revision, ShareSpec, Timestamp};
 use podshare_plan::{
     assignment::Assignment,
     copy::{Goal, Rendered},
 };
+
+use super::{state::State, writer::Stop};
+use crate::store::Contents;
+
+/// A write takes one more slot for each such part of its content, which bounds the memory of the writes under way.
+const BYTES_PER_SLOT: usize = 96 << 10;
+
+/// By revision and [variant](podshare_api::Recipe::variant), a hash of content that several namespaces get.
+type Hashes<T> = Mutex<HashMap<(Revision, u64), T>>;
 
 pub struct Desired {
     pub assignment: Arc<Assignment>,
@@ -21,8 +30,8 @@ pub struct Desired {
     pub revised: Timestamp,
     /// Whether an earlier leader had served this spec, so that every target has been tried before.
     pub inherited: bool,
-    /// Content that several namespaces get is rendered and hashed once.
-    rendered: Mutex<HashMap<(Revision, u64), Arc<Rendered>>>,
+    fingerprints: Hashes<Fingerprint>,
+    digests: Hashes<Digest>,
 }
 
 impl Desired {
@@ -33,8 +42,8 @@ impl Desired {
         goal.injects |= assignment.recipes().iter().any(|recipe| recipe.exposure.inject.is_some());
         goal.injects |= earlier.is_some_and(|earlier| earlier.goals.iter().any(|goal| goal.injects));
         let goals = assignment.recipes().map(|recipe| goal.clone().exposed(&recipe.exposure));
-        let mut rendered = earlier.map(|earlier| earlier.rendered.lock().clone()).unwrap_or_default();
-        rendered.retain(|(revision, _), _| [rollout.revision, rollout.stable_revision].contains(revision));
+        let mut digests = earlier.map(|earlier| earlier.digests.lock().clone()).unwrap_or_default();
+        digests.retain(|(revision, _), _| [rollout.revision, rollout.stable_revision].contains(revision));
         let same_spec = earlier.filter(|earlier| earlier.assignment.generation == *generation);
         Self {
             goals,
@@ -44,7 +53,8 @@ impl Desired {
             since: same_spec.map_or_else(Instant::now, |earlier| earlier.since),
             revised: earlier.filter(|it| it.assignment.newest == *newest).map_or_else(Timestamp::now, |it| it.revised),
             inherited: same_spec.map_or(earlier.is_none() && rollout.phase != Phase::Progressing, |it| it.inherited),
-            rendered: Mutex::new(rendered),
+            fingerprints: Hashes::default(),
+            digests: Mutex::new(digests),
             assignment,
         }
     }
@@ -63,19 +73,37 @@ impl Desired {
         self.injects[usize::from(revision != self.assignment.rollout.stable_revision)]
     }
 
-    pub fn render(
-        &self,
-        revision: Revision,
-        namespace: &Namespace,
-        key: &DigestKey,
-    ) -> Result<Arc<Rendered>, ContentError> {
-        let recipe = self.assignment.recipe(revision);
-        let render = || Rendered::new(recipe, namespace, key).map(Arc::new);
-        let Some(variant) = recipe.variant(&namespace.labels) else { return render() };
-        let mut known = self.rendered.lock();
-        if let Some(rendered) = known.get(&(revision, variant)) {
-            return Ok(rendered.clone());
+    /// How many slots of the queue one write takes.
+    pub fn slots(&self) -> usize {
+        let size = self.assignment.recipes().map(|recipe| recipe.size()).into_iter().max().unwrap_or_default();
+        1 + size.min(Content::MAX_SIZE) / BYTES_PER_SLOT
+    }
+
+    /// Of the content for a namespace, if that can be made.
+    pub fn fingerprint(&self, revision: Revision, namespace: &Namespace) -> Option<Fingerprint> {
+        let variant = self.variant(revision, namespace);
+        variant.and_then(|it| self.fingerprints.lock().get(&it).copied()).or_else(|| {
+            let fingerprint = Fingerprint::of(&self.assignment.recipe(revision).render(namespace.into()).ok()?);
+            self.fingerprints.lock().extend(variant.zip(Some(fingerprint)));
+            Some(fingerprint)
+        })
+    }
+
+    /// The content for a namespace, with its hashes. Once its digest is known, it may be an outline.
+    pub async fn render(&self, state: &State, revision: Revision, namespace: &Namespace) -> Result<Rendered, Stop> {
+        let (recipe, variant) = (self.assignment.recipe(revision), self.variant(revision, namespace));
+        let digest = variant.and_then(|it| self.digests.lock().get(&it).copied());
+        if let Some((digest, fingerprint)) = digest.and_then(|it| Some((it, self.fingerprint(revision, namespace)?))) {
+            let content = recipe.render(namespace.into())?;
+            return Ok(Rendered { content, fingerprint, digest, sources: recipe.sources().collect() });
         }
-        render().inspect(|rendered| drop(known.insert((revision, variant), rendered.clone())))
+        let whole = Contents::whole(&state.context, &self.assignment, revision).await?;
+        let rendered = Rendered::new(&whole, namespace, &state.key.key)?;
+        self.digests.lock().extend(variant.zip(Some(rendered.digest)));
+        Ok(rendered)
+    }
+
+    fn variant(&self, revision: Revision, namespace: &Namespace) -> Option<(Revision, u64)> {
+        Some((revision, self.assignment.recipe(revision).variant(&namespace.labels)?))
     }
 }

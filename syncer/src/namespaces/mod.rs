@@ -4,7 +4,6 @@
 //! taken its key. So no change is missed, though each cache has a lock of its own.
 
 mod accounts;
-mod budget;
 mod cache;
 mod deletion;
 mod desired;
@@ -24,8 +23,8 @@ use tokio::task::JoinSet;
 use self::{queue::Lane, state::State};
 use crate::{context::Context, controller, digest_key::StoredKey, store::Histories};
 
-/// Writes in flight. The urgent lane has workers of its own, so that no fan-out keeps a new namespace waiting.
-const WORKERS: [(Lane, usize); 2] = [(Lane::Urgent, 8), (Lane::Bulk, 32)];
+/// The urgent lane has slots of its own, so that no fan-out keeps a new namespace waiting.
+const SLOTS: [(Lane, usize); 2] = [(Lane::Urgent, 16), (Lane::Bulk, 48)];
 
 /// Serves every Share until it is dropped.
 pub async fn run(context: Arc<Context>, key: StoredKey, histories: Histories) {
@@ -33,7 +32,7 @@ pub async fn run(context: Arc<Context>, key: StoredKey, histories: Histories) {
     // Nothing is planned from a partial view.
     watches::start(&state, &mut tasks).await;
     let own = state.clone();
-    state.queue.start(&mut tasks, WORKERS, move |key, lane| worker::run(own.clone(), key, lane));
+    state.queue.start(&mut tasks, SLOTS, move |key, lane| worker::run(own.clone(), key, lane));
     tasks.spawn(restarts::run(state.clone()));
     tasks.spawn(restarts::mend(state.clone()));
     prune::start(&state, &mut tasks);

@@ -25,7 +25,7 @@ use super::{
 };
 use crate::usage;
 
-const WORKERS: [(Lane, usize); 2] = [(Lane::Urgent, 16), (Lane::Bulk, 4)];
+const SLOTS: [(Lane, usize); 2] = [(Lane::Urgent, 24), (Lane::Bulk, 8)];
 /// The least time between two lists, over all Shares and namespaces.
 const LIST_INTERVAL: Duration = Duration::from_millis(5);
 /// The bounds of the pause between looks at a copy in use, which grows with the time that it has waited.
@@ -40,7 +40,7 @@ pub fn start(state: &Arc<State>, tasks: &mut JoinSet<()>) {
     let mut pace = tokio::time::interval(LIST_INTERVAL);
     pace.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let (own, pace) = (state.clone(), Arc::new(Mutex::new(pace)));
-    state.prune_queue.start(tasks, WORKERS, move |key, lane| prune(own.clone(), key, lane, pace.clone()));
+    state.prune_queue.start(tasks, SLOTS, move |key, lane| prune(own.clone(), key, lane, pace.clone()));
 }
 
 /// Works out again which of a Share's copies in a namespace are unwanted, and has them pruned.
@@ -120,7 +120,8 @@ async fn prune(state: Arc<State>, key: Key, lane: Lane, pace: Arc<Mutex<Interval
     due.copies
         .retain(|it| it.due.is_some_and(|due| due <= now) && (lane == Lane::Bulk || it.disposal == Disposal::Delete));
     if !due.copies.is_empty() {
-        let problem = delete_unused(state, key, &mut due, &pace).await.err().filter(|error| !error.is_conflict());
+        let problem = delete_unused(state, key, &mut due, &pace).await.err();
+        let problem = problem.filter(|error| !error.is_conflict() && !error.is_throttled());
         let (problem, least) = (problem.map(|error| error.to_string()), POLL_EACH * state.prune_queue.waiting() as u32);
         update(state, key, |leftovers| {
             for stays in leftovers.copies.iter_mut().filter(|now| due.copies.iter().any(|then| then.is(now))) {

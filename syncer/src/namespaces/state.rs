@@ -1,4 +1,4 @@
-//! What the tasks that serve namespaces have in common: the caches, the queues and the write budget.
+//! What the tasks that serve namespaces have in common: the caches and the queues.
 
 use std::{collections::HashMap, sync::Arc, time::Instant};
 
@@ -7,7 +7,6 @@ use podshare_plan::namespace::NamespaceView;
 use tokio::sync::Notify;
 
 use super::{
-    budget::Budget,
     cache::{AccountCache, ConsumerCache, CopyCache, NamespaceCache, ShareCache, ShareEntry, UnwantedCache},
     queue::Queue,
     restarts::Missed,
@@ -27,7 +26,6 @@ pub struct State {
     pub recent_deletions: Mutex<HashMap<Arc<str>, Instant>>,
     pub queue: Arc<Queue>,
     pub prune_queue: Arc<Queue>,
-    pub budget: Mutex<Budget>,
     /// Notified when there may be a workload to restart.
     pub restarts: Notify,
     pub missed: Missed,
@@ -47,7 +45,6 @@ impl State {
             queue: Queue::new(&context.metrics),
             // The metric of queue depth is about writes, so this queue counts into gauges that nobody serves.
             prune_queue: Queue::new(&Metrics::default()),
-            budget: Mutex::new(Budget::new(context.args.write_budget)),
             restarts: Notify::new(),
             missed: Missed::default(),
             context,
@@ -61,8 +58,7 @@ impl State {
             (self.namespaces.get(name), desired.as_ref().filter(|it| it.assignment.follows_consumers()));
         let rendered = followed.zip(namespace.as_ref()).map(|(desired, namespace)| {
             let rollout = &desired.assignment.rollout;
-            let render = |revision| desired.render(revision, namespace, &self.key.key).ok();
-            [rollout.stable_revision, rollout.revision].map(|it| render(it).map(|it| it.fingerprint))
+            [rollout.stable_revision, rollout.revision].map(|revision| desired.fingerprint(revision, namespace))
         });
         NamespaceView {
             name: name.clone(),

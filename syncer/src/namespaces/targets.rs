@@ -55,6 +55,7 @@ impl Targets for State {
         self.restarts.notify_one();
         let Some(desired) = desired else { return };
         deletion::cancel(self, &id.name);
+        self.queue.set_weight(&id.name, desired.slots());
         let served = desired.assignment.recipes().map(|recipe| &recipe.exposure);
         let given_up = self.context.index.lock().set_served(&id.name, served);
         enqueue_rivals(self, &id.name, &given_up);
@@ -90,6 +91,9 @@ impl Targets for State {
             let mut state = view.state(spec, *generation, &self.context.scope);
             state.verdicts =
                 view.namespace.as_ref().filter(|_| state.sums.desired > 0).and_then(|it| checks.of(it.into()));
+            if checks.lacks_values() {
+                share.recount(Some(&name));
+            }
             let key = Key { share: id.name.clone(), namespace: name.clone() };
             state.account_problem = accounts::problem(self, &key, spec, state.sums.desired > 0);
             let unwanted = self.unwanted.get(&key);
@@ -107,6 +111,7 @@ impl Targets for State {
         self.shares.remove(id);
         if self.shares.get(&id.name).is_none() {
             self.consumers.lock().surveys.remove(&id.name);
+            self.queue.set_weight(&id.name, 1);
         }
         self.restarts.notify_one();
         change_index(self, &id.name, |index| index.remove(&id.name, &id.uid));

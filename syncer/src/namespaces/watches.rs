@@ -71,13 +71,14 @@ pub async fn start(state: &Arc<State>, tasks: &mut JoinSet<()>) {
     tasks.spawn(news.map(apply).for_each(async |_| ()));
 }
 
-/// Queues a copy when it gains or loses a reader, since that decides whether it may be pruned. Never returns.
+/// Tells of each object that gains or loses a reader, since that decides whether it may be taken or pruned. Never returns.
 pub async fn follow_readers(state: &State) {
     loop {
         for source in state.context.index.changed_sources().await {
             if let Some(share) = state.copies.owner_of(&source) {
-                state.queue.push(&share.into(), &source.namespace.into(), Need::Bulk);
+                state.queue.push(&share.into(), &source.namespace.as_str().into(), Need::Bulk);
             }
+            state.context.objects.changed(source);
         }
     }
 }
@@ -142,6 +143,7 @@ fn copies_changed(state: &State, kind: Kind, within: Option<&str>, change: Chang
         Change::Deleted(copy) => (copy, true),
         Change::Listed(all) => {
             state.copies.listed(kind, within, all);
+            state.context.objects.all_changed(kind, within);
             return enqueue_covered(state, within);
         }
     };
@@ -152,14 +154,8 @@ fn copies_changed(state: &State, kind: Kind, within: Option<&str>, change: Chang
         let share = state.shares.get(&share).map_or_else(|| share.into(), |share| share.id.name.clone());
         state.queue.push(&share, name, Need::Repair);
     }
-    // Another Share may have been waiting for the deleted copy's name.
-    for share in is_gone.then(|| state.shares.all()).into_iter().flatten() {
-        if share.desired().is_some_and(|desired| desired.goals.iter().any(|goal| goal.names(&seen)))
-            && share.slot(name).is_some()
-        {
-            state.queue.push(&share.id.name, name, Need::Repair);
-        }
-    }
+    // A copy may be a source, or have a name that another Share wants.
+    state.context.objects.changed(seen.place(name));
     if known.is_none() {
         state.copies.forget_if_empty(name);
     }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use podshare_api::{Failure, Namespace, Revision, Timestamp};
+use podshare_api::{Failure, Namespace, ObjectRef, Revision, Timestamp};
 use podshare_plan::{
     check,
     copy::{Next, Rendered, Target},
@@ -22,16 +22,18 @@ use super::{
     cache::{Retries, ShareEntry, Slot},
     desired::Desired,
     prune,
-    queue::{Key, Lane, Retry},
+    queue::{Key, Lane, Need, Retry},
     state::State,
     writer::{Stop, Writer},
 };
-use crate::index::ADOPTION_DELAY;
+use crate::{index::ADOPTION_DELAY, objects::Following};
 
 /// How long a new namespace waits. The API server delays a write by 50 ms if its own cache lacks the namespace yet.
 const HEAD_START: Duration = Duration::from_millis(2);
-/// An object in the way has no label of ours, so no watch tells when it goes.
+/// The object in the way is followed, but a conflict can also end with a change further up a chain of Shares.
 const CONFLICT_POLL: Duration = Duration::from_secs(10);
+/// The pause is at least this for every key that waits, so that any number of conflicts cost about one read a second.
+const POLL_EACH: Duration = Duration::from_secs(1);
 const FIRST_RETRY: Duration = Duration::from_millis(200);
 /// This many retries of a new namespace stay urgent. They fall within the default time that a Pod waits for its copy.
 const URGENT_RETRIES: u32 = 3;
@@ -123,6 +125,7 @@ impl<'a> Job<'a> {
 
     async fn serve(&mut self, desired: &Desired, revision: Revision) -> Result<Outcome, Stop> {
         let state = self.writer.state;
+        let obstacles = std::mem::take(&mut self.retries.obstacles);
         let Some(namespace) = self.namespace.clone() else {
             return self.create_namespace(desired).await.map(|()| Outcome::None).map_err(Stop::Api);
         };
@@ -131,19 +134,19 @@ impl<'a> Job<'a> {
         }
         if revision == Revision::UNKNOWN {
             let compared = desired.assignment.rollout.revision;
-            let wanted = desired.render(compared, &namespace, &state.key.key).ok();
-            let differs = desired.goal(compared).would_change(&self.writer.seen, wanted.as_deref());
+            let wanted = desired.fingerprint(compared, &namespace);
+            let differs = desired.goal(compared).would_change(&self.writer.seen, wanted);
             return Ok(Outcome::Keeps { compared, differs });
         }
-        let wanted =
-            desired.render(revision, &namespace, &state.key.key).map_err(|error| Stop::Lasting(error.into()))?;
+        let wanted = desired.render(state, revision, &namespace).await?;
         if desired.assignment.keeps_copies(revision) && self.writer.goal().holds_other(&self.writer.seen, &wanted) {
             return Ok(Outcome::Keeps { compared: revision, differs: true });
         }
         if self.may_be_relabelled(desired, &wanted)
             && let Some(copy) = self.writer.read_plain().await?
+            && let whole = self.writer.whole().await?
             && let Some(problem) =
-                check::regression(&desired.assignment.spec, desired.assignment.recipe(revision), &copy, &wanted.content)
+                check::regression(&desired.assignment.spec, &whole, &copy, &whole.render((&namespace).into())?)
         {
             return Err(Stop::Lasting(problem));
         }
@@ -157,16 +160,32 @@ impl<'a> Job<'a> {
                 }
                 Next::Write(write) => {
                     self.has_repaired |= write.repairs;
-                    self.writer.write(*write, &wanted).await?;
+                    self.writer.write(*write, &wanted, &namespace).await?;
                 }
                 Next::Holds(digest) => return Ok(Outcome::Holds(digest)),
                 Next::IsSource => return Ok(Outcome::IsSource),
-                Next::Conflict(message) => return Err(Stop::Conflict(message)),
+                Next::Conflict(message) => {
+                    self.retries.obstacles = self.follow(&wanted, obstacles);
+                    return Err(Stop::Conflict(message));
+                }
             }
         }
         let message =
             "the copy is changed as it is written; exempt it from the mutating policy or controller that does so";
         Err(Stop::Failed(Problem::new("Contested", message)))
+    }
+
+    /// Has the key queued when an object under one of the copy's names changes. Some may be `followed` already.
+    fn follow(&self, wanted: &Rendered, followed: Vec<Arc<Following>>) -> Vec<Arc<Following>> {
+        let Writer { state, key, .. } = self.writer;
+        let follow = |name: String| {
+            let place = ObjectRef::new(self.writer.goal().kind, &key.namespace, &name);
+            followed.iter().find(|it| it.place == place).cloned().unwrap_or_else(|| {
+                let (queue, Key { share, namespace }) = (state.queue.clone(), key.clone());
+                state.context.objects.follow(place, move || queue.push(&share, &namespace, Need::Bulk)).into()
+            })
+        };
+        self.writer.names(wanted).into_iter().map(follow).collect()
     }
 
     fn next(&self, namespace: &Namespace, wanted: &Rendered) -> Next {
@@ -244,12 +263,18 @@ impl<'a> Job<'a> {
     fn judge(&mut self, stop: Stop) -> (Option<Problem>, Option<Retry>) {
         match stop {
             Stop::Later(until) => (None, Some(Retry::NotBefore(until))),
-            Stop::Deleting => (None, Some(self.back_off())),
+            Stop::Outdated => (None, Some(self.back_off())),
             Stop::Lasting(problem) => (Some(problem), None),
             Stop::Conflict(message) => {
-                (Some(Problem::new(Failure::CONFLICT, message)), Some(Retry::At(Instant::now() + CONFLICT_POLL)))
+                let pause = CONFLICT_POLL.max(POLL_EACH * self.writer.state.queue.waiting() as u32);
+                (Some(Problem::new(Failure::CONFLICT, message)), Some(Retry::At(Instant::now() + pause)))
             }
             Stop::Failed(problem) => (Some(problem), Some(self.back_off())),
+            Stop::Api(error) if error.is_throttled() => {
+                tracing::debug!("{error}");
+                let retry = if self.writer.lane == Lane::Urgent { Retry::Urgently } else { Retry::At };
+                (None, Some(retry(Instant::now())))
+            }
             // The first error is most often a namespace that has begun to terminate, of which we are about to hear.
             Stop::Api(_) if self.retries.failures == 0 => (None, Some(self.back_off())),
             Stop::Api(error) => {
@@ -285,7 +310,7 @@ impl<'a> Job<'a> {
             && *lane == Lane::Bulk
             && earlier.synced.outcome == Outcome::None;
         let has_become_ready = injects.is_some() && injects != earlier.injects && !is_upgrade;
-        let retries = (self.retries != Retries::default()).then(|| Box::new(self.retries));
+        let retries = (!self.retries.is_empty()).then(|| Box::new(self.retries));
         self.share.finish(
             &key.namespace,
             Slot { synced, changed: if is_same { earlier.changed } else { now }, injects, retries },

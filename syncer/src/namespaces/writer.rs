@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
-use podshare_api::{Content, Kind, Object, Revision};
+use podshare_api::{Content, ContentError, Kind, Namespace, Object, Recipe, Revision};
 use podshare_plan::{
     copy::{Goal, How, Rendered, Seen, Write},
     problem::Problem,
@@ -15,6 +15,10 @@ use super::{
     queue::{Key, Lane, Need},
     state::State,
 };
+use crate::{
+    budget::{Spender, Spending},
+    store::{self, Contents},
+};
 
 /// What etcd stores of an object beside its keys, values and annotations, roughly.
 const OVERHEAD: usize = 1024;
@@ -24,14 +28,26 @@ const OVERHEAD: usize = 1024;
 pub enum Stop {
     /// The write must wait until then, as when the write budget is spent.
     Later(Instant),
-    /// The Share is being deleted.
-    Deleting,
+    /// The Share is being deleted, or its revision is lost. Its task is about to act on that.
+    Outdated,
     Conflict(String),
     /// It stays so until the Share or the namespace changes.
     Lasting(Problem),
     Failed(Problem),
     #[from]
     Api(ApiError),
+}
+
+impl From<ContentError> for Stop {
+    fn from(error: ContentError) -> Self {
+        Self::Lasting(error.into())
+    }
+}
+
+impl From<store::Error> for Stop {
+    fn from(error: store::Error) -> Self {
+        if let store::Error::Api(error) = error { Self::Api(error) } else { Self::Outdated }
+    }
 }
 
 pub struct Writer<'a> {
@@ -48,19 +64,27 @@ pub struct Writer<'a> {
     pub wrote: bool,
 }
 
-impl Writer<'_> {
+impl<'a> Writer<'a> {
     pub fn goal(&self) -> &Goal {
         self.desired.goal(self.revision)
     }
 
     /// Makes the write, or learns why it no longer fits. Either way the caller plans again.
-    pub async fn write(&mut self, write: Write, wanted: &Rendered) -> Result<(), Stop> {
+    pub async fn write(&mut self, mut write: Write, wanted: &Rendered, namespace: &Namespace) -> Result<(), Stop> {
         let (kind, name) = (self.goal().kind, write.object.metadata.name.clone().unwrap_or_default());
         if write.restores_owner && !self.share_is_alive().await? {
-            return Err(Stop::Deleting);
+            return Err(Stop::Outdated);
         }
         let bytes = weight(&write.object, &wanted.content);
-        let spent = self.spend(bytes)?;
+        let spending = self.spend(bytes)?;
+        // The revision is held until the write is made, so that the next worker need not read it again.
+        let _held = match self.fill(&mut write.object, wanted, namespace).await {
+            Ok(held) => held,
+            Err(stop) => {
+                spending.into_iter().for_each(Spending::refund);
+                return Err(stop);
+            }
+        };
         let error = match self.store(&self.address(kind, &name), &write).await {
             Ok(object) => {
                 self.state.context.metrics.written_bytes.inc_by(bytes as u64);
@@ -71,9 +95,7 @@ impl Writer<'_> {
             Err(error) => error,
         };
         // Namespaces that refuse every write must not use up the budget of those that would take one.
-        if let (Some(at), Some(400..500)) = (spent, error.code()) {
-            self.state.budget.lock().refund(bytes, at);
-        }
+        spending.into_iter().filter(|_| !error.is_in_doubt()).for_each(Spending::refund);
         let is_gone = error.is_not_found() && matches!(write.how, How::Replace);
         if is_gone || error.is_already_exists() || error.is_conflict() {
             return Ok(self.refresh(kind, &name).await?);
@@ -81,10 +103,36 @@ impl Writer<'_> {
         Err(error.into())
     }
 
+    /// Gives an object the values that `wanted` omits, and returns the revision that they are from.
+    async fn fill(
+        &self,
+        object: &mut Object,
+        wanted: &Rendered,
+        namespace: &Namespace,
+    ) -> Result<Option<Arc<Recipe>>, Stop> {
+        if wanted.content.is_whole() {
+            return Ok(None);
+        }
+        let whole = self.whole().await?;
+        let Object { data, binary_data, .. } = whole.render(namespace.into())?.to_object(Default::default());
+        (object.data, object.binary_data) = (data, binary_data);
+        Ok(Some(whole))
+    }
+
+    /// The revision with all its values.
+    pub async fn whole(&self) -> Result<Arc<Recipe>, store::Error> {
+        Contents::whole(&self.state.context, &self.desired.assignment, self.revision).await
+    }
+
+    /// The names that the copy and its version take.
+    pub fn names(&self, wanted: &Rendered) -> Vec<String> {
+        self.goal().version_name(wanted.digest).into_iter().chain([self.goal().name.clone()]).collect()
+    }
+
     /// Reads whatever stands under the copy's names and is not known yet.
     pub async fn look(&mut self, wanted: &Rendered) -> Result<(), ApiError> {
-        let (goal, kind) = (self.goal(), self.goal().kind);
-        for name in goal.version_name(wanted.digest).into_iter().chain([goal.name.clone()]) {
+        let kind = self.goal().kind;
+        for name in self.names(wanted) {
             if !self.seen.iter().any(|seen| seen.kind == kind && *seen.name == name) {
                 self.refresh(kind, &name).await?;
             }
@@ -141,9 +189,11 @@ impl Writer<'_> {
                 None if is_unmarked => {}
                 None => continue,
             }
-            self.spend(weight(&object, &Content::stored(copy.kind, &object)))?;
+            let spending = self.spend(weight(&object, &Content::stored(copy.kind, &object)))?;
             let released = context.client.replace(&address, &object).await;
             context.metrics.count_write("update", &released);
+            let is_refused = released.as_ref().is_err_and(|error| !error.is_in_doubt());
+            spending.into_iter().filter(|_| is_refused).for_each(Spending::refund);
             self.remember(copy.kind, released?);
         }
         Ok(())
@@ -153,17 +203,10 @@ impl Writer<'_> {
         Resource::from(kind).named(Some(&self.key.namespace), name)
     }
 
-    /// Takes the bytes from the write budget, and returns when it did. The urgent lane does not count against it.
-    fn spend(&self, bytes: usize) -> Result<Option<Instant>, Stop> {
-        if self.lane == Lane::Urgent {
-            return Ok(None);
-        }
-        let (mut budget, now) = (self.state.budget.lock(), Instant::now());
-        if let Err(until) = budget.take(bytes, now) {
-            self.state.context.metrics.budget_waits.inc();
-            return Err(Stop::Later(until));
-        }
-        Ok(Some(now))
+    /// Takes the bytes from the write budget. The urgent lane does not count against it.
+    fn spend(&self, bytes: usize) -> Result<Option<Spending<'a>>, Stop> {
+        let take = || self.state.context.budget.take(Spender::Copies(self.goal().uid.clone()), bytes);
+        (self.lane == Lane::Bulk).then(take).transpose().map_err(Stop::Later)
     }
 
     async fn share_is_alive(&self) -> Result<bool, ApiError> {

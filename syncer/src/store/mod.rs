@@ -1,5 +1,6 @@
 //! Keeps each Share's and FleetShare's [`History`] as Secrets in podshare's namespace.
 
+mod contents;
 mod listing;
 mod prune_record;
 mod restore;
@@ -10,9 +11,10 @@ use std::collections::HashMap;
 use podshare_api::names;
 use podshare_plan::{revision::History, share::Identity};
 use podshare_runtime::{ApiError, Client, Resource};
+use tokio::sync::Semaphore;
 
-pub(crate) use self::listing::ownerless;
 pub use self::revisions::{Error, Store};
+pub(crate) use self::{contents::Contents, listing::ownerless, restore::Predecessors};
 
 /// The history of each Share and FleetShare, by UID.
 pub type Histories = HashMap<String, History>;
@@ -27,4 +29,11 @@ pub async fn read_all(client: &Client, namespace: &str) -> Result<Histories, Api
         all.entry(uid).or_insert_with(|| History::new(owner)).prune_record = record;
     }
     Ok(all)
+}
+
+/// Makes a read of content when few others are under way, since each may take megabytes.
+pub(crate) async fn one_of_few_reads<T>(read: impl Future<Output = T>) -> T {
+    static READS: Semaphore = Semaphore::const_new(3);
+    let _turn = READS.acquire().await;
+    read.await
 }

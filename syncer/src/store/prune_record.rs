@@ -53,7 +53,7 @@ impl Store {
         };
         let stored = Stored { own_uid: secret.metadata.uid.clone(), record: record.clone() };
         let json = Entry::binary(&serde_json::to_vec(&stored).unwrap_or_default());
-        secret.data = Some([(KEY.to_owned(), json.wire().clone())].into());
+        secret.data = Some([(KEY.to_owned(), json.wire())].into());
         self.client.replace::<IgnoredAny>(&address, &secret).await.map(drop)
     }
 

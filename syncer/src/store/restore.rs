@@ -1,34 +1,49 @@
 //! Hands the revisions of a Share to the Share that comes back under its name, with a new UID.
 
-use podshare_api::{Object, names};
-use podshare_plan::{revision::History, share::Spec};
-use podshare_runtime::ApiError;
+use std::time::Instant;
 
-use super::{
-    Store,
-    listing::{self, is_ownerless},
-    revisions::OWNER,
+use podshare_plan::{
+    revision::History,
+    share::{Identity, Spec},
 };
+use podshare_runtime::ApiError;
+use tokio::sync::Mutex;
+
+use super::{Store, listing};
+use crate::context::Context;
+
+/// The owners of the revisions that have lost their owner reference, and when that list began.
+///
+/// Such a list costs the API server a pass over all revisions, so Shares that come together share one.
+#[derive(Default)]
+pub struct Predecessors(Mutex<Option<(Instant, Vec<Identity>)>>);
+
+impl Predecessors {
+    /// The earlier UIDs of a Share, by a list that began after `since`.
+    pub async fn of(context: &Context, share: &Identity, since: Instant) -> Result<Vec<String>, ApiError> {
+        let mut last = context.predecessors.0.lock().await;
+        if last.as_ref().is_none_or(|(began, _)| *began < since) {
+            let (began, all) =
+                (Instant::now(), listing::ownerless(&context.client, &context.scope.own_namespace).await?);
+            *last = Some((began, all.into_values().map(|history| history.owner).collect()));
+        }
+        let is_earlier = |it: &&Identity| (it.kind, &it.name) == (share.kind, &share.name) && it.uid != share.uid;
+        Ok(last.iter().flat_map(|(_, all)| all).filter(is_earlier).map(|it| it.uid.clone()).collect())
+    }
+}
 
 impl Store {
-    /// Moves a predecessor's revisions into `history`, if there are any that this spec may have.
+    /// Moves the revisions of one of these earlier UIDs into `history`, if there are any that this spec may have.
     ///
     /// It can be repeated after a crash: none is deleted before all are copied, and the newest goes last.
-    pub(crate) async fn take_over(&self, history: &mut History, spec: &Spec) -> Result<bool, ApiError> {
-        let owner = history.owner.clone();
-        let is_candidate = |secret: &Object| {
-            is_ownerless(secret)
-                && secret.annotation(OWNER) == Some(&format!("{}/{}", owner.kind, owner.name))
-                && secret.label(names::REVISION_OF) != Some(&self.uid)
-        };
-        // Revisions of format 1 lack the label with the name.
-        let (of, of_name) = (names::REVISION_OF, names::REVISION_OF_NAME);
-        let selectors = [format!("{of_name}={}", owner.name), format!("{of},!{of_name}")];
-        let [named, older] =
-            selectors.each_ref().map(|it| listing::list(&self.client, &self.namespace, it, is_candidate));
-        let (named, older) = tokio::try_join!(named, older)?;
-        let mut candidates = Vec::new();
-        for uid in named.keys().chain(older.keys().filter(|uid| !named.contains_key(*uid))) {
+    pub(crate) async fn take_over(
+        &self,
+        history: &mut History,
+        spec: &Spec,
+        uids: &[String],
+    ) -> Result<bool, ApiError> {
+        let (owner, mut candidates) = (history.owner.clone(), Vec::new());
+        for uid in uids {
             candidates.push(Store::new(&self.client, &self.namespace, uid).history().await?);
         }
         let last_made = |it: &History| it.records().next_back().map(|(_, record)| record.created_at.0);

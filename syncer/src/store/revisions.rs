@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use futures::future::try_join_all;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
-use podshare_api::{Content, Kind, Object, Recipe, Revision, names};
+use podshare_api::{Content, Exposure, KeyMapping, Kind, Object, Recipe, Revision, names};
 use podshare_plan::{
     revision::{Entries, Head, History, Record},
     share::Identity,
@@ -15,7 +15,10 @@ use podshare_plan::{
 use podshare_runtime::{Address, ApiError, Client, Preconditions, Resource};
 use serde::de::IgnoredAny;
 
-use super::listing::{self, is_ownerless};
+use super::{
+    listing::{self, is_ownerless},
+    one_of_few_reads,
+};
 
 /// Annotation on a head or part: `KIND/NAME` of its object. An orphaning deletion takes the owner reference away.
 pub(super) const OWNER: &str = "podshare.dev/owner";
@@ -29,6 +32,8 @@ pub enum Error {
     Api(#[from] ApiError),
     #[error("revision {0} was stored by a newer podshare; upgrade this one")]
     NewerFormat(Revision),
+    #[error("the Secrets of revision {0} are deleted or damaged")]
+    Lost(Revision),
 }
 
 /// Where the history of one Share or FleetShare is kept.
@@ -56,7 +61,7 @@ impl Store {
         history.recipes.retain(|revision, _| revisions.contains(revision));
         for revision in revisions {
             if let Some(record) = history.record(Some(*revision)).filter(|_| !history.recipes.contains_key(revision)) {
-                let recipe = self.recipe(*revision, record).await?;
+                let recipe = self.recipe(*revision, &record.keys, &record.exposure).await?;
                 history.recipes.insert(*revision, recipe.map(Arc::new));
             }
         }
@@ -137,15 +142,20 @@ impl Store {
     }
 
     /// `None` if the revision is missing, in part or whole, or damaged.
-    async fn recipe(&self, revision: Revision, record: &Record) -> Result<Option<Recipe>, Error> {
+    pub(super) async fn recipe(
+        &self,
+        revision: Revision,
+        keys: &[KeyMapping],
+        exposure: &Exposure,
+    ) -> Result<Option<Recipe>, Error> {
         let head = self.read(revision, None).await?.unwrap_or_default();
         if Head::is_too_new(&head) {
             return Err(Error::NewerFormat(revision));
         }
         let Some(head) = Head::decode(&head) else { return Ok(None) };
         let names: Vec<_> = (0..head.parts()).map(|at| at.to_string()).collect();
-        let parts = try_join_all(names.iter().map(|part| self.read(revision, Some(part)))).await?;
-        Ok(parts.into_iter().collect::<Option<_>>().and_then(|parts| head.assemble(parts, record)))
+        let parts = one_of_few_reads(try_join_all(names.iter().map(|part| self.read(revision, Some(part))))).await?;
+        Ok(parts.into_iter().collect::<Option<_>>().and_then(|parts| head.assemble(parts, keys, exposure)))
     }
 
     fn name(&self, revision: Revision, part: Option<&str>) -> String {

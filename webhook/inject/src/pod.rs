@@ -61,6 +61,11 @@ impl<'a> Pod<'a> {
         self.metadata.as_mut().and_then(|metadata| metadata.annotations.remove(names::ADDED));
     }
 
+    /// How many containers and init containers it has.
+    pub fn container_count(&self) -> usize {
+        self.spec.init_containers.len() + self.spec.containers.len()
+    }
+
     /// Init containers, which include native sidecars, and then the others.
     pub(crate) fn containers(&self) -> impl Iterator<Item = (Place, &Container<'a>)> {
         let lists = [("initContainers", &self.spec.init_containers), ("containers", &self.spec.containers)];

@@ -1,19 +1,22 @@
-//! What reviews have found out about missing copies: which other objects have their names, and which are awaited.
+//! What reviews have found out about missing copies: what stands under their names, and which are awaited.
 
-use std::{collections::HashMap, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use podshare_api::ObjectRef;
+use podshare_api::{ObjectRef, StringMap};
 use podshare_inject::Rule;
-use tokio::time::Instant;
+use tokio::{sync::OnceCell, time::Instant};
 
-/// How long we believe, without a watch, that a namespace still has its own object.
+/// How long we believe, without a watch, that a namespace still has its own object under a name, or none.
 const REMEMBER: Duration = Duration::from_secs(10);
+
+/// One read, which the first Pod makes for all. It gives podshare's annotations on the object, if that exists.
+pub type Read = Arc<OnceCell<Option<StringMap>>>;
 
 /// Saves later Pods from repeating an earlier Pod's API read, or its wait.
 #[derive(Default)]
 pub struct Missing {
-    /// Objects that are no copies, and when each entry expires.
-    others: HashMap<ObjectRef, Instant>,
+    /// With when each expires.
+    pub reads: HashMap<ObjectRef, (Read, Instant)>,
     /// By namespace: the Shares whose copy is awaited, and until when. A past deadline stays until the copy comes.
     waits: HashMap<String, Vec<(Rule, Instant)>>,
     /// A wait has run out, and no copy has been written anywhere since: the syncer may be down.
@@ -21,24 +24,17 @@ pub struct Missing {
 }
 
 impl Missing {
-    /// Whether a recent read found the namespace's own object here.
-    pub fn has_other(&self, object: &ObjectRef) -> bool {
-        self.others.get(object).is_some_and(|until| *until > Instant::now())
-    }
-
-    /// Notes that a read found the namespace's own object here.
-    pub fn remember_other(&mut self, object: ObjectRef) {
+    /// The recent read of an object, or else a new one.
+    pub fn read(&mut self, object: &ObjectRef) -> Read {
         let now = Instant::now();
-        // Expired entries are dropped just before the map would grow.
-        if self.others.len() == self.others.capacity() {
-            self.others.retain(|_, until| *until > now);
+        if let Some((read, _)) = self.reads.get(object).filter(|(_, until)| *until > now) {
+            return read.clone();
         }
-        self.others.insert(object, now + REMEMBER);
-    }
-
-    /// Forgets the namespaces' own objects, so that the next Pod reads each again.
-    pub fn forget_others(&mut self) {
-        self.others.clear();
+        // Expired entries are dropped just before the map would grow.
+        if self.reads.len() == self.reads.capacity() {
+            self.reads.retain(|_, (_, until)| *until > now);
+        }
+        self.reads.entry(object.clone()).insert_entry((Read::default(), now + REMEMBER)).get().0.clone()
     }
 
     /// When the one wait for this copy ends, or ended. If there has been none, it starts now.

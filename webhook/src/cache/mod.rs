@@ -19,6 +19,7 @@ use tokio::{sync::Notify, time::Instant};
 pub use self::state::NamespaceView;
 use self::{
     copies::{Interner, Namespaced},
+    missing::Read,
     shares::CachedShare,
     state::State,
 };
@@ -73,9 +74,14 @@ impl Cache {
         self.state.read().view(name, uncached).as_ref().map(read)
     }
 
-    /// Notes that a read found an object that is no copy, which no watch shows, so that the next Pods need no read.
-    pub fn remember_other(&self, namespace: &str, kind: Kind, name: &str) {
-        self.state.write().missing.remember_other(ObjectRef::new(kind, namespace, name));
+    /// The read of an object that no watch shows. Pods share it for a while.
+    pub fn shared_read(&self, object: &ObjectRef) -> Read {
+        self.state.write().missing.read(object)
+    }
+
+    /// Has the next Pod read an object again.
+    pub fn forget_read(&self, object: &ObjectRef) {
+        self.state.write().missing.reads.remove(object);
     }
 
     /// When the one wait for this copy ends, or ended; a first call starts it. `None` if the copy is not awaited.

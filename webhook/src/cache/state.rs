@@ -1,6 +1,6 @@
 //! What the cache holds, and how a change from each watch alters it.
 
-use podshare_api::{Kind, Namespace, ObjectRef, Scope};
+use podshare_api::{Kind, Namespace, Scope};
 use podshare_inject::{Found, Rule};
 use podshare_runtime::{Change, FirstLists};
 
@@ -32,10 +32,7 @@ impl NamespaceView<'_> {
 
     /// What stands under this name. `None` if only a read from the API server can tell.
     pub fn find(&self, rule: &Rule, name: &str) -> Option<Found> {
-        let namespace = &*self.namespace.name;
-        let other =
-            || self.state.missing.has_other(&ObjectRef::new(rule.kind, namespace, name)).then_some(Found::Other);
-        self.state.copies.find(namespace, rule, name).or_else(other)
+        self.state.copies.find(&self.namespace.name, rule, name)
     }
 
     /// Whether a Share's plain copy is known to lack a key.
@@ -63,7 +60,7 @@ impl State {
     pub fn change_share(&mut self, change: Change<CachedShare>) {
         // A remembered object may be a source that stands in for its copy. The webhook does not watch sources, so the
         // only sign of its deletion is a change of its Share's status.
-        self.missing.forget_others();
+        self.missing.reads.clear();
         if self.shares.change_share(change) {
             self.missing.retain_waits(None, |namespace, rule| self.shares.may_write(namespace, rule));
         }

@@ -66,7 +66,7 @@ impl Resource {
 
     /// Every object of this kind in the cluster.
     pub fn all(self) -> Query {
-        Query { resource: self, namespace: None, labels: None, fields: None, metadata_only: false }
+        Query { resource: self, namespace: None, labels: None, fields: None, metadata_only: false, changes_only: false }
     }
 
     /// Every object of this kind in one namespace.
@@ -155,6 +155,7 @@ pub struct Query {
     labels: Option<String>,
     fields: Option<String>,
     metadata_only: bool,
+    pub(super) changes_only: bool,
 }
 
 impl Query {
@@ -176,6 +177,16 @@ impl Query {
     /// The server sends each object's `metadata` and nothing else.
     pub fn metadata_only(self) -> Self {
         Self { metadata_only: true, ..self }
+    }
+
+    /// A watch of it lists nothing. Its empty list says that any object may have changed unseen.
+    pub fn changes_only(self) -> Self {
+        Self { changes_only: true, ..self }
+    }
+
+    /// A query for the same kind whose first object the server finds at once, without a search by label.
+    pub(super) fn cheapest(&self) -> Self {
+        Self { labels: None, metadata_only: true, ..self.clone() }
     }
 
     /// The request for one page of the list.

@@ -28,6 +28,7 @@ const DENIALS: [&str; 2] = [" denied request", " denied the request"];
 pub struct ApiError {
     pub(super) action: String,
     pub(super) cause: Cause,
+    pub(super) retry_after: Option<Duration>,
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -88,6 +89,16 @@ impl ApiError {
     /// Whether a quota, a policy or validation said no. A webhook that denies without a code of its own gives 400.
     pub fn is_refusal(&self) -> bool {
         matches!(self.code(), Some(400 | 403 | 422))
+    }
+
+    /// Whether a write may have been stored all the same, since the API server gave no answer or gave up waiting.
+    pub fn is_in_doubt(&self) -> bool {
+        self.code().is_none_or(|code| code == 504)
+    }
+
+    /// The API server asked for a pause, and the call has waited it out. That is no failure: try again.
+    pub fn is_throttled(&self) -> bool {
+        self.retry_after.is_some()
     }
 
     /// A permission or a CRD is missing, which no retry cures.

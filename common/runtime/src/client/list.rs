@@ -61,6 +61,11 @@ impl Client {
         }
     }
 
+    /// The version that a list would have now.
+    pub(super) async fn current_version(&self, query: &Query) -> Result<String, ApiError> {
+        Ok(self.page(&query.cheapest(), 1, None, &mut |_| {}).await?.resource_version)
+    }
+
     async fn page(
         &self,
         query: &Query,

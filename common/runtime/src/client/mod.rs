@@ -11,6 +11,7 @@ mod tls;
 mod token;
 mod transport;
 mod watch;
+mod watcher;
 
 pub use kube::core::params::Preconditions;
 

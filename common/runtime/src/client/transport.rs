@@ -6,8 +6,8 @@ use std::{future::poll_fn, pin::pin, sync::Arc, task::Poll, time::Duration};
 
 use bytes::Bytes;
 use http::{
-    Method,
-    header::{HeaderValue, USER_AGENT},
+    Method, StatusCode,
+    header::{HeaderValue, RETRY_AFTER, USER_AGENT},
 };
 use http_body_util::BodyExt;
 use kube::{client::Body, core::Status};
@@ -23,8 +23,12 @@ use crate::{ConnectError, claim::Claim};
 
 const DEFAULT_DEADLINE: Duration = Duration::from_secs(15);
 const CONNECT_DEADLINE: Duration = Duration::from_secs(5);
+/// The bounds of a pause that the API server asks for, in seconds.
+const RETRY_AFTER_BOUNDS: (u64, u64) = (1, 300);
 
 /// A client whose every call has a deadline and is tried once. Clones share their connections.
+///
+/// A call that is answered with `Retry-After` returns its error only after that time, so no caller can retry too soon.
 #[derive(Clone)]
 pub struct Client {
     pool: Arc<Pool>,
@@ -43,6 +47,10 @@ impl Pool {
         config.default_retry = false;
         config.connect_timeout = Some(CONNECT_DEADLINE);
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("podshare/", env!("CARGO_PKG_VERSION")))));
+        Self::with(config)
+    }
+
+    fn with(config: kube::Config) -> Result<Self, ConnectError> {
         let client = tls::client(config.clone()).map_err(|error| ConnectError::Client(describe(&error)))?;
         Ok(Self { config, current: Mutex::new(Arc::new(client)) })
     }
@@ -79,7 +87,7 @@ pub(super) struct Call {
 
 impl Call {
     pub fn error(&self, cause: impl Into<Cause>) -> ApiError {
-        ApiError { action: self.action.clone(), cause: cause.into() }
+        ApiError { action: self.action.clone(), cause: cause.into(), retry_after: None }
     }
 
     /// Sends the request, and gives the body of a successful answer.
@@ -92,8 +100,12 @@ impl Call {
         if code.is_success() {
             return Ok(response.into_body());
         }
+        let asked = response.headers().get(RETRY_AFTER).and_then(|seconds| seconds.to_str().ok()?.parse::<u64>().ok());
+        let (asked, (least, most)) =
+            (asked.or((code == StatusCode::TOO_MANY_REQUESTS).then_some(0)), RETRY_AFTER_BOUNDS);
         let status: Status = serde_json::from_slice(&self.collect(response.into_body()).await?).unwrap_or_default();
-        Err(self.error(Cause::refused(status.with_code(code.as_u16()), self.resource, is_write)))
+        let error = self.error(Cause::refused(status.with_code(code.as_u16()), self.resource, is_write));
+        Err(ApiError { retry_after: asked.map(|seconds| Duration::from_secs(seconds.clamp(least, most))), ..error })
     }
 
     async fn collect(&self, body: Body) -> Result<Bytes, ApiError> {
@@ -135,6 +147,16 @@ impl Client {
         Self { deadline, ..self.clone() }
     }
 
+    /// The same client with connections of its own, which run on the caller's runtime.
+    pub(crate) fn with_own_connections(&self) -> Result<Self, ConnectError> {
+        Ok(Self { pool: Arc::new(Pool::with(self.pool.config.clone())?), ..self.clone() })
+    }
+
+    /// Ends the term of a leader, since what it knows may never have happened in a cluster that was restored.
+    pub(super) fn note_restore(&self) {
+        self.claim.as_ref().inspect(|claim| claim.give_up());
+    }
+
     pub(crate) fn while_holding(&self, claim: Arc<Claim>) -> Self {
         Self { claim: Some(claim), ..self.clone() }
     }
@@ -159,7 +181,7 @@ impl Client {
     }
 
     /// Runs `work` until the time limit, or until the claim on the Lease runs out.
-    async fn guard<T>(
+    async fn guard<T: Send>(
         &self,
         call: &Call,
         connections: &Arc<kube::Client>,
@@ -173,9 +195,14 @@ impl Client {
             Some(claim) if !claim.holds() => Poll::Ready(Err(call.error(Cause::NotLeading))),
             _ => work.as_mut().poll(context),
         });
-        tokio::time::timeout(limit, fenced).await.unwrap_or_else(|_| {
+        let outcome = tokio::time::timeout(limit, fenced).await.unwrap_or_else(|_| {
             self.pool.abandon(connections);
             Err(call.error(Cause::Timeout(limit)))
-        })
+        });
+        let Err(error) = outcome else { return outcome };
+        if let Some(pause) = error.retry_after {
+            tokio::time::sleep(pause).await;
+        }
+        Err(error)
     }
 }

@@ -39,6 +39,7 @@ pub struct Checks {
     bases: Verdicts,
     /// Rises whenever the verdicts for single targets change.
     epoch: u64,
+    lacks_values: bool,
 }
 
 impl Checks {
@@ -50,8 +51,9 @@ impl Checks {
         recipes: impl Iterator<Item = (Revision, &'a Arc<Recipe>)>,
     ) {
         let recipes: BTreeMap<_, _> = recipes.map(|(revision, recipe)| (revision, recipe.clone())).collect();
-        if generation == self.generation && recipes.keys().eq(self.recipes.keys()) {
-            return;
+        let is_news = generation != self.generation || !recipes.keys().eq(self.recipes.keys());
+        if !std::mem::take(&mut self.lacks_values) && !is_news {
+            return self.recipes = recipes;
         }
         let varied = self.varies();
         if generation != self.generation || self.recipes.is_empty() {
@@ -60,12 +62,19 @@ impl Checks {
         }
         self.known.retain(|(revision, _), _| recipes.contains_key(revision));
         (self.generation, self.is_fleet, self.recipes) = (generation, spec.fleet().is_some(), recipes);
-        self.epoch += u64::from(varied || self.varies());
+        self.epoch += u64::from(is_news && (varied || self.varies()));
         self.common = self
             .verdicts(Subject { name: "", labels: &Labels::default() }, |recipe| !is_conditional(recipe.all_layers()));
         let others = self.recipes.iter().filter(|(revision, _)| !self.common.contains_key(revision));
+        self.lacks_values |= others.clone().any(|(_, recipe)| !recipe.base.is_whole());
         let base = |recipe: &Recipe| Arc::new(Verdict::new(&recipe.base, &recipe.exposure, &self.validations, &[]));
         self.bases = others.map(|(revision, recipe)| (*revision, base(recipe))).collect();
+    }
+
+    /// Whether a check has met a value that an [outline](Recipe::outline) omits. If so, the verdicts are of no use until
+    /// it is updated with whole revisions, and asked again about the targets since.
+    pub fn lacks_values(&self) -> bool {
+        self.lacks_values
     }
 
     /// Changes whenever [`of`](Self::of) must be asked again for every target.
@@ -85,7 +94,7 @@ impl Checks {
     }
 
     fn verdicts(&mut self, target: Subject<'_>, is_checked: impl Fn(&Recipe) -> bool) -> Verdicts {
-        let Self { recipes, known, validations, is_fleet, .. } = self;
+        let Self { recipes, known, validations, is_fleet, lacks_values, .. } = self;
         let verdict = |(&revision, recipe): (&Revision, &Arc<Recipe>)| {
             let own = if *is_fleet { &recipe.cluster_layers } else { &recipe.layers };
             let key =
@@ -96,6 +105,8 @@ impl Checks {
             // A target for which no content can be made fails by itself, and says nothing of the revision.
             let content = Layer::apply(&recipe.cluster_layers, Template::CLUSTER, recipe.base.clone(), target).ok()?;
             let content = Layer::apply(&recipe.layers, Template::NAMESPACE, content, target).ok()?;
+            *lacks_values |= !content.is_whole();
+            let content = Some(content).filter(Content::is_whole)?;
             let verdict = Arc::new(Verdict::new(&content, &recipe.exposure, validations, &key.1));
             if !key.1.iter().flat_map(|&at| own[at].overlay.template.keys()).any(|key| validations.names(key)) {
                 known.insert(key, verdict.clone());

@@ -20,7 +20,7 @@ pub struct Rendered {
 }
 
 impl Rendered {
-    /// Makes the content for a namespace, and hashes it.
+    /// Makes the content for a namespace from a whole recipe, and hashes it.
     pub fn new(recipe: &Recipe, namespace: &Namespace, key: &DigestKey) -> Result<Self, ContentError> {
         let (content, sources) = (recipe.render(namespace.into())?, recipe.sources().collect());
         Ok(Self { fingerprint: Fingerprint::of(&content), digest: Digest::of(&content, key), content, sources })
@@ -81,10 +81,9 @@ impl Goal {
     }
 
     /// Whether the Share has a copy among these objects, and none that is `wanted` under its name.
-    pub fn would_change(&self, seen: &[Seen], wanted: Option<&Rendered>) -> bool {
+    pub fn would_change(&self, seen: &[Seen], wanted: Option<Fingerprint>) -> bool {
         let mut own = seen.iter().filter(|copy| self.owns(copy)).peekable();
-        let is_right =
-            |copy: &Seen| *copy.name == self.name && wanted.is_some_and(|it| it.fingerprint == copy.fingerprint);
+        let is_right = |copy: &Seen| *copy.name == self.name && wanted == Some(copy.fingerprint);
         own.peek().is_some() && !own.any(is_right)
     }
 

@@ -16,6 +16,6 @@ pub use goal::{Goal, Rendered};
 pub use index::{OwnerOf, ReadBy, Reader, ShareIndex};
 pub use prune_record::PruneRecord;
 pub use references::{References, is_over};
-pub use seen::{Seen, Shape, is_newer};
+pub use seen::{Seen, Shape};
 pub use serve::{How, Next, Target, Write};
 pub use unwanted::Disposal;

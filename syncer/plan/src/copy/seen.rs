@@ -99,11 +99,6 @@ impl Seen {
     }
 }
 
-/// Whether one `resourceVersion` of a resource is later than another. They are decimal numbers of any length.
-pub fn is_newer(version: &str, than: &str) -> bool {
-    (version.len(), version) > (than.len(), than)
-}
-
 impl Shape {
     pub(super) fn into_object(mut self, namespace: &str, name: &str, content: &Content, digest: Digest) -> Object {
         let share = self.share.unwrap_or_default();

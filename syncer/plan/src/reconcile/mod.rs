@@ -171,10 +171,7 @@ pub fn reconcile(input: Input<'_>) -> Decision {
     };
     let newest = decision.memory.highest.filter(|highest| history.recipe(*highest).is_some());
     decision.keep_prune_record(input, spec);
-    let Some(content) = source::content(spec, input.sources) else {
-        return Decision { assignment: input.assigned.cloned(), ..decision };
-    };
-    let problem = decision.revise(input, spec, content, newest).err();
+    let problem = decision.revise(input, spec, source::content(spec, input.sources), newest).err();
     // A missed edit is stored before any Pod is judged without it.
     if !decision.records.is_empty() && input.store_error.is_none() {
         return Decision { assignment: input.assigned.cloned(), ..decision };

@@ -77,5 +77,5 @@ fn has_same_spec(one: &Recipe, other: &Recipe) -> bool {
 
 /// What each source held.
 fn inputs(recipe: &Recipe) -> impl Iterator<Item = &Content> {
-    recipe.source.iter().map(|_| &recipe.base).chain(recipe.all_layers().flat_map(|layer| &layer.from))
+    recipe.inputs().skip(usize::from(recipe.source.is_none()))
 }

@@ -4,10 +4,8 @@
 
 use std::collections::BTreeMap;
 
-use podshare_api::{Content, Entry, Kind, Layer, ObjectRef, Overlay, Recipe};
+use podshare_api::{Content, Entry, Exposure, KeyMapping, Kind, Layer, ObjectRef, Overlay, Recipe};
 use serde::{Deserialize, Serialize};
-
-use super::Record;
 
 const FORMAT: u32 = 2;
 const HEAD_KEY: &str = "recipe.json";
@@ -75,8 +73,7 @@ impl Head {
 
     /// The data of the head, and of each part.
     pub fn encode(recipe: &Recipe) -> (Entries, Vec<Entries>) {
-        let froms = recipe.all_layers().filter_map(|layer| layer.from.as_ref());
-        let (inputs, mut parts): (_, Vec<_>) = [&recipe.base].into_iter().chain(froms).map(Input::take_apart).unzip();
+        let (inputs, mut parts): (_, Vec<_>) = recipe.inputs().map(Input::take_apart).unzip();
         let overlays = |layers: &[Layer]| layers.iter().map(|layer| layer.overlay.clone()).collect();
         let mut head = Self {
             format: FORMAT,
@@ -102,7 +99,7 @@ impl Head {
     }
 
     /// The whole revision; `None` if the parts do not fit the head.
-    pub fn assemble(mut self, mut parts: Vec<Entries>, record: &Record) -> Option<Recipe> {
+    pub fn assemble(mut self, mut parts: Vec<Entries>, keys: &[KeyMapping], exposure: &Exposure) -> Option<Recipe> {
         if let Some(part) = parts.pop_if(|_| self.has_text) {
             for (key, text) in self.text() {
                 *text = String::from_utf8(part.get(&key)?.bytes()).ok()?;
@@ -118,7 +115,7 @@ impl Head {
             overlays.into_iter().map(layer).collect::<Option<_>>()
         };
         let (layers, cluster_layers) = (layers(self.overlays)?, layers(self.cluster_overlays)?);
-        let (keys, exposure) = (record.keys.clone(), record.exposure.clone());
+        let (keys, exposure) = (keys.to_vec(), exposure.clone());
         Some(Recipe { source: self.source, keys, base, cluster_layers, layers, exposure })
     }
 }

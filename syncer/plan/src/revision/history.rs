@@ -21,7 +21,7 @@ pub struct History {
     pub revisions: BTreeMap<Revision, Stored>,
     /// Each part and record that exists, by the end of its name. A crash can leave some without a head.
     pub parts: BTreeSet<(Revision, String)>,
-    /// The content of the revisions that have been read; `None` for a damaged one.
+    /// The content of the revisions that have been read; `None` for a damaged one. It may be an outline.
     pub recipes: BTreeMap<Revision, Option<Arc<Recipe>>>,
     pub prune_record: Option<PruneRecord>,
 }
@@ -85,6 +85,17 @@ impl History {
     /// The revisions that have been read, and are whole.
     pub fn loaded(&self) -> impl Iterator<Item = (Revision, &Arc<Recipe>)> {
         self.recipes.iter().filter_map(|(revision, recipe)| Some((*revision, recipe.as_ref()?)))
+    }
+
+    /// Keeps only the [outline](Recipe::outline) of each revision that has been read.
+    pub fn omit_values(&mut self) {
+        let whole = self.recipes.values_mut().flatten().filter(|recipe| recipe.is_whole() && recipe.is_large());
+        whole.for_each(|recipe| *recipe = Arc::new(recipe.outline()));
+    }
+
+    /// Has the revisions of which there is only an outline read again.
+    pub fn forget_outlines(&mut self) {
+        self.recipes.retain(|_, recipe| recipe.as_ref().is_none_or(|recipe| recipe.is_whole()));
     }
 
     /// The last revision before this one that reached every target.

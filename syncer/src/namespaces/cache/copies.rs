@@ -3,8 +3,8 @@
 use std::{collections::HashMap, sync::Arc};
 
 use parking_lot::Mutex;
-use podshare_api::{DigestKey, Kind, Object, ObjectRef};
-use podshare_plan::copy::{Seen, Shape, is_newer};
+use podshare_api::{DigestKey, Kind, Object, ObjectRef, is_newer};
+use podshare_plan::copy::{Seen, Shape};
 
 #[derive(Default)]
 pub struct CopyCache(Mutex<Data>);

@@ -14,7 +14,7 @@ use podshare_plan::{
 };
 use tokio::sync::Notify;
 
-use crate::namespaces::desired::Desired;
+use crate::{namespaces::desired::Desired, objects::Following};
 
 /// By name.
 #[derive(Default)]
@@ -79,12 +79,20 @@ pub struct Slot {
     pub retries: Option<Box<Retries>>,
 }
 
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default)]
 pub struct Retries {
     /// Attempts that have failed in a row.
     pub failures: u32,
     /// Repairs in quick succession, and the time of the last.
     pub repairs: Option<(u32, Instant)>,
+    /// During a conflict, the objects under the copy's names.
+    pub obstacles: Vec<Arc<Following>>,
+}
+
+impl Retries {
+    pub fn is_empty(&self) -> bool {
+        self.failures == 0 && self.repairs.is_none() && self.obstacles.is_empty()
+    }
 }
 
 impl ShareEntry {

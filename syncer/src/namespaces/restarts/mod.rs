@@ -62,8 +62,7 @@ async fn pass(state: &State, repeats: &mut Repeats) -> Option<Instant> {
             return Some(start);
         }
         let outcome = match make(state, &planned).await {
-            // The workload has changed, and its watch is about to say so.
-            Err(error) if error.is_conflict() || error.is_not_found() => {
+            Err(error) if is_passing(&error) => {
                 again.push(Some(start));
                 continue;
             }
@@ -99,11 +98,16 @@ fn has_changed<'a>(state: &State, key: &Key, shares: impl IntoIterator<Item = &'
     shares.any(|share| share.is_none_or(|share| state.survey(&share, &state.view(&share, &key.namespace))))
 }
 
+/// Whether a restart is simply planned again: the API server asked for a pause, or the workload's watch has news.
+fn is_passing(error: &ApiError) -> bool {
+    error.is_conflict() || error.is_not_found() || error.is_throttled()
+}
+
 /// Makes a restart, and tells the workload and the Shares.
 async fn make(state: &State, restart: &Restart) -> Result<Observed, ApiError> {
     let outcome = consumers::restart(&state.context.client, restart).await;
     let event = match &outcome {
-        Err(error) if error.is_conflict() || error.is_not_found() => return outcome,
+        Err(error) if is_passing(error) => return outcome,
         Err(error) => Event::warning("RestartFailed", format!("{}: {error}", restart.key)),
         Ok(_) => {
             state.context.metrics.restarts.inc();
@@ -120,6 +124,7 @@ async fn delete(state: &State, deletion: &Deletion, why: &str) -> bool {
     let Deletion { key, pod, share, .. } = deletion;
     let event = match consumers::delete(&state.context.client, deletion).await {
         Err(error) if error.is_conflict() => return true,
+        Err(error) if error.is_throttled() => return false,
         Err(error) => Event::warning("RestartFailed", error),
         Ok(()) => Event::normal("PodDeleted", format!("deleted Pod {pod} in {}, {why}", key.namespace)),
     };
