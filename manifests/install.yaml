@@ -333,6 +333,28 @@ spec:
           serviceAccount: {name: podshare, namespace: "podshare-system"}
       resourceRules:
         - {apiGroups: ["*"], resources: ["*"], verbs: ["*"], namespaces: ["*"], clusterScope: true}
+---
+# Source: podshare/templates/flow-control.yaml
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata:
+  name: podshare-lease
+  labels:
+    app.kubernetes.io/name: podshare
+spec:
+  # Kubernetes' own level for elections, so that a renewal never queues behind podshare's writes.
+  priorityLevelConfiguration: {name: leader-election}
+  matchingPrecedence: 999
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - kind: ServiceAccount
+          serviceAccount: {name: podshare, namespace: "podshare-system"}
+      resourceRules:
+        - apiGroups: [coordination.k8s.io]
+          resources: [leases]
+          verbs: ["*"]
+          namespaces: ["podshare-system"]
 
 ---
 # Source: podshare/templates/flow-control.yaml

@@ -134,8 +134,7 @@ pub fn copy_in(
     is_reached: bool,
     source: Option<&Changes>,
 ) -> Current {
-    let (spec, mut copies) = (&share.spec, world.seen(settings.kind, &namespace.name));
-    copies.retain(|copy| copy.shape.share.as_deref() == Some(&settings.share));
+    let (spec, copies) = (&share.spec, world.copies(settings.kind, &namespace.name, &settings.share));
     let name = if is_reached { &settings.after.copy_name } else { &settings.before.copy_name };
     let is_home = spec.source.as_ref().is_some_and(|it| *it.namespace == *namespace.name && it.name == *name);
     let source = source.filter(|_| is_home && spec.targets.selects(namespace, &world.scope)).cloned();

@@ -193,7 +193,7 @@ fn row(
     let at = ObjectRef::new(spec.kind(), &namespace.name, &rules.get(namespace).copy_name);
     let marker = names::copy_marker(tracked.name(), &at.namespace, &at.name);
     let copy = world.objects.get(&at).filter(|copy| copy.annotation(names::COPY) == Some(&marker));
-    let digest: Option<Digest> = copy.and_then(|copy| copy.annotation(names::DIGEST)?.parse().ok());
+    let digest: Option<Digest> = copy.as_ref().and_then(|copy| copy.annotation(names::DIGEST)?.parse().ok());
     let (is_target, wave) =
         (spec.targets.selects(namespace, &world.scope), tracked.spec.policy().wave_of(&namespace.labels));
     let wanted = tracked.wanted();

@@ -7,13 +7,12 @@ use std::{
 
 use anyhow::{Error, Result, ensure};
 use k8s_openapi::api::core::v1 as core;
-use podshare_api::{Content, FleetShare, Kind, Namespace, Object, ObjectRef, Share, ShareSpec, names};
+use podshare_api::{Content, Digest, FleetShare, Kind, Namespace, Object, ObjectRef, Share, ShareSpec, names};
 use serde_json::Value;
 
 use crate::{
     cluster::Tracked,
-    input::Document,
-    input::schema::Schema,
+    input::{Document, Files, schema::Schema},
     json::text_at,
     model::{self, workload},
 };
@@ -48,12 +47,12 @@ pub struct Errors(pub Vec<Error>);
 impl std::error::Error for Errors {}
 
 impl Manifests {
-    /// Sorts and checks `documents`. `namespace` is for those that name none.
-    pub fn new(documents: Vec<Document>, namespace: &str) -> Result<Self> {
+    /// Reads, sorts and checks the objects of some files. `namespace` is for those that name none.
+    pub fn read(files: &Files, namespace: &str) -> Result<Self> {
         let schemas: [LazyCell<Schema>; 2] =
             [LazyCell::new(Schema::of::<Share>), LazyCell::new(Schema::of::<FleetShare>)];
         let (mut manifests, mut places, mut errors) = (Self::default(), BTreeMap::new(), Vec::new());
-        for mut document in documents {
+        files.read(&mut |mut document| {
             let added = role(&document).and_then(|role| {
                 let Some(role) = role else {
                     manifests.skipped.insert(document.type_meta().1.to_owned());
@@ -66,7 +65,7 @@ impl Manifests {
                 manifests.add(role, document, namespace, &schemas)
             });
             errors.extend(added.err());
-        }
+        })?;
         ensure!(errors.is_empty(), Errors(errors));
         manifests.shares.sort_by_cached_key(|it| (it.object.spec.fleet().is_some(), it.object.name().to_owned()));
         Ok(manifests)
@@ -157,10 +156,11 @@ fn settle_namespace(document: &mut Document, role: Role, default: &str) -> Resul
 
 /// Whether the same object was read before. Two versions that differ are an error: which one won would depend on the
 /// files' names.
-fn is_repeated(document: &Document, namespace: &str, seen: &mut BTreeMap<String, (String, Value)>) -> Result<bool> {
+fn is_repeated(document: &Document, namespace: &str, seen: &mut BTreeMap<String, (String, Digest)>) -> Result<bool> {
     let key = format!("{}/{namespace}/{}", document.type_meta().1, document.name());
-    match seen.insert(key, (document.place(""), document.value.clone())) {
-        Some((_, earlier)) if earlier == document.value => Ok(true),
+    let digest = Digest::of_json(&document.value);
+    match seen.insert(key, (document.place(""), digest)) {
+        Some((_, earlier)) if earlier == digest => Ok(true),
         Some((place, _)) if !document.name().is_empty() => {
             Err(document.error("", format!("is also given, differently, at {place}; remove one")))
         }

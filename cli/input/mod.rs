@@ -1,12 +1,14 @@
 //! The one reader of manifests: files, folders and standard input, in YAML or JSON.
 
 pub mod manifests;
+mod node;
 mod scalar;
 pub mod schema;
 pub mod text;
 pub mod yaml;
 
 use std::{
+    collections::HashSet,
     fmt::Display,
     fs,
     path::{Path, PathBuf},
@@ -42,35 +44,33 @@ pub struct Document {
 }
 
 impl Files {
-    /// Every object, in order, with Lists taken apart.
-    pub fn read(&self) -> Result<Vec<Document>> {
-        let mut files = Vec::new();
+    /// Calls `each` with every object, in order, with Lists taken apart.
+    fn read(&self, each: &mut dyn FnMut(Document)) -> Result<()> {
+        let (mut files, mut read) = (Vec::new(), HashSet::new());
         self.paths.iter().try_for_each(|path| self.find(path, &mut files))?;
-        let mut documents = Vec::new();
-        for path in files {
-            let file: Rc<str> = text::name(&path).into();
-            let parsed = yaml::parse(&text::text(&path)?);
-            let parsed = parsed.map_err(|error| anyhow!("{file}:{}: {}", error.line, error.cause))?;
-            if parsed.is_empty() {
+        let named: HashSet<_> = self.paths.iter().collect();
+        for path in files.iter().filter(|path| read.insert(*path)) {
+            let (file, text) = (Rc::<str>::from(text::name(path)), text::text(path)?);
+            let mut parsed = yaml::parse(&text).peekable();
+            if parsed.peek().is_none() {
                 output::warn(format!("{file} is empty"));
             }
-            for (value, lines) in parsed {
+            for document in parsed {
+                let (value, lines) = document.map_err(|error| anyhow!("{file}:{}: {}", error.line, error.cause))?;
                 // A folder may hold other YAML, such as a chart's values.
-                if !self.paths.contains(&path) && value.get("kind").is_none() && value.get("apiVersion").is_none() {
+                if !named.contains(path) && value.get("kind").is_none() && value.get("apiVersion").is_none() {
                     output::warn(format!("{file}:{}: skipped, since it has no apiVersion or kind", lines.first));
                 } else {
-                    Document { value, file: file.clone(), lines }.flatten(None, &mut documents)?;
+                    Document { value, file: file.clone(), lines }.flatten(None, each)?;
                 }
             }
         }
-        Ok(documents)
+        Ok(())
     }
 
     fn find(&self, path: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
         if path == "-" || !path.is_dir() {
-            if !files.iter().any(|file| file == path) {
-                files.push(path.to_owned());
-            }
+            files.push(path.to_owned());
             return Ok(());
         }
         for entry in folder(path)? {
@@ -99,9 +99,9 @@ pub fn folder(path: &Path) -> Result<Vec<PathBuf>> {
 }
 
 impl Document {
-    /// Adds the object to `documents`, or its items if it is a List. `implied` is the `apiVersion` and `kind` that a
+    /// Calls `each` with the object, or with its items if it is a List. `implied` is the `apiVersion` and `kind` that a
     /// list such as `PodList` gives its items.
-    fn flatten(mut self, implied: Option<(&str, &str)>, documents: &mut Vec<Self>) -> Result<()> {
+    fn flatten(mut self, implied: Option<(&str, &str)>, each: &mut dyn FnMut(Self)) -> Result<()> {
         let stated = self.value["apiVersion"].as_str().zip(self.value["kind"].as_str());
         let Some((api_version, kind)) = stated.or(implied.filter(|_| self.value.get("metadata").is_some())) else {
             bail!("{}: this is no Kubernetes object: it needs apiVersion and kind", self.place(""));
@@ -110,11 +110,11 @@ impl Document {
             let implied = (!kind.is_empty()).then_some((api_version, kind));
             return items_at(&self.value, "/items").iter().enumerate().try_for_each(|(index, item)| {
                 let lines = self.lines.of(&format!("items[{index}]")).clone();
-                Self { value: item.clone(), file: self.file.clone(), lines }.flatten(implied, documents)
+                Self { value: item.clone(), file: self.file.clone(), lines }.flatten(implied, each)
             });
         }
         (self.value["apiVersion"], self.value["kind"]) = (api_version.into(), kind.into());
-        documents.push(self);
+        each(self);
         Ok(())
     }
 

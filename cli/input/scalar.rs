@@ -2,16 +2,30 @@
 
 use serde_json::Value;
 
+/// What kind of tag a value has.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tag {
+    None,
+    /// Such as `!!str`.
+    Standard,
+    /// Such as `!port`.
+    Own,
+}
+
+impl Tag {
+    pub fn of(tag: Option<&str>) -> Self {
+        tag.map_or(Self::None, |tag| if tag.starts_with("tag:yaml.org,") { Self::Standard } else { Self::Own })
+    }
+}
+
 /// What kubectl makes of `spelling`, given what the library made of it: `None` for infinity and NaN.
-pub fn as_in_kubectl(read: Option<Value>, spelling: &str, tag: Option<&str>) -> Result<Value, &'static str> {
+pub fn as_in_kubectl(read: Option<Value>, spelling: &str, tag: Tag) -> Result<Value, &'static str> {
     Ok(match read {
         // `1e999` is too large for a number, so it is text.
         None if spelling.contains(|c: char| c.is_ascii_digit()) => spelling.into(),
         None => return Err("Kubernetes has no infinite or undefined numbers; quote the value"),
         // A tag of the user's own, as in `!port 80`, makes text.
-        Some(value) if !value.is_string() && tag.is_some_and(|tag| !tag.starts_with("tag:yaml.org,")) => {
-            spelling.into()
-        }
+        Some(value) if !value.is_string() && tag == Tag::Own => spelling.into(),
         // `yes`, `Yes` and `YES` are true, but `yEs` is text.
         Some(Value::Bool(_))
             if spelling.contains(char::is_lowercase) && spelling.chars().skip(1).any(char::is_uppercase) =>
@@ -19,7 +33,7 @@ pub fn as_in_kubectl(read: Option<Value>, spelling: &str, tag: Option<&str>) -> 
             spelling.into()
         }
         // Numbers may have underscores anywhere and a capital in their prefix, as in `1__0` and `0X1F`.
-        Some(Value::String(text)) if text == spelling && tag.is_none() => number(&text).map_or(text.into(), whole),
+        Some(Value::String(text)) if text == spelling && tag == Tag::None => number(&text).map_or(text.into(), whole),
         Some(value) => whole(value),
     })
 }

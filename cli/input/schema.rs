@@ -1,6 +1,6 @@
 //! Refuses, with no cluster, what the API server would refuse in a Share or FleetShare, by evaluating their CRDs.
 
-use std::fmt::Display;
+use std::{cell::RefCell, collections::HashMap, fmt::Display};
 
 use kube::CustomResourceExt;
 use kube_cel::{CompiledSchema, Validator};
@@ -19,10 +19,14 @@ pub struct Violation {
     pub cause: String,
 }
 
+/// Each pattern is compiled when it is first needed.
+type Patterns = RefCell<HashMap<String, Option<Regex>>>;
+
 /// The schema of one CRD.
 pub struct Schema {
     structure: Value,
     rules: CompiledSchema,
+    patterns: Patterns,
 }
 
 impl Schema {
@@ -34,27 +38,26 @@ impl Schema {
         (properties["apiVersion"], properties["kind"]) = (json!({"type": "string"}), json!({"type": "string"}));
         properties["metadata"] = metadata(&properties["spec"]);
         structure["required"] = json!(["metadata", "spec"]);
-        Self { rules: kube_cel::compile_schema(&structure), structure }
+        Self { rules: kube_cel::compile_schema(&structure), structure, patterns: Patterns::default() }
     }
 
     /// Drops from `object` what the API server drops on create, and says what it would refuse in the rest.
     pub fn admit(&self, object: &mut Value) -> Vec<Violation> {
         object.as_object_mut().map(|fields| fields.remove("status"));
-        let mut walk = Walk::default();
+        let mut walk = Walk { violations: Vec::new(), patterns: &self.patterns };
         walk.value(&self.structure, object, "");
         // As in the API server, the CEL rules run only once types and sizes are right, which bounds their cost.
-        if walk.0.is_empty() {
+        if walk.violations.is_empty() {
             let errors = Validator::new().validate_compiled(&self.rules, object, None).err().into_iter().flatten();
             for error in errors {
                 // Only a rule's own message is safe to show. An evaluation error may quote a Secret's value.
                 walk.refuse(&error.field_path, message_of(&self.structure, &error.rule).unwrap_or(&error.rule));
             }
         }
-        walk.0
+        walk.violations
     }
 }
 
-/// A schema for `metadata`. The CRD has none, because the API server has those checks built in.
 fn message_of<'a>(schema: &'a Value, rule: &str) -> Option<&'a str> {
     match schema {
         Value::Object(_) if schema["rule"] == rule => schema["message"].as_str(),
@@ -64,6 +67,7 @@ fn message_of<'a>(schema: &'a Value, rule: &str) -> Option<&'a str> {
     }
 }
 
+/// A schema for `metadata`. The CRD has none, because the API server has those checks built in.
 fn metadata(spec: &Value) -> Value {
     // The rules for labels and annotations are borrowed from `spec.resource.metadata`, where the CRD spells them out.
     let share = spec["properties"].get("share").unwrap_or(spec);
@@ -91,12 +95,20 @@ fn metadata(spec: &Value) -> Value {
     json!({"type": "object", "required": ["name"], "properties": properties})
 }
 
-#[derive(Default)]
-struct Walk(Vec<Violation>);
+struct Walk<'a> {
+    violations: Vec<Violation>,
+    patterns: &'a Patterns,
+}
 
-impl Walk {
+impl Walk<'_> {
+    fn matches(&self, pattern: &str, text: &str) -> bool {
+        let mut patterns = self.patterns.borrow_mut();
+        let compiled = patterns.entry(pattern.into()).or_insert_with(|| Regex::new(pattern).ok());
+        compiled.as_ref().is_some_and(|pattern| pattern.is_match(text))
+    }
+
     fn refuse(&mut self, field: &str, cause: impl Display) {
-        self.0.push(Violation { field: field.to_owned(), cause: cause.to_string() });
+        self.violations.push(Violation { field: field.to_owned(), cause: cause.to_string() });
     }
 
     fn value(&mut self, schema: &Value, value: &mut Value, field: &str) {
@@ -149,7 +161,7 @@ impl Walk {
             self.refuse(field, format!("must be one of {}", choices.join(", ")));
         }
         if let Some(pattern) = schema["pattern"].as_str()
-            && !Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(text))
+            && !self.matches(pattern, text)
         {
             match pattern {
                 DNS_SUBDOMAIN => self

@@ -3,16 +3,19 @@
 //! A mapping's entries are put together here, because files must read as in kubectl: there `<<` replaces the keys
 //! before it and may stand twice, and the library allows neither.
 
-use std::{collections::BTreeMap, fmt};
+use std::{collections::BTreeMap, iter};
 
-use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 use serde_saphyr::{
     DuplicateKeyPolicy, Error, ExternalMessageSource, MergeKeyPolicy, MessageFormatter, NonFiniteFloatPolicy, Options,
-    Spanned, Tagged, UserMessageFormatter, budget::BudgetBreach, granit_parser::ErrorKind,
+    UserMessageFormatter, budget::BudgetBreach, granit_parser::ErrorKind,
 };
 
-use super::scalar;
+use super::{
+    node::{Node, Shape},
+    scalar,
+};
 
 /// How deep lists and mappings may nest.
 const MAX_DEPTH: usize = 100;
@@ -32,8 +35,14 @@ pub struct SyntaxError {
 pub struct Lines {
     /// The line that the value starts on; in a mapping, that of its key.
     pub first: usize,
-    /// By key, or by an index such as `[0]`.
-    parts: BTreeMap<String, Lines>,
+    parts: Option<Box<Parts>>,
+}
+
+#[derive(Clone)]
+enum Parts {
+    List(Vec<Lines>),
+    /// Sorted by key.
+    Map(Vec<(String, Lines)>),
 }
 
 impl Lines {
@@ -41,20 +50,30 @@ impl Lines {
     pub fn of(&self, field: &str) -> &Self {
         let field = field.strip_prefix('.').unwrap_or(field);
         let mut ends = field.match_indices(['.', '[']).map(|(at, _)| at).chain([field.len()]).rev();
-        ends.find_map(|end| Some(self.parts.get(&field[..end])?.of(&field[end..]))).unwrap_or(self)
+        ends.find_map(|end| Some(self.part(&field[..end])?.of(&field[end..]))).unwrap_or(self)
+    }
+
+    /// By key, or by an index such as `[0]`.
+    fn part(&self, name: &str) -> Option<&Self> {
+        match self.parts.as_deref()? {
+            Parts::List(items) => items.get(name.strip_prefix('[')?.strip_suffix(']')?.parse::<usize>().ok()?),
+            Parts::Map(entries) => Some(&entries[entries.binary_search_by(|(key, _)| (**key).cmp(name)).ok()?].1),
+        }
     }
 }
 
-/// The documents in `text` that are not empty.
-pub fn parse(text: &str) -> Result<Vec<(Value, Lines)>, SyntaxError> {
-    let (mut documents, mut lines_before) = (Vec::new(), 0);
-    for piece in json_values(text).unwrap_or_else(|| vec![text]) {
+type Parsed = Result<(Value, Lines), SyntaxError>;
+
+/// The documents in `text` that are not empty. Each takes its full memory only when it is asked for.
+pub fn parse(text: &str) -> impl Iterator<Item = Parsed> {
+    let mut lines_before = 0;
+    let documents = json_values(text).unwrap_or_else(|| vec![text]).into_iter().flat_map(move |piece| {
         // The added line break keeps a block scalar at the very end from looking like an unquoted one.
         let source = Source { text: format!("{}\n", piece.strip_suffix('\n').unwrap_or(piece)), lines_before };
-        documents.extend(source.documents().map_err(|error| with_hint(error, text))?);
         lines_before += piece.matches('\n').count();
-    }
-    Ok(documents)
+        source.documents()
+    });
+    documents.map(|document| document.map_err(|error| with_hint(error, text)))
 }
 
 /// Names the invisible faults of text copied from a web page. The parser may only trip over them on the next line.
@@ -137,43 +156,48 @@ struct Source {
 }
 
 impl Source {
-    fn documents(&self) -> Result<Vec<(Value, Lines)>, SyntaxError> {
-        let nodes: Vec<Node> = serde_saphyr::from_str_multiple_with_options(&self.text, options(self.text.len()))
-            .map_err(|error| SyntaxError {
-                line: self.lines_before + error.location().map_or(1, |at| at.line() as usize),
-                cause: describe(&error),
-            })?;
-        nodes.into_iter().map(|node| self.value(node)).collect()
-    }
-
-    /// A scalar as it was typed, with any quotes.
-    fn spelling(&self, node: &Node) -> &str {
-        let span = node.defined.span();
-        let bytes = span.byte_offset().zip(span.byte_len());
-        bytes.and_then(|(start, size)| self.text.get(start as usize..(start + size) as usize)).unwrap_or_default()
-    }
-
-    fn value(&self, node: Node) -> Result<(Value, Lines), SyntaxError> {
-        let (line, spelling) = (self.lines_before + node.defined.line() as usize, self.spelling(&node));
-        let mut lines = Lines { first: line, parts: BTreeMap::new() };
-        let value = match node.value {
-            Tagged(Shape::Scalar(value), tag) => scalar::as_in_kubectl(value, spelling, tag.as_deref())
-                .map_err(|cause| SyntaxError { line, cause: cause.into() })?,
-            Tagged(Shape::List(nodes), _) => {
-                let items: Vec<_> = nodes.into_iter().map(|node| self.value(node)).collect::<Result<_, _>>()?;
-                let (values, parts): (Vec<_>, Vec<_>) = items.into_iter().unzip();
-                lines.parts.extend(parts.into_iter().enumerate().map(|(index, part)| (format!("[{index}]"), part)));
-                values.into()
+    fn documents(self) -> Box<dyn Iterator<Item = Parsed>> {
+        match serde_saphyr::from_str_multiple_with_options::<_, Vec<Node>>(&self.text, options(self.text.len())) {
+            Ok(nodes) => Box::new(nodes.into_iter().map(move |node| self.value(node))),
+            Err(error) => {
+                let line = self.lines_before + error.location().map_or(1, |at| at.line() as usize);
+                Box::new(iter::once(Err(SyntaxError { line, cause: describe(&error) })))
             }
-            Tagged(Shape::Map(entries), _) => self.mapping(entries, &mut lines)?.into(),
-        };
-        Ok((value, lines))
+        }
     }
 
-    fn mapping(&self, entries: Vec<(Node, Node)>, lines: &mut Lines) -> Result<Map<String, Value>, SyntaxError> {
+    fn value(&self, node: Node) -> Parsed {
+        let (line, spelling) = (self.lines_before + node.line as usize, node.spelling(&self.text));
+        let (value, parts) = match node.shape {
+            Shape::Scalar(value) => {
+                let value = scalar::as_in_kubectl(value, spelling, node.tag);
+                (value.map_err(|cause| SyntaxError { line, cause: cause.into() })?, None)
+            }
+            Shape::List(nodes) => {
+                let mut parts = Vec::with_capacity(nodes.len());
+                let item = |node| {
+                    let (value, lines) = self.value(node)?;
+                    parts.push(lines);
+                    Ok(value)
+                };
+                (Value::Array(nodes.into_iter().map(item).collect::<Result<_, _>>()?), Some(Parts::List(parts)))
+            }
+            Shape::Map(entries) => {
+                let mut parts = BTreeMap::new();
+                (self.mapping(entries, &mut parts)?.into(), Some(Parts::Map(parts.into_iter().collect())))
+            }
+        };
+        Ok((value, Lines { first: line, parts: parts.map(Box::new) }))
+    }
+
+    fn mapping(
+        &self,
+        entries: Box<[(Node, Node)]>,
+        parts: &mut BTreeMap<String, Lines>,
+    ) -> Result<Map<String, Value>, SyntaxError> {
         let (mut map, mut written) = (Map::new(), BTreeMap::new());
         for (key, value) in entries {
-            let is_merge = self.spelling(&key) == "<<";
+            let is_merge = key.spelling(&self.text) == "<<";
             let ((key, Lines { first: line, .. }), (value, inner)) = (self.value(key)?, self.value(value)?);
             let refuse = |cause: &str| Err(SyntaxError { line, cause: cause.into() });
             if is_merge {
@@ -182,7 +206,9 @@ impl Source {
                 for (index, source) in sources.iter().enumerate().rev() {
                     let Value::Object(more) = source else { return refuse("<< needs a mapping, or a list of them") };
                     map.extend(more.clone());
-                    lines.parts.extend(inner.of(&format!("[{index}]")).parts.clone());
+                    if let Some(Parts::Map(more)) = inner.of(&format!("[{index}]")).parts.as_deref() {
+                        parts.extend(more.clone());
+                    }
                 }
                 continue;
             }
@@ -196,60 +222,10 @@ impl Source {
                     "key {key:?} is already on line {earlier}; remove one, or put --- between objects"
                 ));
             }
-            lines.parts.insert(key.clone(), Lines { first: line, ..inner });
+            parts.insert(key.clone(), Lines { first: line, ..inner });
             map.insert(key, value);
         }
         Ok(map)
-    }
-}
-
-/// A value as the library reads it, with its place and its tag.
-type Node = Spanned<Tagged<Shape>>;
-
-enum Shape {
-    /// `None` for infinity and NaN, which JSON lacks.
-    Scalar(Option<Value>),
-    List(Vec<Node>),
-    Map(Vec<(Node, Node)>),
-}
-
-impl<'de> Deserialize<'de> for Shape {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(ShapeVisitor)
-    }
-}
-
-struct ShapeVisitor;
-
-impl<'de> Visitor<'de> for ShapeVisitor {
-    type Value = Shape;
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("any value")
-    }
-    fn visit_unit<E>(self) -> Result<Shape, E> {
-        Ok(Shape::Scalar(Some(Value::Null)))
-    }
-    fn visit_bool<E>(self, value: bool) -> Result<Shape, E> {
-        Ok(Shape::Scalar(Some(value.into())))
-    }
-    fn visit_i64<E>(self, value: i64) -> Result<Shape, E> {
-        Ok(Shape::Scalar(Some(value.into())))
-    }
-    fn visit_u64<E>(self, value: u64) -> Result<Shape, E> {
-        Ok(Shape::Scalar(Some(value.into())))
-    }
-    fn visit_f64<E>(self, value: f64) -> Result<Shape, E> {
-        Ok(Shape::Scalar(value.is_finite().then(|| value.into())))
-    }
-    fn visit_str<E>(self, value: &str) -> Result<Shape, E> {
-        Ok(Shape::Scalar(Some(value.into())))
-    }
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Shape, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Shape::List)
-    }
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Shape, A::Error> {
-        std::iter::from_fn(|| entries.next_entry().transpose()).collect::<Result<_, _>>().map(Shape::Map)
     }
 }
 
@@ -261,7 +237,7 @@ mod tests {
 
     #[test]
     fn a_field_is_found_on_its_line_also_where_keys_hold_dots() {
-        let (_, lines) = &parse("# note\na:\n  b.c:\n  - x\n  - d: 1\n    e:\n      2\n").unwrap()[0];
+        let (_, lines) = &parse("# note\na:\n  b.c:\n  - x\n  - d: 1\n    e:\n      2\n").next().unwrap().unwrap();
         let lines = ["", "a", "a.b.c", "a.b.c[1].e", "a.b.c[9]", "a.z"].map(|field| lines.of(field).first);
         assert_eq!(lines, [2, 2, 3, 6, 3, 2]);
     }
@@ -273,7 +249,7 @@ mod tests {
 
         #[test]
         fn any_text_is_read_or_refused_at_one_of_its_lines(text in "([-:{}\\[\\],?|>'\"#!é0 \t\n]|<<: |[&*]a |---\n){0,24}") {
-            if let Err(error) = parse(&text) {
+            if let Some(error) = parse(&text).find_map(Result::err) {
                 prop_assert!((1..=text.lines().count() + 1).contains(&error.line), "{error:?}");
             }
         }

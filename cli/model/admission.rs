@@ -68,7 +68,7 @@ impl World {
         let find = |rule: &Rule, name: &str| self.find(rule, &namespace.name, name);
         let lacks_key = |rule: &Rule, key: &str| {
             let copy = self.objects.get(&ObjectRef::new(rule.kind, &namespace.name, &rule.copy_name));
-            copy.and_then(|copy| copy.managed_keys()).is_some_and(|keys| !keys.contains(key))
+            copy.as_ref().and_then(|copy| copy.managed_keys()).is_some_and(|keys| !keys.contains(key))
         };
         let outcome = podshare_inject::inject(&parsed, namespace, &rules, &self.skip_containers, find, lacks_key);
         json_patch::patch(&mut pod, &outcome.patch)?;
@@ -80,11 +80,11 @@ impl World {
     /// What stands under a name, as the webhook sees it.
     pub fn find(&self, rule: &Rule, namespace: &str, name: &str) -> Found {
         let annotations =
-            |name| Some(self.objects.get(&ObjectRef::new(rule.kind, namespace, name))?.metadata.annotations.as_ref());
+            |name| Some(self.objects.get(&ObjectRef::new(rule.kind, namespace, name))?.metadata.annotations);
         match annotations(name) {
-            Some(annotations) => rule.judge(namespace, name, annotations),
+            Some(annotations) => rule.judge(namespace, name, annotations.as_ref()),
             None if name == rule.copy_name && self.assumed.contains(&rule.share) => Found::Copy(None),
-            None => rule.judge_missing(namespace, name, annotations(&rule.copy_name).flatten()),
+            None => rule.judge_missing(namespace, name, annotations(&rule.copy_name).flatten().as_ref()),
         }
     }
 }

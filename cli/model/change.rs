@@ -1,6 +1,6 @@
 //! Writes to copies, in a form that may be shown: no Secret value gets into one.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use podshare_api::{Digest, Entry, Kind, Object, ObjectRef, names};
 use serde::Serialize;
@@ -59,6 +59,12 @@ pub struct Change {
     /// Why a copy stays.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    #[serde(flatten)]
+    sides: Arc<Sides>,
+}
+
+#[derive(PartialEq, Serialize)]
+struct Sides {
     #[serde(skip_serializing_if = "Value::is_null")]
     before: Value,
     #[serde(skip_serializing_if = "Value::is_null")]
@@ -73,7 +79,14 @@ impl Change {
             // Some deployment tools keep the whole manifest in an annotation.
             ["/data", "/annotations"].iter().for_each(|map| hide_differing(&mut before, &mut after, map));
         }
-        Self { action, kind: at.kind, name: at.name.clone(), reason: None, before, after }
+        Self { action, kind: at.kind, name: at.name.clone(), reason: None, sides: Arc::new(Sides { before, after }) }
+    }
+
+    /// Keeps its two sides only once, if another change has the same.
+    pub fn share_memory_with(&mut self, other: &Self) {
+        if self.sides == other.sides {
+            self.sides = other.sides.clone();
+        }
     }
 
     /// Its name, less the digest of a version, and whether there was one.
@@ -129,10 +142,14 @@ pub fn hide_secret(kind: Kind, mut object: Object) -> Object {
 /// The writes and failures, each told once for all the namespaces that share it.
 pub fn report(outcomes: &[Outcome]) -> Page {
     let (mut changes, mut failures) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+    let mut diffs = BTreeMap::new();
+    for Change { sides, .. } in outcomes.iter().flat_map(|outcome| &outcome.changes) {
+        diffs.entry(Arc::as_ptr(sides)).or_insert_with(|| output::diff(&sides.before, &sides.after));
+    }
     for Outcome { namespace, changes: own, state } in outcomes {
         for change in own {
-            let diff = output::diff(&change.before, &change.after);
-            let key = (change.after.is_null(), change.action, change.stem(), &change.reason, diff);
+            let diff = &diffs[&Arc::as_ptr(&change.sides)];
+            let key = (change.sides.after.is_null(), change.action, change.stem(), &change.reason, diff);
             changes.entry(key).or_default().push((namespace, change));
         }
         if let State::Failed(problem) = state {
@@ -151,7 +168,7 @@ pub fn report(outcomes: &[Outcome]) -> Page {
         let reason = reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
         let place = format!(" in {}{remark}{reason}", output::some_of(group.iter().map(|(namespace, _)| namespace)));
         page.line(action.line() + format!(" {kind} ") + Tone::Strong.of(name) + place);
-        page.indent(diff);
+        page.indent(diff.clone());
     }
     for ((reason, message), namespaces) in failures {
         page.line(Tone::Bad.of(format!("! {reason}")) + format!(" in {}: {message}", output::some_of(namespaces)));

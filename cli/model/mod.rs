@@ -3,6 +3,7 @@
 mod admission;
 mod change;
 mod check;
+mod objects;
 pub mod reasons;
 pub mod workload;
 
@@ -10,7 +11,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use podshare_api::{
     Content, Digest, DigestKey, Failure, Kind, Namespace, Object, ObjectRef, Recipe, Scope, Share, StringMap, Targets,
-    Timestamp, names,
+    Timestamp,
 };
 use podshare_plan::{
     copy::{Disposal, Goal, How, Next, ReadBy, Rendered, Seen, ShareIndex, Target},
@@ -22,6 +23,7 @@ pub use self::{
     admission::Admission,
     change::{Action, Change, hide_differing, hide_secret, report},
     check::Checked,
+    objects::Objects,
 };
 
 /// Stands for a Secret's digest. The real one needs the cluster's key, and one without a key would let passwords be guessed.
@@ -38,8 +40,8 @@ pub fn goal(Share { metadata, spec, .. }: &Share) -> Goal {
     Goal::new(metadata.name.as_deref().unwrap_or_default(), metadata.uid.as_deref().unwrap_or_default(), spec)
 }
 
-fn seen(kind: Kind, object: &Object) -> Seen {
-    Seen::new(kind, object.clone(), &DigestKey::new(&[]))
+fn seen(kind: Kind, object: Object) -> Seen {
+    Seen::new(kind, object, &DigestKey::new(&[]))
 }
 
 /// The part of a cluster that podshare looks at.
@@ -49,7 +51,7 @@ pub struct World {
     /// The webhook's `--skip-containers`.
     pub skip_containers: Vec<String>,
     pub namespaces: BTreeMap<String, Namespace>,
-    pub objects: BTreeMap<ObjectRef, Object>,
+    pub objects: Objects,
     pub index: ShareIndex,
     /// The Shares whose copies cannot be seen or worked out, and are taken to exist.
     pub assumed: BTreeSet<String>,
@@ -124,7 +126,7 @@ impl World {
 
     /// What an object holds.
     pub fn content(&self, at: &ObjectRef) -> Option<Content> {
-        self.objects.get(at).map(|object| Content::stored(at.kind, object))
+        self.objects.get(at).map(|object| Content::stored(at.kind, &object))
     }
 
     /// The failures of the namespaces that targets name, and that are out of bounds or do not exist.
@@ -147,11 +149,16 @@ impl World {
     }
 
     /// Makes every write that the syncer would make to bring `recipe` to every target, or to those that it is `only` for.
+    /// There is an outcome for each target, and for each other namespace that holds a copy.
     pub fn sync(&mut self, share: &Share, recipe: &Recipe, only: Option<&Targets>) -> Vec<Outcome> {
         self.add_share(share);
         let goal = goal(share).exposed(&recipe.exposure);
-        let namespaces: Vec<_> = self.namespaces.values().filter(|it| !it.terminating).cloned().collect();
-        let outcome = |namespace: Namespace| {
+        let is_concerned = |it: &&Namespace| {
+            let has_copy = || self.around(&goal, &it.name).iter().any(|object| goal.owns(object));
+            !it.terminating && (share.spec.targets.selects(it, &self.scope) || has_copy())
+        };
+        let mut outcomes = Vec::<Outcome>::new();
+        for namespace in Vec::from_iter(self.namespaces.values().filter(is_concerned).cloned()) {
             let mut changes = Vec::new();
             let state = if !share.spec.targets.selects(&namespace, &self.scope) {
                 State::NoTarget
@@ -161,9 +168,12 @@ impl World {
                 self.serve(&goal, recipe, &namespace, &mut changes).unwrap_or_else(State::Failed)
             };
             changes.extend(self.leftovers(&goal, &namespace));
-            Outcome { namespace: namespace.name.to_string(), changes, state }
-        };
-        namespaces.into_iter().map(outcome).collect()
+            changes.shrink_to_fit();
+            let earlier = outcomes.last().into_iter().flat_map(|last| &last.changes);
+            changes.iter_mut().zip(earlier).for_each(|(change, earlier)| change.share_memory_with(earlier));
+            outcomes.push(Outcome { namespace: namespace.name.to_string(), changes, state });
+        }
+        outcomes
     }
 
     fn serve(
@@ -186,22 +196,23 @@ impl World {
             };
             let name = write.object.metadata.name.clone().unwrap_or_default();
             let at = ObjectRef { kind: goal.kind, namespace: namespace.name.to_string(), name };
-            let before = self.objects.insert(at.clone(), write.object.clone());
+            let before = self.objects.get(&at);
             let action = match (&write.how, &before) {
                 (_, None) => Action::Create,
-                (_, Some(before)) if !goal.owns(&seen(goal.kind, before)) => Action::Adopt,
+                _ if self.objects.owner_of(&at) != Some(&goal.share) => Action::Adopt,
                 (How::Recreate(_), _) => Action::Recreate,
                 _ => Action::Update,
             };
             // A version holds what the plain copy does, so it is shown after that, and without its content.
             let [before, after] = [before.as_ref(), Some(&write.object)].map(|it| it.filter(|_| at.name == goal.name));
             changes.insert(0, Change::new(action, &at, before, after));
+            self.objects.insert(at, write.object);
         }
     }
 
     fn next(&self, goal: &Goal, namespace: &Namespace, wanted: &Rendered) -> Next {
-        let owner_of = |at: &ObjectRef| self.owner_of(at).map(str::to_owned);
-        let seen = &self.seen(goal.kind, &namespace.name);
+        let owner_of = |at: &ObjectRef| self.objects.owner_of(at).map(str::to_owned);
+        let seen = &self.around(goal, &namespace.name);
         // With a key from the end of time, a Secret whose content is right keeps its real digest.
         goal.serve(
             Target { namespace, seen, index: &self.index, owner_of: &owner_of, now: Timestamp::now() },
@@ -211,7 +222,7 @@ impl World {
     }
 
     fn leftovers(&self, goal: &Goal, namespace: &Namespace) -> Vec<Change> {
-        let seen = self.seen(goal.kind, &namespace.name);
+        let seen = self.around(goal, &namespace.name);
         let change = |(copy, disposal): (&Seen, Disposal)| {
             let action = match disposal {
                 Disposal::Delete => Action::Prune,
@@ -225,16 +236,28 @@ impl World {
         goal.unwanted(namespace, &seen, &self.index).into_iter().filter_map(change).collect()
     }
 
-    /// The Share whose copy an object is.
-    pub fn owner_of(&self, at: &ObjectRef) -> Option<&str> {
-        names::copy_owner(self.objects.get(at)?.annotation(names::COPY)?, &at.namespace, &at.name)
+    fn around(&self, Goal { kind, share, name, .. }: &Goal, namespace: &str) -> Vec<Seen> {
+        self.objects.around(*kind, namespace, share, name).into_iter().map(|object| seen(*kind, object)).collect()
+    }
+
+    /// A Share's copies in a namespace.
+    pub fn copies(&self, kind: Kind, namespace: &str, share: &str) -> Vec<Seen> {
+        let around = self.objects.around(kind, namespace, share, share).into_iter().map(|object| seen(kind, object));
+        around.filter(|object| object.shape.share.as_deref() == Some(share)).collect()
     }
 
     /// The objects of one kind in a namespace.
     pub fn seen(&self, kind: Kind, namespace: &str) -> Vec<Seen> {
-        let from = self.objects.range(ObjectRef::new(kind, namespace, "")..);
-        let within = from.take_while(|(at, _)| at.kind == kind && at.namespace == namespace);
-        within.map(|(_, object)| seen(kind, object)).collect()
+        self.objects.within(kind, namespace).map(|object| seen(kind, object)).collect()
+    }
+
+    /// As much of it as decides what Pods get from one Share.
+    pub fn part(&self, share: &Share) -> Self {
+        let Goal { kind, share, name, .. } = goal(share);
+        let mut part = Self::new(self.scope.clone(), self.skip_containers.clone());
+        let objects = self.namespaces.keys().flat_map(|namespace| self.objects.around(kind, namespace, &share, &name));
+        objects.for_each(|object| part.add_object(kind, object));
+        part
     }
 }
 

@@ -16,8 +16,8 @@ use std::{
 use anyhow::{Context, Result};
 use clap::builder::styling::{AnsiColor, Style};
 use podshare_api::Timestamp;
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde::{Serialize, Serializer};
+use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
 
 pub use self::{diff::diff, table::Table};
@@ -172,12 +172,29 @@ impl Format {
     }
 
     /// Prints objects as kubectl reads them: YAML documents, or a JSON `List`.
-    pub fn print_objects(self, objects: &[Value]) -> Result<()> {
-        match self {
-            Self::Json => self.print(&json!({"apiVersion": "v1", "kind": "List", "items": objects})),
-            Self::Yaml => print(&objects.iter().map(yaml::document).collect::<Vec<_>>().join("---\n")),
-        }
+    pub fn print_objects(self, objects: impl Iterator<Item = Value> + Clone) -> Result<()> {
+        print(&match self {
+            Self::Json => {
+                let list = List { api_version: "v1", items: objects, kind: "List" };
+                escape::in_quotes(&(serde_json::to_string_pretty(&list)? + "\n"))
+            }
+            Self::Yaml => Vec::from_iter(objects.map(|object| yaml::document(&object))).join("---\n"),
+        })
     }
+}
+
+/// Its items are made one at a time, as they are written.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase", bound = "I: Iterator<Item = Value> + Clone")]
+struct List<I> {
+    api_version: &'static str,
+    #[serde(serialize_with = "each")]
+    items: I,
+    kind: &'static str,
+}
+
+fn each<S: Serializer>(items: &(impl Iterator<Item = Value> + Clone), serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(items.clone())
 }
 
 /// Writes text that is already escaped. A closed pipe is no error, so that `| head` does not change the exit code.

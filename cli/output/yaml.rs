@@ -81,7 +81,7 @@ mod tests {
             let value = json!({"data": value});
             let text = document(&value);
             prop_assert!(text.chars().all(|c| matches!(c, '\n' | '\t') || !is_unsafe(c)));
-            prop_assert_eq!(&parse(&text).unwrap()[0].0, &value, "{}", text);
+            prop_assert_eq!(&parse(&text).next().unwrap().unwrap().0, &value, "{}", text);
         }
     }
 }

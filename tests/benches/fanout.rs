@@ -33,8 +33,8 @@ pub fn run(scale: Scale, report: &mut Report) -> Result<()> {
         ratios.push(podshare.median() / bare.median());
     }
     let [(few, few_cost), (many, many_cost)] = [points[0], points[1]];
-    report.target(&format!("Fan-out to {few}, podshare / bare client"), ratios[0], 1.3, "x");
-    figure(&format!("Fan-out to {many}, podshare / bare client"), ratios[1], "x");
+    report.target(&format!("Fan-out to {few}, podshare / bare client"), ratios[0], 1.1, "x");
+    report.target(&format!("Fan-out to {many}, podshare / bare client"), ratios[1], 1.1, "x");
     report.target(&format!("Fan-out per copy, {many} / {few} namespaces"), many_cost / few_cost, 1.2, "x");
     report.curves.push(Curve { cost: "Fan-out time per copy, µs", size: "namespaces", points });
     Ok(())

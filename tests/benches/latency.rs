@@ -41,7 +41,7 @@ pub fn run(scale: Scale, report: &mut Report) -> Result<()> {
     samples.iter().zip(SIDES).for_each(|(samples, side)| samples.print(&format!("Pod create, {side}"), "ms"));
     let [plain, policy, podshare] = samples;
     figure("Pod create, podshare / no admission, median", podshare.median() / plain.median(), "x");
-    report.target("Pod create, podshare / policy, median", podshare.median() / policy.median(), 1.05, "x");
+    report.target("Pod create, podshare / policy, median", podshare.median() / policy.median(), 1.0, "x");
     report.target("Pod create, podshare / policy, p99", podshare.p99() / policy.p99(), 1.1, "x");
     report.target("API calls of the webhook during those creates", api_reads()? - reads_before, 0.0, "");
     Ok(())

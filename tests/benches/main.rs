@@ -2,13 +2,18 @@
 //!
 //! Each comparison runs its sides in turns within one run, and is judged as a ratio.
 
+mod burst;
 mod consumers;
 mod fanout;
 mod fleet;
 mod idle;
 mod latency;
 mod memory;
+mod namespaces;
+mod neighbours;
+mod preview;
 mod review;
+mod shares;
 mod soak;
 mod support;
 mod unrelated;
@@ -50,6 +55,16 @@ enum Benchmark {
     Consumers,
     /// Peak memory with unrelated Secrets, and with large copies
     Unrelated,
+    /// The syncer's descriptors and memory with many Shares, large ones, and many combinations of overlays
+    Shares,
+    /// The syncer's CPU for one more namespace
+    Namespaces,
+    /// A fan-out beside a Share whose writes are slow, and the requests that conflicts cost
+    Neighbours,
+    /// The webhook's memory when the largest reviews come at once
+    Burst,
+    /// The time and memory of preview and plan
+    Preview,
     /// Writes when idle and after a restart
     Idle,
     /// A hub's connections and memory with 5 and 50 members
@@ -77,6 +92,11 @@ fn main() -> Result<()> {
                 Benchmark::Memory => memory::run,
                 Benchmark::Consumers => consumers::run,
                 Benchmark::Unrelated => unrelated::run,
+                Benchmark::Shares => shares::run,
+                Benchmark::Namespaces => namespaces::run,
+                Benchmark::Neighbours => neighbours::run,
+                Benchmark::Burst => burst::run,
+                Benchmark::Preview => preview::run,
                 Benchmark::Idle => idle::run,
                 Benchmark::Fleet => fleet::run,
                 Benchmark::Soak => soak::run,

@@ -14,10 +14,12 @@ pub fn run(scale: Scale, report: &mut Report) -> Result<()> {
     for shares in [0..1, 1..3, 3..10] {
         let copies = shares.end * namespaces;
         stage.shares(shares.map(|index| share(&format!("share-{index}"), "app", more.clone())), namespaces)?;
+        if points.is_empty() {
+            report.target(&format!("Memory as PSS, {copies} copies"), stage.memory("Pss")?, 40.0, "MiB");
+        }
         points.push((copies, peak(&stage, &format!("{copies} copies"))?));
     }
-    let (few, many) = (points[0].0, points[2].0);
-    report.target(&format!("Peak memory, {few} copies"), points[0].1, 48.0, "MiB");
+    let many = points[2].0;
 
     stage.create_all(Resource::POD, (0..namespaces).map(|index| pod(&namespace_name("app", index))))?;
     let injected = stage.api.list("Pod", &namespace_name("app", 0), "podshare.dev/injected")?;

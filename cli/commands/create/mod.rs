@@ -168,7 +168,7 @@ pub fn run(Args { name, output, object, targets, injection }: Args, flags: &Flag
         crate::output::warn("this is too large for a client-side apply; use kubectl apply --server-side");
     }
     match secret {
-        Some(secret) => output.print_objects(&[secret, manifest])?,
+        Some(secret) => output.print_objects([secret, manifest].into_iter())?,
         None => output.print(&manifest)?,
     }
     Ok(ExitCode::SUCCESS)

@@ -70,7 +70,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     let checked = ejector.cluster.client.list(&query, |pod| report.check(&ejector, &pod)).await?;
     checked.into_iter().collect::<Result<()>>()?;
 
-    args.output.print_objects(&report.patches)?;
+    args.output.print_objects(report.patches.iter().cloned())?;
     report.warnings.iter().for_each(output::warn);
     Ok(super::exit_code(report.patches.is_empty() && report.warnings.is_empty()))
 }

@@ -22,9 +22,9 @@ impl Explanation {
             self.notes.insert(0, "Injection is on.".into());
         }
         let Some((namespace, shares)) = namespace.zip(shares) else {
-            for at in world.objects.keys() {
-                if let Some(share) = world.owner_of(at) {
-                    self.answer(share, Got::Yes, format!("{} {}", at.kind, at.name));
+            for copy in Kind::ALL.into_iter().flat_map(|kind| world.seen(kind, name)) {
+                if let Some(share) = &copy.shape.share {
+                    self.answer(share, Got::Yes, format!("{} {}", copy.kind, copy.name));
                 }
             }
             return Ok(());

@@ -35,7 +35,7 @@ impl Planner {
 
         let usage = Usage::read(&self.cluster, &self.world.scope, None).await?;
         for namespace in self.world.namespaces.values() {
-            let (seen, mut changes) = (self.world.seen(kind, &namespace.name), Vec::new());
+            let (seen, mut changes) = (self.world.copies(kind, &namespace.name, name), Vec::new());
             for (copy, disposal) in goal.unwanted(namespace, &seen, &self.world.index) {
                 // The garbage collector goes by owner references alone.
                 let is_owned = copy.shape.owners.iter().any(|owner| Some(&owner.uid) == share.metadata.uid.as_ref());

@@ -15,12 +15,11 @@ impl Planner {
     pub(super) async fn hand_over(&mut self, plan: &mut Plan) -> Result<BTreeSet<String>> {
         let (Some(before), mut covered) = (&plan.edit.before, BTreeSet::new()) else { return Ok(BTreeSet::new()) };
         let (kind, copy_name) = (before.spec.share().kind(), before.spec.share().copy_name());
-        let mut rivals = self.shares.clone();
-        rivals.retain(|it| {
+        let rivals = self.shares.iter().filter(|it| {
             it.name() != before.name() && (it.spec.share().kind(), it.spec.share().copy_name()) == (kind, copy_name)
         });
         let mut outcomes: BTreeMap<_, _> = plan.outcomes.iter_mut().map(|it| (it.namespace.clone(), it)).collect();
-        for rival in rivals {
+        for rival in Vec::from_iter(rivals.cloned()) {
             self.load_sources(rival.spec.sources()).await?;
             let planned = self.revision(&rival, &self.world, &mut Vec::new()).await.ok().flatten();
             let Some((share, planned)) = rival.share().zip(planned) else { continue };
@@ -28,7 +27,7 @@ impl Planner {
                 let Some(ours) = outcomes.get_mut(&theirs.namespace) else { continue };
                 for taken in theirs.changes.iter().filter(|change| change.action == Action::Adopt) {
                     let at = ObjectRef::new(kind, &ours.namespace, &taken.name);
-                    if self.world.owner_of(&at) == Some(before.name()) {
+                    if self.world.objects.owner_of(&at) == Some(before.name()) {
                         ours.changes.retain(|change| change.name != taken.name);
                         ours.changes.push(Change::new(Action::HandOver, &at, None, None));
                     }

@@ -9,17 +9,21 @@ mod next_pods;
 mod revision;
 mod share;
 
-use std::{collections::BTreeSet, process::ExitCode};
+use std::{
+    collections::{BTreeSet, HashSet},
+    process::ExitCode,
+};
 
 use anyhow::{Result, ensure};
 use podshare_api::{Object, ObjectRef, WavePolicy};
 use podshare_runtime::Resource;
 use serde::Serialize;
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 
 use self::{edit::Edit, next_pods::NextPods};
 use crate::{
-    cluster::{self, Cluster, Flags, Install, Tracked},
+    cluster::{self, Cluster, Flags, Install, Tracked, consumers::Consumers},
     input::Files,
     input::manifests::{Manifests, Written},
     model::{self, Action, Outcome, State, World},
@@ -68,6 +72,9 @@ struct Planner {
     shares: Vec<Tracked>,
     /// The cluster as the plans so far leave it.
     world: World,
+    /// These two are listed when the first plan needs them. `None` if the user may not.
+    next_pods: OnceCell<Option<Vec<(Workload, Value)>>>,
+    consumers: OnceCell<Option<Consumers>>,
 }
 
 /// What becomes of one Share or FleetShare.
@@ -83,7 +90,7 @@ struct Plan {
     notes: Vec<String>,
 }
 
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 struct Workload {
     namespace: String,
     workload: String,
@@ -91,15 +98,15 @@ struct Workload {
 
 /// Runs the command.
 pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
-    let documents = if args.delete.is_some() { Vec::new() } else { args.files.read()? };
     let cluster = flags.connect()?;
-    let manifests = Manifests::new(documents, &cluster.namespace)?;
+    let manifests = Manifests::read(&args.files, &cluster.namespace)?;
     let mut install = Install::find(&cluster).await?;
     install.cluster_namespace = args.cluster_namespace.unwrap_or(install.cluster_namespace);
     let mut world = cluster.world(&install).await?;
     manifests.namespaces.iter().for_each(|namespace| world.add_namespace(namespace.clone()));
     let shares = cluster.load_shares(&mut world).await?;
-    let mut planner = Planner { cluster, install, manifests, shares, world };
+    let mut planner =
+        Planner { cluster, install, manifests, shares, world, next_pods: OnceCell::new(), consumers: OnceCell::new() };
     let plans = match &args.delete {
         Some(argument) => vec![planner.deletion(argument).await?],
         None => planner.apply().await?,
@@ -114,9 +121,10 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
 impl Planner {
     async fn apply(&mut self) -> Result<Vec<Plan>> {
         let (edits, mut plans) = (self.edits().await?, Vec::new());
+        let edited: HashSet<_> = edits.iter().map(|edit| edit.after.address()).collect();
+        self.shares.retain(|it| !edited.contains(&it.address()));
         for Edit { after, .. } in &edits {
             after.add_to(&mut self.world);
-            self.shares.retain(|it| it.address() != after.address());
             self.shares.push(after.clone());
         }
         for edit in edits {
@@ -135,9 +143,10 @@ impl Planner {
         for Written { document, .. } in &self.manifests.shares {
             edits.push(Edit::new(&self.cluster, document).await?);
         }
+        let written: HashSet<_> = edits.iter().map(|edit| edit.after.address()).collect();
         for live in &self.shares {
             let follows = live.spec.sources().iter().any(|source| self.manifests.objects.contains_key(source));
-            if follows && edits.iter().all(|edit| edit.after.address() != live.address()) {
+            if follows && !written.contains(&live.address()) {
                 edits.push(Edit::none(live.clone()));
             }
         }
@@ -159,7 +168,7 @@ impl Planner {
         for source in sources {
             let object: Option<Object> = match self.manifests.objects.get(&source) {
                 Some(written) => Some(written.clone()),
-                None if self.world.objects.contains_key(&source) => None,
+                None if self.world.objects.contains(&source) => None,
                 None => self.cluster.object(&source).await?,
             };
             self.world.objects.extend(object.map(|object| (source, object)));

@@ -63,20 +63,27 @@ impl Planner {
     /// Compares what each of these Pods would get from a Share in an earlier world with what it would get now.
     pub(super) fn next_pods(
         &self,
-        pods: Vec<(Workload, Value)>,
+        pods: &[(Workload, Value)],
         (world, before): (&World, Option<&Share>),
         after: &Share,
     ) -> Result<BTreeSet<NextPods>> {
         let mut changed = BTreeSet::new();
         for (of, pod) in pods {
             let Some(namespace) = self.world.namespaces.get(&of.namespace) else { continue };
+            let bears_on_it = |share: &Share| {
+                let copy = ObjectRef::new(share.spec.kind(), &of.namespace, share.spec.copy_name());
+                share.spec.targets.selects(namespace, &self.world.scope) || self.world.objects.contains(&copy)
+            };
+            if !before.into_iter().chain([after]).any(bears_on_it) {
+                continue;
+            }
             let untouched = || {
-                let spec = self.admitted(world, &[], namespace, &pod)?["spec"].take();
+                let spec = self.admitted(world, &[], namespace, pod)?["spec"].take();
                 Ok(Admitted { spec, ..Admitted::default() })
             };
-            let old = before.map_or_else(untouched, |before| self.admit(world, before, namespace, &pod))?;
-            let new = self.admit(&self.world, after, namespace, &pod)?;
-            changed.extend((old != new).then(|| NextPods { of, lack: &new.lacks - &old.lacks }));
+            let old = before.map_or_else(untouched, |before| self.admit(world, before, namespace, pod))?;
+            let new = self.admit(&self.world, after, namespace, pod)?;
+            changed.extend((old != new).then(|| NextPods { of: of.clone(), lack: &new.lacks - &old.lacks }));
         }
         Ok(changed)
     }

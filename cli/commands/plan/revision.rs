@@ -37,7 +37,7 @@ impl Planner {
     ) -> Result<Option<Planned>> {
         let source = |place: ObjectRef| {
             let found =
-                world.objects.get(&place).map(|object| Source::new(&place, object, self.install.requires_shareable));
+                world.objects.get(&place).map(|object| Source::new(&place, &object, self.install.requires_shareable));
             let source = Source::unwatched(&place, &self.install.scope).or(found).unwrap_or(Source::Missing);
             (place, source)
         };

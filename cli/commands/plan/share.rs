@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use podshare_api::{Exposure, Revision, Share, ShareStatus};
+use podshare_api::{Digest, Exposure, ObjectRef, Revision, Share, ShareStatus};
 use podshare_plan::consumer::{Key, Settings};
 
 use super::{Edit, Plan, Planner, revision::Planned};
@@ -13,7 +13,7 @@ use crate::{
         consumers::{self, Consumers, Copies},
         permitted,
     },
-    model::{Outcome, State, reasons},
+    model::{Outcome, State, World, reasons},
     output::some_of,
 };
 
@@ -23,10 +23,14 @@ impl Planner {
         let tracked = edit.after.clone();
         let (spec, mut plan) = (tracked.spec.share(), Plan::new(edit));
         self.load_copies(&tracked).await?;
-        let earlier = self.world.clone();
+        let before = plan.edit.before.as_ref().and_then(Tracked::share);
+        let earlier = before.as_ref().map_or_else(World::default, |before| self.world.part(before));
         // Another Share's source in the files may stand where this one wants a copy.
-        let written =
-            self.shares.iter().flat_map(|it| it.spec.sources()).filter(|it| self.manifests.objects.contains_key(it));
+        let is_in_the_way = |it: &&ObjectRef| {
+            Digest::stem_of(&it.name) == Digest::stem_of(spec.copy_name())
+                && self.world.index.readers(it, false).next().is_some()
+        };
+        let written = self.manifests.objects.keys().filter(is_in_the_way).cloned();
         self.load_sources(written.chain(tracked.spec.sources()).collect()).await?;
         let Some(planned) = self.revision(&tracked, &self.world, &mut plan.notes).await? else { return Ok(plan) };
 
@@ -42,12 +46,12 @@ impl Planner {
         }
         self.accounts(&mut plan, Some(&share)).await?;
         if plan.has_effect() {
-            let pods = permitted(async { Ok([self.templates().await?, self.other_controllers().await?]) }.await)?;
+            let list = async || Ok([self.templates().await?, self.other_controllers().await?].concat());
+            let pods = self.next_pods.get_or_try_init(async || permitted(list().await)).await?;
             plan.notes
                 .extend(pods.is_none().then(|| "you may not list workloads, so their next Pods are not known".into()));
-            let (pods, before) =
-                (pods.into_iter().flatten().flatten(), plan.edit.before.as_ref().and_then(Tracked::share));
-            plan.next_pods = self.next_pods(pods.collect(), (&earlier, before.as_ref()), &share)?;
+            plan.next_pods =
+                self.next_pods(pods.as_deref().unwrap_or_default(), (&earlier, before.as_ref()), &share)?;
         }
         if planned.is_new {
             let wave_of = |name: &str| Some(tracked.spec.policy().wave_of(&self.world.namespaces.get(name)?.labels));
@@ -78,12 +82,19 @@ impl Planner {
                 consumers::copy_in(&self.world, &share, &settings, namespace, true, source.as_ref()),
             ))
         };
-        let (copies, mut consumers, mut left) =
-            (Copies::from_iter(plan.outcomes.iter().filter_map(copy)), Consumers::default(), Vec::new());
-        if !copies.is_empty() && permitted(consumers.read(&self.cluster, None, &copies, None).await)?.is_none() {
-            plan.notes.push("you may not list Pods, so the restarts are not known".into());
+        let (copies, mut left) = (Copies::from_iter(plan.outcomes.iter().filter_map(copy)), Vec::new());
+        if copies.is_empty() {
+            return Ok(());
         }
-        for (Key { namespace, owner }, finding) in consumers.survey.findings() {
+        let list = async || {
+            let mut consumers = Consumers::default();
+            permitted(consumers.read(&self.cluster, None, &Copies::new(), None).await.map(|()| consumers))
+        };
+        let Some(consumers) = self.consumers.get_or_try_init(list).await? else {
+            plan.notes.push("you may not list Pods, so the restarts are not known".into());
+            return Ok(());
+        };
+        for (Key { namespace, owner }, finding) in consumers.survey(&copies).findings() {
             if finding.is_due {
                 plan.restarts.push(super::Workload { namespace: namespace.to_string(), workload: owner.to_string() });
             } else if finding.is_left_alone {

@@ -127,10 +127,9 @@ impl Pods {
             let source =
                 Some(consumers::source(&share)).filter(|_| all.is_empty() && !copies.values().any(|it| it.is_source));
             all.extend(source.into_iter().chain([copies]));
-            for reader in others.extract_if(.., |it| it.spec.sources().iter().any(|at| world.objects.contains_key(at)))
-            {
+            for reader in others.extract_if(.., |it| it.spec.sources().iter().any(|at| world.objects.contains(at))) {
                 let read = reader.spec.share().source.as_ref().and_then(|at| world.objects.get(at));
-                let version = read.and_then(|copy| copy.metadata.resource_version.clone());
+                let version = read.and_then(|copy| copy.metadata.resource_version);
                 if follow::is_behind(&reader, &version) || !has_succeeded(reader.summary(), reader.wanted()) {
                     lagging = Some(format!("{} reads a copy, and has not passed the change on", reader.address()));
                 }

@@ -54,6 +54,12 @@ impl Digest {
         format!("{}-{self}", stem(name))
     }
 
+    /// What a name has in common with its versions' names, whichever of them it is.
+    pub fn stem_of(name: &str) -> &str {
+        let version = name.rsplit_once('-').filter(|(_, suffix)| suffix.parse::<Self>().is_ok());
+        stem(version.map_or(name, |(plain, _)| plain))
+    }
+
     /// The digest in `candidate`, if that is a versioned name of `name`.
     pub fn in_versioned_name(candidate: &str, name: &str) -> Option<Self> {
         candidate.strip_prefix(stem(name))?.strip_prefix('-')?.parse().ok()

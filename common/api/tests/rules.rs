@@ -187,6 +187,24 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 1000, ..Default::default() })]
 
     #[test]
+    fn an_outline_is_small_and_equals_exactly_what_its_content_does(one in any_content(), other in any_content()) {
+        let enlarge = |mut content: Content| {
+            for entry in content.entries.values_mut() {
+                *entry = match &entry {
+                    Entry::Text(text) => Entry::Text(text.repeat(9000).into()),
+                    _ => Entry::binary(&entry.bytes().repeat(9000)),
+                };
+            }
+            content
+        };
+        let (one, other) = (enlarge(one), enlarge(other));
+        let outline = one.outline();
+        prop_assert_eq!((outline.size(), outline.is_whole()), (one.size(), one.size() == 0));
+        prop_assert!(outline == one && Fingerprint::of(&outline) == Fingerprint::of(&one));
+        prop_assert_eq!([outline == other, outline == other.outline()], [one == other; 2]);
+    }
+
+    #[test]
     fn packed_labels_answer_as_their_map_does(map in btree_map("[ab]{1,2}", "[ab]{0,2}", 0..4), key in "[ab]{0,2}") {
         prop_assert_eq!(Labels::from(map.clone()).get(&key).map(str::to_owned), map.get(&key).cloned());
     }

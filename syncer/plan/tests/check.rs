@@ -290,3 +290,17 @@ proptest! {
         prop_assert!(!refusal.contains("hunter2"), "{}", refusal);
     }
 }
+
+#[test]
+fn an_outline_is_never_judged_and_a_verdict_outlasts_the_values() {
+    let spec = spec(json!({"validations": [{"key": "A", "pattern": "a+"}]}), Kind::Secret);
+    let whole = Arc::new(spec.recipe(|_| Some(value("a".repeat(50_000) + "b"))).unwrap());
+    let (outline, mut checks, targets) = (Arc::new(whole.outline()), Checks::default(), TargetCounts::default());
+    let mut flaw = |generation, recipe| {
+        checks.update(&spec, generation, [(Revision(1), recipe)].into_iter());
+        let judge = Judge { spec: &spec, checks: &checks, targets: &targets, stable: None, candidate: None };
+        (!checks.lacks_values()).then(|| judge.any_flaw(Revision(1)).is_some_and(|it| it.contains("does not match")))
+    };
+    let flaws = [flaw(1, &outline), flaw(1, &whole), flaw(1, &outline), flaw(2, &outline)];
+    assert_eq!(flaws, [None, Some(true), Some(true), None]);
+}

@@ -1,6 +1,9 @@
 //! Makes one planned write, and keeps track of what then stands in the namespace.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use podshare_api::{Content, ContentError, Kind, Namespace, Object, Recipe, Revision};
 use podshare_plan::{
@@ -22,6 +25,8 @@ use crate::{
 
 /// What etcd stores of an object beside its keys, values and annotations, roughly.
 const OVERHEAD: usize = 1024;
+/// When the budget has room again, a revision that waits gets this head start, since it may correct what copies wait for.
+const REVISION_FIRST: Duration = Duration::from_millis(500);
 
 /// Why a namespace is not served now.
 #[derive(derive_more::From)]
@@ -206,7 +211,7 @@ impl<'a> Writer<'a> {
     /// Takes the bytes from the write budget. The urgent lane does not count against it.
     fn spend(&self, bytes: usize) -> Result<Option<Spending<'a>>, Stop> {
         let take = || self.state.context.budget.take(Spender::Copies(self.goal().uid.clone()), bytes);
-        (self.lane == Lane::Bulk).then(take).transpose().map_err(Stop::Later)
+        (self.lane == Lane::Bulk).then(take).transpose().map_err(|until| Stop::Later(until + REVISION_FIRST))
     }
 
     async fn share_is_alive(&self) -> Result<bool, ApiError> {

@@ -33,7 +33,7 @@ fn kubes_response_writes_the_patch_as_numbers_and_not_as_base64() {
 
 #[test]
 fn four_of_the_largest_pods_pass_the_memory_limit_in_k8s_openapis_types_and_not_in_ours() {
-    // The chart's memory limit, shared by the four large bodies that are read at a time.
+    // The chart's memory limit, shared by four such Pods, which the webhook takes at a time.
     const ROOM: usize = (256 << 20) / 4;
     let c = Cluster::shared();
     let ns = c.namespace("largest", &[INJECT]);

@@ -153,34 +153,39 @@ fn a_bad_body_is_refused_with_its_cause() {
 }
 
 #[test]
-fn large_bodies_take_turns_and_every_refusal_is_counted() {
+fn reviews_past_the_memory_bound_are_refused_while_ordinary_ones_pass_and_every_refusal_is_counted() {
     let (c, ns) = injecting();
     let webhook = c.spawn_other_webhook(&[]);
     ok(webhook.wait_ready());
+    let post = |body: &str| ok(connect(&c, &webhook).post(body.as_bytes()));
     let review = review_of(&bare(&ns));
-    // hyper sends `100 Continue` when the body is first read, which is when its turn has come.
-    let head = WebhookConnection::head(1 << 20).replace("Host:", "Expect: 100-continue\r\nHost:");
-    let announce = || {
-        let mut connection = connect(&c, &webhook);
+    let longest = review.to_string() + &" ".repeat(BODY_LIMIT - review.to_string().len());
+    // hyper sends `100 Continue` when the body is first read, which is after its memory is claimed.
+    let head = WebhookConnection::head(BODY_LIMIT).replace("Host:", "Expect: 100-continue\r\nHost:");
+    let mut stalled = [(); 5].map(|()| connect(&c, &webhook));
+    let mut sixth = connect(&c, &webhook);
+    for connection in stalled.iter_mut().chain([&mut sixth]) {
         ok(connection.send(head.as_bytes()));
-        connection
-    };
-    let start = std::time::Instant::now();
-    let mut stalled = [(); 4].map(|()| announce());
-    stalled.iter_mut().for_each(|connection| assert_eq!(ok(connection.receive()).0, 100));
+        assert_eq!(ok(connection.receive()).0, 100);
+    }
+    ok(sixth.send(longest.as_bytes()));
+    assert_eq!(ok(sixth.receive()), (503, "podshare's memory is taken up by other reviews; try again\n".into()));
     assert_eq!(env_from(app(&reviewed(&mut connect(&c, &webhook), &review))), ["env"]);
-
-    let mut fifth = announce();
-    let status = ok(fifth.receive()).0;
-    assert!(start.elapsed() >= secs(5), "a fifth large body was read before any of the four had timed out");
-    assert_eq!(if status == 100 { ok(fifth.receive()).0 } else { status }, 408);
     stalled.iter_mut().for_each(|connection| assert_eq!(ok(connection.receive()).0, 408));
+    assert_eq!(post(&longest).0, 200);
+
+    for (containers, cause) in [(40_000, "more than 20000 entries"), (200_000, "more than 250000 JSON values")] {
+        let spec = json!({"spec": {"containers": vec![json!({"name": "app"}); containers]}});
+        let (status, message) = post(&review_of(&merged(bare(&ns), spec)).to_string());
+        assert!(status == 413 && message.contains(cause), "{status}: {message}");
+    }
     for request in ["GET /mutate HTTP/1.1\r\n\r\n", "POST / HTTP/1.1\r\n\r\n"] {
         let mut connection = connect(&c, &webhook);
         ok(connection.send(request.as_bytes()));
         ok(connection.receive());
     }
-    assert_eq!(ok(webhook.metric("podshare_admission_reviews_total", &["refused"])), 7.0);
+    assert_eq!(ok(webhook.metric("podshare_admission_reviews_total", &["refused"])), 9.0);
+    assert_eq!(ok(webhook.metric("podshare_admission_reviews_total", &["failed"])), 1.0);
 }
 
 #[test]

@@ -150,3 +150,20 @@ fn once_a_wait_has_run_out_only_two_pods_wait_at_a_time(c: &Cluster) {
     assert!((1..=2).contains(&(waits(c, "timed_out") - before)));
     assert_eq!(count(c, "podshare_copy_waiters", &[]), 0);
 }
+
+#[test]
+fn pods_share_the_reads_for_copies_that_are_missing() {
+    let c = Cluster::own().without_syncer().start();
+    let ns = c.namespace("unserved", &[INJECT]);
+    let names = Vec::from_iter((0..20).map(|index| format!("share-{index}")));
+    names.iter().for_each(|name| drop(c.apply(share(name, inline("ConfigMap", &ns, name, "envFrom: {}")))));
+    let given = || env_from(app(&c.dry_run(bare(&ns)).object)).len();
+    eventually_eq("the Shares that a Pod gets", names.len(), given);
+
+    let (before, start) = (count(&c, "podshare_admission_api_reads_total", &[]), std::time::Instant::now());
+    (0..20).for_each(|_| assert_eq!(given(), names.len()));
+    // What a read has found is believed for ten seconds.
+    let (reads, rounds) =
+        (count(&c, "podshare_admission_api_reads_total", &[]) - before, 1 + start.elapsed().as_secs() / 10);
+    assert!(reads <= rounds * names.len() as u64, "{reads} reads in {:?}", start.elapsed());
+}

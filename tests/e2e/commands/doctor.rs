@@ -45,3 +45,18 @@ fn each_fault_of_an_install_is_named_with_its_cure() {
     assert_has(&wait_for(&c, "This cluster can run it.", 0), &["✓ Kubernetes", "✓ Permissions"]);
     assert_has(&wait_for(&c.user("tenant"), "✗ Permissions", 1), &["customresourcedefinitions", "administrator"]);
 }
+
+#[test]
+fn a_lease_that_would_never_run_out_is_no_sign_of_life_and_is_taken_over() {
+    let c = Cluster::own().without_syncer().start();
+    let spec = json!({"holderIdentity": "other", "leaseDurationSeconds": i32::MAX, "renewTime": "2026-01-01T00:00:00.000000Z"});
+    let metadata = json!({"namespace": NAMESPACE, "name": "podshare"});
+    c.create(json!({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec}));
+    assert_has(&c.podshare(&["doctor"]).stdout, &["nobody renews"]);
+
+    let _syncer = c.spawn_syncer(&["--lease-duration=2s"]);
+    c.wait("Lease", NAMESPACE, "podshare", |lease| lease["spec"]["holderIdentity"] != "other");
+    let metrics = c.kubectl(&["get", "--raw", "/metrics"]).stdout;
+    let of_lease = [r#"flow_schema="podshare-lease""#, r#"priority_level="leader-election""#];
+    assert!(podshare_sandbox::metric(&metrics, "apiserver_flowcontrol_dispatched_requests_total", &of_lease) > 0.0);
+}

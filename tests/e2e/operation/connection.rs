@@ -86,3 +86,21 @@ fn an_api_server_restart_and_lists_cut_short_delete_nothing() {
     wait_injected(&c, &late);
     assert!(copies().starts_with(&before));
 }
+
+#[test]
+fn doctor_names_a_leader_and_a_webhook_that_no_longer_follow_the_cluster() {
+    let c = Cluster::own().without_webhook().without_syncer().start();
+    let relayed = Relayed::start(&c, &["--lease-duration", "1h"]);
+    let ns = c.namespace("behind", &[INJECT]);
+    c.apply_ready(env_share("1"));
+    wait_injected(&c, &ns);
+    let doctor = || c.podshare(&["doctor"]);
+    assert_has(&doctor().stdout, &["podshare works."]);
+
+    relayed.relay.route(&[]);
+    relayed.relay.go_silent();
+    c.apply(merged(env_share("2"), "{metadata: {name: new}, spec: {copy: {name: new}}}"));
+    let report = doctor();
+    assert_has(&report.stdout, &["has not seen the last edit of new", "did not get Share new", "2 checks failed"]);
+    assert_eq!(report.code, 1);
+}

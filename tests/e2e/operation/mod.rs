@@ -7,6 +7,7 @@ mod kubeconfig;
 mod load;
 mod manual;
 mod relay;
+mod restore;
 mod scope;
 mod secrecy;
 

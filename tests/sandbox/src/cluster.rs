@@ -1,7 +1,7 @@
 //! The control plane: etcd, kube-apiserver and kube-controller-manager.
 
 use std::net::{IpAddr, Ipv4Addr};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{Arc, OnceLock};
 
@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::pki::Authority;
-use crate::{Api, Credentials, Port, Process, Tools, Workdir};
+use crate::{Api, Credentials, Port, Process, Tools, Workdir, output};
 
 const CONTROLLERS: &str = "garbagecollector,namespace,serviceaccount,clusterrole-aggregation,resourcequota,\
                            replicaset,deployment,statefulset,daemonset,job,cronjob";
@@ -37,7 +37,8 @@ impl Default for Options {
 pub struct Cluster {
     controllers: OnceLock<Process>,
     api_server: Process,
-    _etcd: Process,
+    etcd: Process,
+    etcd_data: PathBuf,
     _ports: [Port; 3],
     admin: Api,
     controller_token: String,
@@ -53,7 +54,9 @@ impl Cluster {
         let tools = Tools::find()?;
         let workdir = Arc::new(Workdir::new()?);
         let [etcd_port, peer_port, api_port] = [Port::reserve()?, Port::reserve()?, Port::reserve()?];
-        let etcd = Process::spawn(&workdir, "etcd", etcd(&workdir, &tools, &etcd_port, &peer_port)?)?;
+        let (mut command, etcd_data) = (etcd(&workdir, &tools, &etcd_port, &peer_port)?, workdir.fresh("etcd"));
+        command.arg("--data-dir").arg(&etcd_data);
+        let etcd = Process::spawn(&workdir, "etcd", command)?;
         etcd.wait_until("listening", || Ok(std::net::TcpStream::connect(etcd_port.address())?))?;
 
         let authority = Authority::new()?;
@@ -72,7 +75,8 @@ impl Cluster {
         let cluster = Self {
             controllers: OnceLock::new(),
             api_server: Process::spawn(&workdir, "kube-apiserver", command)?,
-            _etcd: etcd,
+            etcd,
+            etcd_data,
             _ports: [etcd_port, peer_port, api_port],
             admin: Api::new(&workdir, &url, &authority.certificate(), Credentials::Token(admin_token))?,
             controller_token,
@@ -138,6 +142,25 @@ impl Cluster {
         self.wait_for_api_server()
     }
 
+    /// Copies etcd's data as it is now, for [`Cluster::restore`].
+    pub fn snapshot(&self) -> Result<PathBuf> {
+        let snapshot = self.workdir.fresh("snapshot");
+        self.etcd.freeze()?;
+        let copied = output(Command::new("cp").arg("-R").args([&self.etcd_data, &snapshot]));
+        self.etcd.thaw().and(copied).map(|_| snapshot)
+    }
+
+    /// Stops the control plane, puts a snapshot in place of etcd's data, and starts it again.
+    pub fn restore(&self, snapshot: &Path) -> Result<()> {
+        self.api_server.kill();
+        self.etcd.kill();
+        std::fs::remove_dir_all(&self.etcd_data)?;
+        std::fs::rename(snapshot, &self.etcd_data)?;
+        self.etcd.respawn()?;
+        self.restart_api_server()?;
+        self.start_controllers()
+    }
+
     /// The audit events of ServiceAccounts so far: one for each finished request, and one for each watch as it starts.
     /// They hold `verb`, `objectRef`, `requestURI`, `user`, `userAgent` and `responseStatus`.
     pub fn audit(&self) -> Result<Vec<Value>> {
@@ -161,7 +184,6 @@ fn etcd(workdir: &Workdir, tools: &Tools, client: &Port, peer: &Port) -> Result<
     if cfg!(target_arch = "aarch64") {
         command.env("ETCD_UNSUPPORTED_ARCH", "arm64");
     }
-    command.arg("--data-dir").arg(workdir.fresh("etcd"));
     command.args(["--listen-client-urls", &client, "--advertise-client-urls", &client]);
     command.args(["--listen-peer-urls", &peer, "--initial-advertise-peer-urls", &peer]);
     command.args(["--name=sandbox", &format!("--initial-cluster=sandbox={peer}"), "--unsafe-no-fsync"]);

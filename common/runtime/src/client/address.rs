@@ -25,6 +25,9 @@ pub struct Resource {
 }
 
 const ADMISSION: &str = "admissionregistration.k8s.io/v1";
+/// Of the kinds that podshare watches, those that have no namespace.
+const CLUSTER_SCOPED: [Resource; 4] =
+    [Resource::NAMESPACE, Resource::SHARE, Resource::FLEET_SHARE, Resource::MUTATING_WEBHOOK_CONFIGURATION];
 
 impl Resource {
     pub const CONFIG_MAP: Self = Self::new("v1", "ConfigMap", "configmaps");
@@ -184,9 +187,12 @@ impl Query {
         Self { changes_only: true, ..self }
     }
 
-    /// A query for the same kind whose first object the server finds at once, without a search by label.
+    /// A query for at most one object of the same kind, which needs no more rights and costs the server no search.
     pub(super) fn cheapest(&self) -> Self {
-        Self { labels: None, metadata_only: true, ..self.clone() }
+        let has_namespaces = !CLUSTER_SCOPED.contains(&self.resource);
+        let namespace = self.namespace.as_deref().or(has_namespaces.then_some("default"));
+        let any = self.resource.all().within(namespace).name("podshare-probe").metadata_only();
+        Self { fields: self.fields.clone().or(any.fields), ..any }
     }
 
     /// The request for one page of the list.
