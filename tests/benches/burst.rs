@@ -18,8 +18,8 @@ pub fn run(_: Scale, report: &mut Report) -> Result<()> {
     };
     let containers = |count| json!({"spec": {"containers": Value::from_iter((0..count).map(|at| json!({"name": format!("c{at}")})))}});
     let long = review(json!({"metadata": {"annotations": {"note": "x".repeat(9_000_000)}}}));
-    // The last is the largest that the webhook patches.
-    let bodies = [long, review(containers(40_000)), review(containers(2000))];
+    // The last is about the largest that the webhook patches.
+    let bodies = [long, review(containers(40_000)), review(containers(1200))];
 
     let address = stage.webhook.address().context("no address")?;
     let post = |body: &String| Ok(WebhookConnection::open(&stage.api, address)?.post(body.as_bytes())?.0);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use futures::future::join_all;
 use json_patch::Patch;
-use podshare_api::{Inject, Scope};
+use podshare_api::Scope;
 use podshare_inject::{Found, Pod, Rule, Verdict, inject};
 use podshare_runtime::Process;
 use tokio::time::{Instant, timeout};
@@ -13,8 +13,9 @@ use crate::{
     Args,
     cache::{Cache, NamespaceView},
     lookup::{Reader, STEP_TIMEOUT},
+    memory::Claim,
     metrics::{Metrics, ReviewOutcome},
-    refusal::{ENTRY_LIMIT, FEW_CONTAINERS, Refusal},
+    refusal::Refusal,
     review::Review,
     wait::Waiting,
 };
@@ -37,6 +38,7 @@ struct Decision {
     skipped: usize,
     /// Why the Pod is denied, if it is.
     denial: Option<String>,
+    _memory: Claim,
 }
 
 /// An object to read from the API server: its name in the Pod's namespace, and the Share that asks about it.
@@ -143,10 +145,7 @@ impl Admission {
         pod: &Pod<'_>,
         fetched: &[(Lookup, Found)],
     ) -> Result<Attempt, Refusal> {
-        let (containers, injects) = (pod.container_count(), view.rules().flat_map(|rule| &rule.inject));
-        if containers > FEW_CONTAINERS && containers * injects.map(Inject::entries).sum::<usize>() > ENTRY_LIMIT {
-            return Err(Refusal::TooManyEntries);
-        }
+        let _memory = Claim::for_entries(pod.most_entries(view.rules()))?;
         let mut lookups = Vec::new();
         let find = |rule: &Rule, name: &str| {
             let read = fetched.iter().find(|(lookup, _)| lookup.is(rule, name));
@@ -164,7 +163,10 @@ impl Admission {
         }
         let skipped = outcome.verdicts.iter().filter(|(_, verdict)| matches!(verdict, Verdict::Skipped { .. })).count();
         let (denial, awaited) = (outcome.refusal(), outcome.awaited.into_iter().cloned().collect());
-        Ok(Attempt::Decided(Decision { patch: outcome.patch, warnings: outcome.warnings, skipped, denial }, awaited))
+        Ok(Attempt::Decided(
+            Decision { patch: outcome.patch, warnings: outcome.warnings, skipped, denial, _memory },
+            awaited,
+        ))
     }
 
     async fn read_object(&self, namespace: &str, lookup: Lookup) -> (Lookup, Found) {

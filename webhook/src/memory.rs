@@ -2,37 +2,47 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::refusal::{Refusal, VALUE_LIMIT};
+use crate::refusal::{REVIEW_LIMIT, Refusal};
 
-/// For all bodies and what is parsed of them. Two threads work out patches, whose size has a limit of its own.
-const TOTAL: usize = 64 << 20;
+/// For all reviews together. The allocator may keep as much again, since each of two threads has its own free memory.
+const TOTAL: usize = 48 << 20;
 /// About what one JSON value takes once it is parsed.
 const PER_VALUE: usize = 96;
+/// About what it takes to add one entry to a container, up to the answer's text.
+const PER_ENTRY: usize = 3 << 10;
 
 static FREE: AtomicUsize = AtomicUsize::new(TOTAL);
 
-/// One review's part. It is given back when dropped.
+/// A part of that memory. It is given back when dropped.
 #[derive(Default)]
 pub struct Claim(usize);
 
 impl Claim {
-    /// Raises it to this many bytes, if at least as many stay free. So large reviews leave room for ordinary ones.
+    /// For the work on a patch that adds this many entries.
+    pub fn for_entries(entries: usize) -> Result<Self, Refusal> {
+        Self::of(entries.saturating_mul(PER_ENTRY))
+    }
+
+    pub fn of(bytes: usize) -> Result<Self, Refusal> {
+        let mut claim = Self(0);
+        claim.raise_to(bytes).map(|()| claim)
+    }
+
+    /// Raises it to this many bytes, if enough stay free. So large reviews leave room for ordinary ones.
     pub fn raise_to(&mut self, bytes: usize) -> Result<(), Refusal> {
-        if bytes > self.0 {
-            let rest = |free: usize| free.checked_sub(bytes - self.0).filter(|rest| *rest >= bytes.min(TOTAL / 4));
-            FREE.fetch_update(Relaxed, Relaxed, rest).map_err(|_| Refusal::Busy)?;
-            self.0 = bytes;
+        if bytes > REVIEW_LIMIT {
+            return Err(Refusal::TooComplex);
         }
+        let more = bytes.saturating_sub(self.0);
+        let rest = |free: usize| free.checked_sub(more).filter(|rest| *rest >= bytes.min(TOTAL - REVIEW_LIMIT));
+        FREE.fetch_update(Relaxed, Relaxed, rest).map_err(|_| Refusal::Busy)?;
+        self.0 += more;
         Ok(())
     }
 
     /// Raises it to what this body takes once it is parsed.
     pub fn raise_for(&mut self, body: &[u8]) -> Result<(), Refusal> {
-        let values = count_values(body);
-        if values > VALUE_LIMIT {
-            return Err(Refusal::TooManyValues);
-        }
-        self.raise_to(body.len() + values * PER_VALUE)
+        self.raise_to(body.len() + count_values(body) * PER_VALUE)
     }
 }
 
@@ -67,9 +77,9 @@ mod tests {
 
     #[test]
     fn large_reviews_are_refused_while_ordinary_ones_still_fit_and_until_one_ends() {
-        let claim = |bytes| Some(Claim::default()).and_then(|mut claim| claim.raise_to(bytes).is_ok().then_some(claim));
+        let claim = |bytes| Claim::of(bytes).ok();
         let mut large = Vec::from_iter(std::iter::from_fn(|| claim(10_000_000)));
-        assert_eq!(large.len(), 5);
+        assert_eq!(large.len(), 4);
         assert!(claim(100_000).is_some());
         large.pop();
         assert!(claim(10_000_000).is_some());

@@ -6,11 +6,8 @@ use axum::http::StatusCode;
 
 /// The longest body, in bytes. etcd stores 1.5 MiB of Pod, and Go's JSON writes a character such as `<` as six.
 pub const BODY_LIMIT: usize = 10_000_000;
-/// The most JSON values in a body. No Pod that etcd stores by default has as many.
-pub const VALUE_LIMIT: usize = 250_000;
-/// The most entries that a Pod with more containers than [`FEW_CONTAINERS`] may be given. etcd could not store more.
-pub const ENTRY_LIMIT: usize = 20_000;
-pub const FEW_CONTAINERS: usize = 64;
+/// The most memory that parsing a review, or working out its patch, may take.
+pub const REVIEW_LIMIT: usize = 40 << 20;
 /// How long a client may take to send a body.
 pub const BODY_TIMEOUT: Duration = Duration::from_secs(5);
 
@@ -23,10 +20,8 @@ pub enum Refusal {
     Method,
     #[error("the body is longer than {BODY_LIMIT} bytes")]
     TooLarge,
-    #[error("the body has more than {VALUE_LIMIT} JSON values")]
-    TooManyValues,
-    #[error("the Pod has so many containers that its Shares could add more than {ENTRY_LIMIT} entries")]
-    TooManyEntries,
+    #[error("the Pod has so many fields or containers that it would take over {} MiB to review", REVIEW_LIMIT >> 20)]
+    TooComplex,
     #[error("podshare's memory is taken up by other reviews; try again")]
     Busy,
     #[error("the body did not arrive whole within {BODY_TIMEOUT:?}")]
@@ -43,7 +38,7 @@ impl Refusal {
         match self {
             Self::Path => StatusCode::NOT_FOUND,
             Self::Method => StatusCode::METHOD_NOT_ALLOWED,
-            Self::TooLarge | Self::TooManyValues | Self::TooManyEntries => StatusCode::PAYLOAD_TOO_LARGE,
+            Self::TooLarge | Self::TooComplex => StatusCode::PAYLOAD_TOO_LARGE,
             Self::TooSlow => StatusCode::REQUEST_TIMEOUT,
             Self::NotAReview(_) => StatusCode::BAD_REQUEST,
             Self::Busy | Self::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,

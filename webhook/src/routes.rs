@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    body::{Body, HttpBody},
+    body::{Body, Bytes, HttpBody},
     extract::{Request, State},
     http::{HeaderValue, Version, header},
     middleware::map_response_with_state,
@@ -26,6 +26,18 @@ use crate::{
 
 type AppState = State<Arc<Admission>>;
 
+/// It keeps its memory until a slow client has read it.
+struct Answer {
+    text: String,
+    _memory: Claim,
+}
+
+impl AsRef<[u8]> for Answer {
+    fn as_ref(&self) -> &[u8] {
+        self.text.as_bytes()
+    }
+}
+
 /// The routes. `shutdown` is cancelled when the drain delay begins.
 pub fn router(admission: Admission, shutdown: CancellationToken) -> Router {
     Router::new()
@@ -40,7 +52,8 @@ async fn mutate(State(admission): AppState, request: Request) -> Response {
     let answer = async {
         let (body, _claim) =
             timeout(BODY_TIMEOUT, read_body(request.into_body())).await.map_err(|_| Refusal::TooSlow)??;
-        admission.review(&body).await
+        let text = admission.review(&body).await?;
+        Ok(Bytes::from_owner(Answer { _memory: Claim::of(text.len())?, text }))
     };
     match answer.await {
         Ok(review) => ([(header::CONTENT_TYPE, HeaderValue::from_static("application/json"))], review).into_response(),
@@ -51,9 +64,9 @@ async fn mutate(State(admission): AppState, request: Request) -> Response {
 async fn read_body(body: Body) -> Result<(Vec<u8>, Claim), Refusal> {
     let announced = usize::try_from(body.size_hint().lower()).ok().filter(|length| *length <= BODY_LIMIT);
     let announced = announced.ok_or(Refusal::TooLarge)?;
-    let (mut chunks, mut claim, mut length) = (body.into_data_stream(), Claim::default(), 0);
+    let (mut chunks, mut length) = (body.into_data_stream(), 0);
     // A body for which there is no room is still read and dropped, or its sender would see a reset and not the cause.
-    let mut kept = claim.raise_to(announced).map(|()| (Vec::with_capacity(announced), claim));
+    let mut kept = Claim::of(announced).map(|claim| (Vec::with_capacity(announced), claim));
     while let Some(chunk) = chunks.next().await {
         let chunk = chunk.map_err(|_| Refusal::NotAReview("it was cut short".into()))?;
         length += chunk.len();

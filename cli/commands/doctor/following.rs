@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
-use podshare_api::{Condition, Injected, Kind, Namespace, Share, Skipped, is_newer, names};
+use podshare_api::{Injected, Kind, Namespace, Share, Skipped, is_newer, names};
 use podshare_inject::Verdict;
-use podshare_plan::status::POSTPONED;
 use podshare_runtime::{ApiError, Resource};
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
@@ -48,9 +47,8 @@ pub async fn unseen_by_syncer(cluster: &Cluster) -> Result<Vec<String>, ApiError
 /// reason to name an older version.
 fn has_seen(Share { metadata, status, .. }: &Share, (generation, source): &(Option<i64>, String)) -> bool {
     let status = status.clone().unwrap_or_default();
-    let is_postponed = status.condition(Condition::READY).is_some_and(|ready| ready.reason == POSTPONED);
     let lacks_source = status.is_ready() && status.source_version.as_ref().is_some_and(|seen| is_newer(source, seen));
-    is_postponed
+    status.is_postponed()
         || metadata.deletion_timestamp.is_some()
         || (status.observed_generation >= *generation && !lacks_source)
 }

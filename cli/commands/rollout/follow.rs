@@ -193,7 +193,7 @@ pub async fn next(cluster: &Cluster, tracked: &Tracked, patience: Duration) -> R
 
 /// Whether it succeeded, once it has ended.
 fn ending(tracked: &Tracked) -> Option<bool> {
-    let status = Some(tracked.summary()).filter(|_| tracked.is_observed())?;
+    let status = Some(tracked.summary()).filter(|status| tracked.is_observed() && !status.is_postponed())?;
     let has_failed = status.stall().is_some() || status.holds_back_edit();
     if has_failed { Some(false) } else { has_succeeded(status, tracked.wanted()).then_some(true) }
 }

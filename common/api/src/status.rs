@@ -75,6 +75,11 @@ pub struct ShareStatus {
 }
 
 impl ShareStatus {
+    /// Whether an edit waits to be stored as a revision. All else in the status is as of before that edit.
+    pub fn is_postponed(&self) -> bool {
+        self.condition(Condition::READY).is_some_and(|ready| ready.reason == Condition::POSTPONED)
+    }
+
     /// The condition of this type.
     pub fn condition(&self, name: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.name == name)
@@ -177,6 +182,8 @@ impl Condition {
     pub const PODS_UP_TO_DATE: &str = "PodsUpToDate";
     /// The reason when content fails a check.
     pub const INVALID_CONTENT: &str = "InvalidContent";
+    /// The reason while an edit waits to be stored as a revision.
+    pub const POSTPONED: &str = "Postponed";
 
     /// Whether its status is `True`.
     pub fn holds(&self) -> bool {

@@ -9,8 +9,6 @@ use crate::{counts::TargetCounts, health::and_more, problem::Problem};
 pub const NO_TARGETS: &str = "NoTargets";
 /// The reason of `Ready` while a pin decides what is served.
 pub const PINNED: &str = "Pinned";
-/// The reason of `Ready` and `Reconciling` while an edit waits to be stored as a revision.
-pub const POSTPONED: &str = "Postponed";
 /// The reason of `PodsUpToDate` while some consumers may have gone uncounted.
 pub const UNKNOWN: &str = "Unknown";
 
@@ -78,8 +76,11 @@ pub(crate) fn conditions(
 pub fn postpone(status: &mut ShareStatus, now: Timestamp) {
     let message =
         "the last edit waits for up to a minute: edits came in quick succession, or the write budget is spent";
-    for (name, holds) in [(Condition::READY, false), (Condition::RECONCILING, true)] {
-        let new = condition(status, name, holds, (POSTPONED.into(), message.into()), now);
+    let is_moving = status.stall().is_none();
+    for (name, holds) in
+        [(Condition::READY, false), (Condition::RECONCILING, is_moving), (Condition::PODS_UP_TO_DATE, false)]
+    {
+        let new = condition(status, name, holds, (Condition::POSTPONED.into(), message.into()), now);
         status.conditions.iter_mut().filter(|old| old.name == name).for_each(|old| old.clone_from(&new));
     }
 }

@@ -18,7 +18,7 @@ use podshare_plan::{
 };
 use podshare_runtime::{ApiError, Backoff};
 use tokio::{
-    sync::{Notify, watch},
+    sync::{Notify, Semaphore, watch},
     time::sleep,
 };
 
@@ -31,6 +31,8 @@ use crate::{context::Context, prometheus::LastAnswer, store::Error};
 const DEBOUNCE: Duration = Duration::from_millis(20);
 /// Status tells of a failure to store only after this many, because Pods then start without the Share.
 const STORE_RETRIES: u32 = 4;
+/// How many tasks may be in a step at once, since each step takes tens of kilobytes.
+static STEPS: Semaphore = Semaphore::const_new(128);
 
 pub(super) struct Task<T> {
     pub context: Arc<Context>,
@@ -79,15 +81,13 @@ pub async fn run<T: Targets>(
         history,
     };
     loop {
-        let asked = (task.share.generation, task.share.approval.clone());
-        task.status.catch_up(&mut task.share, &watch.borrow_and_update());
-        // A resume or an approval must not let out content that was corrected just before.
-        if asked != (task.share.generation, task.share.approval.clone()) {
-            task.asked = Instant::now();
-            task.sources.doubt();
-        }
-        // Boxed, so that an idle task is small.
-        let requeue_after = Box::pin(task.step()).await.inspect(|_| backoff.reset()).unwrap_or_else(|error| {
+        // A step is boxed, so that a task which is idle or waits to take one is small.
+        let step = async {
+            let _turn = STEPS.acquire().await;
+            task.catch_up(&watch.borrow_and_update());
+            Box::pin(task.step()).await
+        };
+        let requeue_after = step.await.inspect(|_| backoff.reset()).unwrap_or_else(|error| {
             // A conflict means that the object has changed, and its watch is about to say so.
             if !matches!(&error, Error::Api(error) if error.is_conflict()) {
                 tracing::warn!(object = T::RESOURCE.kind, name = &*task.share.id.name, "{error}");
@@ -104,6 +104,16 @@ pub async fn run<T: Targets>(
 }
 
 impl<T: Targets> Task<T> {
+    fn catch_up(&mut self, watched: &AnyShare) {
+        let asked = (self.share.generation, self.share.approval.clone());
+        self.status.catch_up(&mut self.share, watched);
+        // A resume or an approval must not let out content that was corrected just before.
+        if asked != (self.share.generation, self.share.approval.clone()) {
+            self.asked = Instant::now();
+            self.sources.doubt();
+        }
+    }
+
     /// Acts on decisions until one leaves the input as it was. Returns when to start again, if nothing happens before.
     async fn step(&mut self) -> Result<Option<Duration>, Error> {
         if !finalize(&self.context, &*self.targets, &self.share, &mut self.counts).await? {

@@ -34,7 +34,7 @@ pub async fn list(
             history.parts.insert((Revision(revision.parse().ok()?), part.into()));
         } else {
             let stored = Stored { created: object.metadata.creation_timestamp?.0, ..Stored::default() };
-            history.revisions.insert(Revision(numbers.parse().ok()?), stored);
+            history.revisions.insert(Revision(numbers.parse().ok()?), stored.into());
         }
         Some(())
     };

@@ -162,29 +162,29 @@ fn reviews_past_the_memory_bound_are_refused_while_ordinary_ones_pass_and_every_
     let longest = review.to_string() + &" ".repeat(BODY_LIMIT - review.to_string().len());
     // hyper sends `100 Continue` when the body is first read, which is after its memory is claimed.
     let head = WebhookConnection::head(BODY_LIMIT).replace("Host:", "Expect: 100-continue\r\nHost:");
-    let mut stalled = [(); 5].map(|()| connect(&c, &webhook));
-    let mut sixth = connect(&c, &webhook);
-    for connection in stalled.iter_mut().chain([&mut sixth]) {
+    let mut stalled = [(); 4].map(|()| connect(&c, &webhook));
+    let mut fifth = connect(&c, &webhook);
+    for connection in stalled.iter_mut().chain([&mut fifth]) {
         ok(connection.send(head.as_bytes()));
         assert_eq!(ok(connection.receive()).0, 100);
     }
-    ok(sixth.send(longest.as_bytes()));
-    assert_eq!(ok(sixth.receive()), (503, "podshare's memory is taken up by other reviews; try again\n".into()));
+    ok(fifth.send(longest.as_bytes()));
+    assert_eq!(ok(fifth.receive()), (503, "podshare's memory is taken up by other reviews; try again\n".into()));
     assert_eq!(env_from(app(&reviewed(&mut connect(&c, &webhook), &review))), ["env"]);
     stalled.iter_mut().for_each(|connection| assert_eq!(ok(connection.receive()).0, 408));
     assert_eq!(post(&longest).0, 200);
 
-    for (containers, cause) in [(40_000, "more than 20000 entries"), (200_000, "more than 250000 JSON values")] {
+    for containers in [40_000, 300_000] {
         let spec = json!({"spec": {"containers": vec![json!({"name": "app"}); containers]}});
         let (status, message) = post(&review_of(&merged(bare(&ns), spec)).to_string());
-        assert!(status == 413 && message.contains(cause), "{status}: {message}");
+        assert!(status == 413 && message.contains("over 40 MiB"), "{status}: {message}");
     }
     for request in ["GET /mutate HTTP/1.1\r\n\r\n", "POST / HTTP/1.1\r\n\r\n"] {
         let mut connection = connect(&c, &webhook);
         ok(connection.send(request.as_bytes()));
         ok(connection.receive());
     }
-    assert_eq!(ok(webhook.metric("podshare_admission_reviews_total", &["refused"])), 9.0);
+    assert_eq!(ok(webhook.metric("podshare_admission_reviews_total", &["refused"])), 8.0);
     assert_eq!(ok(webhook.metric("podshare_admission_reviews_total", &["failed"])), 1.0);
 }
 

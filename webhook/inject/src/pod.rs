@@ -9,12 +9,14 @@ use std::{
 };
 
 use derive_more::{Deref, Display, From};
-use podshare_api::{is_default, names};
+use podshare_api::{Inject, is_default, names};
 use serde::{
     Deserialize, Deserializer, Serialize,
     de::{DeserializeOwned, IgnoredAny},
 };
 use serde_json::value::RawValue;
+
+use crate::Rule;
 
 /// A Pod, or a workload's Pod template. Parse it from text, with `serde_json::from_str` or `from_slice`.
 #[derive(Debug, Deserialize)]
@@ -61,9 +63,11 @@ impl<'a> Pod<'a> {
         self.metadata.as_mut().and_then(|metadata| metadata.annotations.remove(names::ADDED));
     }
 
-    /// How many containers and init containers it has.
-    pub fn container_count(&self) -> usize {
-        self.spec.init_containers.len() + self.spec.containers.len()
+    /// A bound on the work of injecting it: one for each container, and one for each entry that these rules may add there.
+    pub fn most_entries<'r>(&self, rules: impl Iterator<Item = &'r Rule>) -> usize {
+        let injects =
+            rules.flat_map(|rule| &rule.inject).filter(|it| it.pod_selector.matches_with(|key| self.label(key)));
+        self.containers().count() * (1 + injects.map(Inject::entries).sum::<usize>())
     }
 
     /// Init containers, which include native sidecars, and then the others.

@@ -17,8 +17,8 @@ use crate::{
 #[derive(Clone, Default)]
 pub struct History {
     pub owner: Identity,
-    /// Each revision whose head exists.
-    pub revisions: BTreeMap<Revision, Stored>,
+    /// Each revision whose head exists. They are boxed because a map makes room for eleven at a time.
+    pub revisions: BTreeMap<Revision, Box<Stored>>,
     /// Each part and record that exists, by the end of its name. A crash can leave some without a head.
     pub parts: BTreeSet<(Revision, String)>,
     /// The content of the revisions that have been read; `None` for a damaged one. It may be an outline.
@@ -48,7 +48,8 @@ impl History {
     /// Notes a revision that has just been stored.
     pub fn insert(&mut self, revision: Revision, recipe: Recipe, record: Record) {
         let (created, kind, sources) = (record.created_at.0, recipe.base.kind, recipe.sources().collect());
-        self.revisions.insert(revision, Stored { created, kind, sources, record: Some(record), is_unsaved: false });
+        self.revisions
+            .insert(revision, Stored { created, kind, sources, record: Some(record), is_unsaved: false }.into());
         self.recipes.insert(revision, Some(Arc::new(recipe)));
     }
 
