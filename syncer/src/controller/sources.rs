@@ -1,7 +1,7 @@
 //! The objects that one spec names. Each is read when it may have changed, and only its outline is kept.
 
 use std::{
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeSet, HashMap},
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering::SeqCst},
@@ -27,7 +27,7 @@ static HOLDERS: Semaphore = Semaphore::const_new(2);
 
 /// The sources of one Share or FleetShare.
 pub struct SourceCache {
-    followed: BTreeMap<ObjectRef, Followed>,
+    followed: HashMap<ObjectRef, Followed>,
     /// Notified when a source changes.
     wake: Arc<Notify>,
     wants_whole: bool,
@@ -51,7 +51,7 @@ pub struct Reading {
 
 impl SourceCache {
     pub fn new(wake: Arc<Notify>) -> Self {
-        Self { followed: BTreeMap::new(), wake, wants_whole: false }
+        Self { followed: HashMap::new(), wake, wants_whole: false }
     }
 
     /// Has the next reading ask whether each source has changed, since the watch may be behind.

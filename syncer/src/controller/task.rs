@@ -32,7 +32,7 @@ const DEBOUNCE: Duration = Duration::from_millis(20);
 /// Status tells of a failure to store only after this many, because Pods then start without the Share.
 const STORE_RETRIES: u32 = 4;
 /// How many tasks may be in a step at once, since each step takes tens of kilobytes.
-static STEPS: Semaphore = Semaphore::const_new(128);
+static STEPS: Semaphore = Semaphore::const_new(64);
 
 pub(super) struct Task<T> {
     pub context: Arc<Context>,
@@ -55,15 +55,15 @@ pub(super) struct Task<T> {
 }
 
 /// Reconciles the object whenever it, a source or a target changes, until the task is dropped.
-pub async fn run<T: Targets>(
+pub fn run<T: Targets>(
     context: Arc<Context>,
     targets: Arc<T>,
     history: History,
-    mut watch: watch::Receiver<AnyShare>,
-) {
-    let (share, wake, mut backoff) = (watch.borrow().clone(), Arc::new(Notify::new()), Backoff::default());
+    watch: watch::Receiver<AnyShare>,
+) -> impl Future<Output = ()> {
+    let (share, wake) = (watch.borrow().clone(), Arc::new(Notify::new()));
     targets.open(&share, wake.clone());
-    let mut task = Task {
+    let task = Task {
         memory: Memory::recover(&share, &history, context.args.require_shareable, Timestamp::now()),
         asked: Instant::now(),
         looked_back: None,
@@ -80,6 +80,12 @@ pub async fn run<T: Targets>(
         share,
         history,
     };
+    // An async function holds its arguments twice, so the task is boxed.
+    keep_reconciling(Box::new(task), watch, wake)
+}
+
+async fn keep_reconciling<T: Targets>(mut task: Box<Task<T>>, mut watch: watch::Receiver<AnyShare>, wake: Arc<Notify>) {
+    let mut backoff = Backoff::default();
     loop {
         // A step is boxed, so that a task which is idle or waits to take one is small.
         let step = async {

@@ -1,6 +1,6 @@
 //! What a Share wants each of its copies to look like.
 
-use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use podshare_api::{
     Content, ContentError, Digest, DigestKey, Exposure, Fingerprint, Kind, Namespace, ObjectRef, OnConflict, Prune,
@@ -38,10 +38,10 @@ pub struct Goal {
     pub versioned: bool,
     /// Whether Pods get the copy without naming it, or did under an earlier spec.
     pub injects: bool,
-    pub(super) targets: Targets,
+    pub(super) targets: Arc<Targets>,
     pub(super) on_conflict: OnConflict,
     pub(super) prune: Prune,
-    pub(super) sources: BTreeSet<ObjectRef>,
+    pub(super) sources: Arc<[ObjectRef]>,
     pub(super) immutable: bool,
     pub(super) labels: StringMap,
     pub(super) annotations: StringMap,
@@ -56,7 +56,7 @@ impl Goal {
             name: spec.copy_name().to_owned(),
             versioned: spec.copy.versioned,
             on_conflict: spec.copy.on_conflict,
-            targets: spec.targets.clone(),
+            targets: spec.targets.clone().into(),
             immutable: spec.is_immutable(),
             labels: spec.copy_labels(),
             annotations: spec.copy_annotations(),
@@ -72,7 +72,7 @@ impl Goal {
 
     /// What a deleted Share wants: no copy anywhere.
     pub fn deleted(PruneRecord { share, prune, injects, sources, .. }: PruneRecord) -> Self {
-        Self { share, prune, injects, sources, ..Self::default() }
+        Self { share, prune, injects, sources: sources.into_iter().collect(), ..Self::default() }
     }
 
     /// Whether the object is one of this Share's copies.

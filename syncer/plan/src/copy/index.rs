@@ -21,7 +21,7 @@ pub struct ShareIndex {
     served: HashMap<String, Vec<Goal>>,
     /// The Shares that are known to be deleted, not merely missing, while they have copies left.
     deleted: HashMap<String, Goal>,
-    sources: BTreeMap<Reader, BTreeSet<ObjectRef>>,
+    sources: BTreeMap<Reader, Vec<ObjectRef>>,
     /// `sources`, the other way round.
     readers: BTreeMap<ObjectRef, BTreeSet<Reader>>,
 }
@@ -116,7 +116,8 @@ impl ShareIndex {
         sources: impl IntoIterator<Item = ObjectRef>,
     ) -> Vec<ObjectRef> {
         let reader = &Reader { by, share: share.clone() };
-        let (before, after) = (self.sources.remove(reader).unwrap_or_default(), BTreeSet::from_iter(sources));
+        let (before, after) =
+            (BTreeSet::from_iter(self.sources.remove(reader).unwrap_or_default()), BTreeSet::from_iter(sources));
         let changed: Vec<_> = before.symmetric_difference(&after).cloned().collect();
         for source in &changed {
             let readers = self.readers.entry(source.clone()).or_default();
@@ -127,7 +128,7 @@ impl ShareIndex {
             }
         }
         if !after.is_empty() {
-            self.sources.insert(reader.clone(), after);
+            self.sources.insert(reader.clone(), after.into_iter().collect());
         }
         changed
     }
