@@ -24,7 +24,8 @@ pub struct Admission {
 impl World {
     /// The Shares that target a namespace, each with its rule there.
     fn rules<'a>(&self, shares: &'a [Share], namespace: &Namespace) -> impl Iterator<Item = (&'a Share, Rule)> {
-        let targeting = shares.iter().filter(|share| share.spec.targets.selects(namespace, &self.scope));
+        let living = shares.iter().filter(|share| share.metadata.deletion_timestamp.is_none());
+        let targeting = living.filter(|share| share.spec.targets.selects(namespace, &self.scope));
         targeting.map(|share| (share, Rule::clone(ShareRules::new(share).get(namespace))))
     }
 

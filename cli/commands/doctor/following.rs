@@ -48,9 +48,7 @@ pub async fn unseen_by_syncer(cluster: &Cluster) -> Result<Vec<String>, ApiError
 fn has_seen(Share { metadata, status, .. }: &Share, (generation, source): &(Option<i64>, String)) -> bool {
     let status = status.clone().unwrap_or_default();
     let lacks_source = status.is_ready() && status.source_version.as_ref().is_some_and(|seen| is_newer(source, seen));
-    status.is_postponed()
-        || metadata.deletion_timestamp.is_some()
-        || (status.observed_generation >= *generation && !lacks_source)
+    metadata.deletion_timestamp.is_some() || (status.observed_generation >= *generation && !lacks_source)
 }
 
 /// A Share of which the webhook knows something else than the API server, to judge by a Pod that it has just admitted.

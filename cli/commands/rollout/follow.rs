@@ -126,7 +126,11 @@ pub async fn run(
 pub async fn noticed(cluster: &Cluster, mut tracked: Tracked) -> Result<Tracked> {
     let (start, source) = (Instant::now(), source_version(cluster, &tracked).await?);
     let is_blind = is_blind(&tracked, &source);
-    while !tracked.is_observed() || is_behind(&tracked, &source) || (is_blind && start.elapsed() < NOTICE) {
+    while !tracked.is_observed()
+        || tracked.summary().is_postponed()
+        || is_behind(&tracked, &source)
+        || (is_blind && start.elapsed() < NOTICE)
+    {
         match tracked.summary().stall().filter(|stall| tracked.is_observed() && !is_of_rollout(&tracked, stall)) {
             Some(stall) if start.elapsed() >= NOTICE => bail!("{} is stalled: {}", tracked.address(), stall.message),
             _ if start.elapsed() >= OUTAGE => {

@@ -210,12 +210,15 @@ async fn undo(cluster: &Cluster, tracked: &Tracked, wanted: Option<Revision>) ->
     let current = tracked.wanted().with_context(|| tracked.no_revision())?;
     let stable = status.rollout.as_ref().map(|rollout| rollout.stable_revision);
     let stable = stable.filter(|stable| *stable < current && history.recipe(*stable).is_some());
+    // An edit that is no revision yet is the one to undo.
+    let is_ahead = status.is_postponed() && tracked.spec.policy().pinned_revision.is_none();
+    let current = Revision(current.0 + u64::from(is_ahead));
     let revision = wanted.or(history.complete_before(current)).or(stable).with_context(|| {
         format!("{} has no stored revision before {current} that was complete; see --to-revision", tracked.address())
     })?;
     let is_served = status.rollout.as_ref().is_some_and(|it| it.phase == Phase::Complete && it.revision == revision);
     ensure!(
-        wanted.is_some() || !is_served || status.update_revision != Some(revision),
+        wanted.is_some() || is_ahead || !is_served || status.update_revision != Some(revision),
         "revision {current} fails a check and never went out, so {revision} is in force; correct the content, or see --to-revision"
     );
     history.pinned(revision, &tracked.spec).map_err(anyhow::Error::msg)?;

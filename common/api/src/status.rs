@@ -75,7 +75,7 @@ pub struct ShareStatus {
 }
 
 impl ShareStatus {
-    /// Whether an edit waits to be stored as a revision. All else in the status is as of before that edit.
+    /// Whether an edit waits to be stored as a revision.
     pub fn is_postponed(&self) -> bool {
         self.condition(Condition::READY).is_some_and(|ready| ready.reason == Condition::POSTPONED)
     }

@@ -64,6 +64,12 @@ pub fn is_comparing(state: &RolloutStatus) -> bool {
     state.wave.is_empty()
 }
 
+/// Whether this step gives a revision to more targets, or lets its restarts go on.
+pub fn spreads(state: &RolloutStatus, next: &RolloutStatus) -> bool {
+    let is_stopped = |it: &RolloutStatus| matches!(it.phase, Phase::Paused | Phase::Halted | Phase::RolledBack);
+    !is_stopped(next) && (is_stopped(state) || (state.revision, &state.wave) != (next.revision, &next.wave))
+}
+
 fn is_held(state: &RolloutStatus) -> bool {
     state.phase == Phase::Halted && state.reason == Condition::INVALID_CONTENT
 }
@@ -127,6 +133,12 @@ fn go_on(state: &RolloutStatus, request: Request<'_>, health: &Health, now: Time
     } else {
         state.clone()
     }
+}
+
+/// The state in which every target holds this revision.
+pub(crate) fn complete(revision: Revision) -> RolloutStatus {
+    let (phase, wave) = (Phase::Complete, REST_WAVE.into());
+    RolloutStatus { phase, revision, stable_revision: revision, wave, ..RolloutStatus::default() }
 }
 
 fn everywhere(revision: Revision, now: Timestamp) -> RolloutStatus {
@@ -205,13 +217,7 @@ fn advance(mut state: RolloutStatus, request: Request<'_>, health: &Health, now:
                 format!("wave {name} has no target that can get a copy; correct its selector, or label a target");
             with_phase(state, Phase::Halted, EMPTY_WAVE, message)
         }
-        (Health::Empty | Health::Healthy(_), None) => RolloutStatus {
-            phase: Phase::Complete,
-            revision,
-            stable_revision: revision,
-            wave: name,
-            ..RolloutStatus::default()
-        },
+        (Health::Empty | Health::Healthy(_), None) => RolloutStatus { wave: name, ..complete(revision) },
         (&Health::Healthy(Evidence { known_since, ready_since, ref key, needs_proof }), Some(wave)) => {
             let healthy_since = state.progress.healthy_since.as_ref().map_or(now, |since| since.0);
             let healthy_since = MicroTime(in_microseconds(healthy_since.max(known_since.unwrap_or_default())));

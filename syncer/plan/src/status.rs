@@ -72,17 +72,12 @@ pub(crate) fn conditions(
     ]
 }
 
-/// Makes a stored status say that an edit waits. All else in it, `observedGeneration` too, stays as of before the edit.
-pub fn postpone(status: &mut ShareStatus, now: Timestamp) {
+/// The conditions while an edit waits to be stored. What the others say is about to be out of date.
+pub(crate) fn postponed(status: &ShareStatus, now: Timestamp) -> Vec<Condition> {
     let message =
         "the last edit waits for up to a minute: edits came in quick succession, or the write budget is spent";
-    let is_moving = status.stall().is_none();
-    for (name, holds) in
-        [(Condition::READY, false), (Condition::RECONCILING, is_moving), (Condition::PODS_UP_TO_DATE, false)]
-    {
-        let new = condition(status, name, holds, (Condition::POSTPONED.into(), message.into()), now);
-        status.conditions.iter_mut().filter(|old| old.name == name).for_each(|old| old.clone_from(&new));
-    }
+    let all = [(Condition::READY, false), (Condition::RECONCILING, true), (Condition::STALLED, false)];
+    all.map(|(name, holds)| condition(status, name, holds, (Condition::POSTPONED.into(), message.into()), now)).into()
 }
 
 /// The condition `PodsUpToDate`. `blindness` says why some consumers may have gone uncounted.

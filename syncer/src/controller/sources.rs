@@ -30,7 +30,6 @@ pub struct SourceCache {
     followed: HashMap<ObjectRef, Followed>,
     /// Notified when a source changes.
     wake: Arc<Notify>,
-    wants_whole: bool,
 }
 
 struct Followed {
@@ -51,7 +50,7 @@ pub struct Reading {
 
 impl SourceCache {
     pub fn new(wake: Arc<Notify>) -> Self {
-        Self { followed: HashMap::new(), wake, wants_whole: false }
+        Self { followed: HashMap::new(), wake }
     }
 
     /// Has the next reading ask whether each source has changed, since the watch may be behind.
@@ -59,22 +58,30 @@ impl SourceCache {
         self.followed.values().for_each(|followed| followed.is_stale.store(true, SeqCst));
     }
 
-    /// Has the next reading give every source whole.
-    pub fn want_whole(&mut self) {
-        self.wants_whole = true;
-        self.followed.values_mut().for_each(|followed| followed.outline = None);
-    }
-
     /// When to read again, if some source could not be read.
     pub fn retry(&self) -> Option<Duration> {
         self.followed.values().any(|followed| followed.failing_since.is_some()).then_some(PATIENCE)
     }
 
-    /// Follows exactly the sources that the spec names, and reads those that may have changed.
+    /// Follows exactly the sources that the spec names, reads those that may have changed, and gives their outlines.
     pub async fn read(&mut self, context: &Context, share: &AnyShare) -> Result<Reading, ApiError> {
+        self.read_as(context, share, None).await
+    }
+
+    /// Reads them all again, and gives them whole.
+    pub async fn read_whole(&mut self, context: &Context, share: &AnyShare) -> Result<Reading, ApiError> {
+        self.followed.values_mut().for_each(|followed| followed.outline = None);
+        self.read_as(context, share, HOLDERS.acquire().await.ok()).await
+    }
+
+    async fn read_as(
+        &mut self,
+        context: &Context,
+        share: &AnyShare,
+        holder: Option<SemaphorePermit<'static>>,
+    ) -> Result<Reading, ApiError> {
         let wanted = share.spec.as_ref().map(|spec| spec.sources()).unwrap_or_default();
         self.followed.retain(|place, _| wanted.contains(place));
-        let holder = if std::mem::take(&mut self.wants_whole) { HOLDERS.acquire().await.ok() } else { None };
         let mut sources = Sources::new();
         for place in BTreeSet::from_iter(wanted) {
             let source = if let Some(refused) = Source::unwatched(&place, &context.scope) {

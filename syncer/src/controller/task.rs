@@ -14,7 +14,6 @@ use podshare_plan::{
     reconcile::{Input, Memory, reconcile},
     revision::History,
     share::AnyShare,
-    status,
 };
 use podshare_runtime::{ApiError, Backoff};
 use tokio::{
@@ -126,8 +125,8 @@ impl<T: Targets> Task<T> {
             return Ok(None);
         }
         let (context, id) = (self.context.clone(), self.share.id.clone());
-        let (sources, store) = (self.sources.read(&context, &self.share).await?, context.store(&id));
-        let mut store_error = None::<ApiError>;
+        let (mut sources, store) = (self.sources.read(&context, &self.share).await?, context.store(&id));
+        let (mut store_error, mut postponed) = (None::<ApiError>, None::<Instant>);
         loop {
             self.read_and_count(&store).await?;
             let mut decision = reconcile(Input {
@@ -136,6 +135,7 @@ impl<T: Targets> Task<T> {
                 history: &self.history,
                 checks: &self.checks,
                 store_error: store_error.as_ref().map(ToString::to_string).as_deref(),
+                is_postponed: postponed.is_some(),
                 assigned: self.assigned.as_deref(),
                 targets: &self.counts,
                 answer: self.answer.get(),
@@ -145,16 +145,20 @@ impl<T: Targets> Task<T> {
             });
             context.index.set_sources(&id, ReadBy::Revisions, self.history.sources());
             context.index.set_sources(&id, ReadBy::AsOriginal, decision.memory.originals.clone());
+            decision.new_revision.take_if(|_| postponed.is_some());
             if decision.new_revision.is_none() && decision.records.is_empty() && decision.prune_record.is_none() {
                 self.store_failures = 0;
             } else if store_error.is_none() {
                 store_error = match self.store(&mut decision).await {
                     Ok(()) => None,
                     Err(Unstored::Behind) => return Ok(None),
-                    Err(Unstored::Postponed(until)) => return self.postpone(until).await,
+                    Err(Unstored::Postponed(until)) => {
+                        postponed = Some(until);
+                        None
+                    }
                     Err(Unstored::Outline) => {
-                        self.sources.want_whole();
-                        return Ok(Some(Duration::ZERO));
+                        sources = self.sources.read_whole(&context, &self.share).await?;
+                        None
                     }
                     Err(Unstored::Api(error)) if error.is_throttled() => return Err(error.into()),
                     Err(Unstored::Api(error)) => Some(error),
@@ -186,17 +190,9 @@ impl<T: Targets> Task<T> {
             }
             if decision.expired.is_empty() {
                 store_error.map_or(Ok(()), Err)?;
-                return Ok(wait?.into_iter().chain(decision.requeue_after).min());
+                let postponed = postponed.map(|until| until.saturating_duration_since(Instant::now()));
+                return Ok([wait?, decision.requeue_after, postponed].into_iter().flatten().min());
             }
         }
-    }
-
-    /// Has status say that an edit waits, and returns when to start again. Nothing else moves meanwhile, because a
-    /// resume or an approval must not let out the content that this edit may correct.
-    async fn postpone(&mut self, until: Instant) -> Result<Option<Duration>, Error> {
-        let mut status = self.share.status.clone();
-        status::postpone(&mut status.summary, Timestamp::now());
-        let wait = self.status.write(&self.context, &mut self.share, status, true, Vec::new()).await?;
-        Ok(wait.into_iter().chain([until.saturating_duration_since(Instant::now())]).min())
     }
 }

@@ -89,3 +89,36 @@ fn a_flood_of_edits_merges_into_a_few_revisions_and_versions() {
     assert!(revisions <= 11 + start.elapsed().as_secs() / 3, "{revisions} revisions in {:?}", start.elapsed());
     assert!(holders(&c, MAP, &id).len() as u64 <= revisions + 1);
 }
+
+#[test]
+fn while_an_edit_waits_other_fields_apply_a_resume_lets_nothing_out_and_undo_undoes_that_edit() {
+    let (c, id) = (Stage::new(&["--write-budget=200Ki"]), unique("waiting"));
+    let (home, namespace) = (c.namespace("home", &[]), members(&c, &id, 1).remove(0));
+    let edit =
+        |value: &str, padding: usize| c.apply(config_map(&home, "it", &[("A", value), ("B", &"x".repeat(padding))]));
+    edit("old", 0);
+    c.apply_ready(share(&id, following(MAP, &home, "it", group(&id))));
+    edit("good", 0);
+    wait_revision(&c, &id, 2);
+    amend(&c, &id, "rollout: {paused: true}");
+    edit("bad", 0);
+    c.wait_share(&id, |share| share["status"]["revision"] == 3);
+    edit("corrected", 300_000);
+    c.wait_unready(&id, "Postponed");
+
+    let excluded = format!("{id}-excluded");
+    amend(&c, &id, json!({"rollout": null, "targets": {"excludedNamespaces": {"list": [{"name": excluded}]}}}));
+    c.wait_unready(&id, "Postponed");
+    c.namespace_named(&excluded, &[("group", &id)]);
+    let state = || (c.data(MAP, &namespace, "it")["A"].clone(), c.exists(MAP, &excluded, "it"));
+    assert_eq!(stays("the copies", QUIET, state), (json!("good"), false));
+
+    amend(&c, &id, "rollout: {pinnedRevision: 1}");
+    c.wait_share(&id, |share| share["status"]["rollout"]["revision"] == 1 && share["status"]["succeeded"] == 1);
+    assert_eq!(state().0, "old");
+    amend(&c, &id, "rollout: {pinnedRevision: 3}");
+    c.wait_share(&id, |it| it["status"]["rollout"]["revision"] == 3 && it["status"]["rollout"]["phase"] == "Complete");
+    amend(&c, &id, "rollout: null");
+    c.wait_unready(&id, "Postponed");
+    assert_has(&c.podshare(&["rollout", "undo", &id]).stdout, &["pinned to revision 3"]);
+}

@@ -27,6 +27,8 @@ use crate::harness::*;
 
 const MAP: &str = "ConfigMap";
 const SECRET: &str = "Secret";
+const MANUAL_CANARY: &str =
+    "rollout: {waves: [{name: canary, selector: {matchLabels: {ring: canary}}, approval: Manual, soak: 0s}]}";
 /// Long enough for the syncer to do a thing that it should not.
 const QUIET: Duration = Duration::from_millis(1500);
 

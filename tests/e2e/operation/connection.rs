@@ -94,6 +94,10 @@ fn doctor_names_a_leader_and_a_webhook_that_no_longer_follow_the_cluster() {
     let ns = c.namespace("behind", &[INJECT]);
     c.apply_ready(env_share("1"));
     wait_injected(&c, &ns);
+    // The webhook is right to leave out a Share that is being deleted.
+    let held = "{metadata: {name: held, finalizers: [example.com/hold]}, spec: {copy: {name: held}}}";
+    c.apply_ready(merged(env_share("1"), held));
+    c.delete("Share", "", "held");
     let doctor = || c.podshare(&["doctor"]);
     assert_has(&doctor().stdout, &["podshare works."]);
 

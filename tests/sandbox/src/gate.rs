@@ -24,6 +24,11 @@ pub struct Gate {
 impl Gate {
     /// Holds each write for `delay`, and then refuses it with this `Status`, or allows it if that is null.
     pub fn start(api: &Api, share: &str, delay: Duration, status: Value) -> Result<Self> {
+        Self::before(api, ("podshare.dev/share", share), delay, status)
+    }
+
+    /// The same for the objects that have another label with the Share's name.
+    pub fn before(api: &Api, (label, share): (&str, &str), delay: Duration, status: Value) -> Result<Self> {
         let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
         let (authority, runtime, arrivals) = (Authority::new()?, Runtime::new()?, Arc::<Mutex<Vec<_>>>::default());
         let (pair, listener) =
@@ -48,7 +53,7 @@ impl Gate {
             let router = Router::new().route("/", post(review));
             axum_server::from_tcp_rustls(listener, tls)?.serve(router.into_make_service()).await
         });
-        let labels = json!({"podshare.dev/share": share});
+        let labels = json!({label: share});
         api.create(&json!({
             "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
             "metadata": {"name": share},

@@ -20,7 +20,7 @@ impl ShareRules {
         let current = status.filter(|status| status.observed_generation == share.metadata.generation);
         let has_no_revision = current.is_some_and(|status| {
             let is_invalid = status.stall().is_some_and(|stall| stall.reason == Condition::INVALID_CONTENT);
-            status.revision.is_none() || (is_invalid && status.rollout.is_none())
+            status.revision.is_none() || ((is_invalid || status.is_postponed()) && status.rollout.is_none())
         });
         let published = status.and_then(|status| status.injection.clone());
         // An edit that no syncer has seen may take a key that it gives up out of the next copy.

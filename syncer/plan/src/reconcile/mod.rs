@@ -45,6 +45,8 @@ pub struct Input<'a> {
     pub checks: &'a Checks,
     /// Why the last decision's revision or records could not be stored.
     pub store_error: Option<&'a str>,
+    /// Whether the last decision's revision must wait before it is stored.
+    pub is_postponed: bool,
     /// What the writers are working towards.
     pub assigned: Option<&'a Assignment>,
     /// How the targets stand under that assignment.
@@ -152,7 +154,15 @@ impl Memory {
         let mut state = reported.cloned().unwrap_or(stored);
         rollout::take_over(&mut state, share.spec.as_ref()?.policy(), self.since);
         let is_whole = |revision| revision == Revision::UNKNOWN || history.recipe(revision).is_some();
-        (is_whole(state.revision) && is_whole(state.stable_revision)).then_some(state)
+        // Where only one of the two is lost, the content on trial must still go through the waves.
+        match [state.revision, state.stable_revision].map(is_whole) {
+            [true, true] => Some(state),
+            [true, false] => Some(RolloutStatus { stable_revision: Revision::UNKNOWN, ..state }),
+            [false, true] if state.stable_revision != Revision::UNKNOWN => {
+                Some(RolloutStatus { keeps_copies: state.keeps_copies, ..rollout::complete(state.stable_revision) })
+            }
+            _ => None,
+        }
     }
 }
 
@@ -285,6 +295,11 @@ impl Decision {
             }),
             None => None,
         };
+        // An edit that waits may correct the newest revision, so meanwhile a rollout only stops, or goes to a pin.
+        let spreads = |next: &mut RolloutStatus| state.as_ref().is_none_or(|state| rollout::spreads(state, next));
+        if input.is_postponed && policy.pinned_revision.is_none() && next.take_if(spreads).is_some() {
+            next.clone_from(&state);
+        }
         if let Some(next) = &mut next {
             // Once no later wave is left to shield, only a hub has a use for the failures, and a revision that a pin holds back.
             let is_of_use = next.revision != next.stable_revision || share.fleet_wave.is_some();

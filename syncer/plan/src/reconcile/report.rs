@@ -45,8 +45,11 @@ impl Decision {
         let notices =
             step.bad_approval.clone().into_iter().chain(unpruned.map(|why| format!("an unwanted copy stays: {why}")));
         let of_accounts = targets.notable().find_map(|(_, state)| state.account_problem.as_deref());
-        summary.conditions =
-            status::conditions(&summary, is_busy, pin, problem, of_accounts, &Vec::from_iter(notices), now);
+        summary.conditions = if input.is_postponed {
+            status::postponed(&summary, now)
+        } else {
+            status::conditions(&summary, is_busy, pin, problem, of_accounts, &Vec::from_iter(notices), now)
+        };
         if summary.consumers.is_some() {
             let condition = status::pods_up_to_date(stored, &summary, self.blindness(input, &step), targets, now);
             summary.conditions.push(condition);
@@ -70,10 +73,15 @@ impl Decision {
     }
 
     /// Why the consumers that are counted may not be all that lack the wanted revision.
-    fn blindness(&self, Input { share, assigned, targets, .. }: Input<'_>, step: &Step<'_>) -> Option<String> {
+    fn blindness(
+        &self,
+        Input { share, assigned, targets, is_postponed, .. }: Input<'_>,
+        step: &Step<'_>,
+    ) -> Option<String> {
         let wanted = share.spec.as_ref().and_then(|spec| rollout::wanted(spec.policy(), self.memory.highest));
         let counted = assigned.filter(|it| it.follows_consumers() && step.assignment.is_some());
         match (wanted, counted) {
+            _ if is_postponed => Some("the last edit has not gone out".into()),
             (Some(wanted), Some(it)) if it.rollout.revision != wanted => {
                 Some(format!("revision {wanted} has not gone out"))
             }

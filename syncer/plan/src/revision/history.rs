@@ -144,7 +144,8 @@ impl History {
     /// The content of a revision that a user names, or why there is none.
     pub fn named(&self, revision: Revision) -> Result<&Arc<Recipe>, String> {
         self.recipe(revision).ok_or_else(|| {
-            let stored: Vec<_> = self.revisions.keys().rev().map(ToString::to_string).collect();
+            let stored: Vec<_> =
+                self.revisions.keys().rev().filter(|it| **it != revision).map(ToString::to_string).collect();
             let others = if stored.is_empty() { ", nor is any other" } else { "; these are: " };
             format!("revision {revision} is not stored{others}{}", stored.join(", "))
         })

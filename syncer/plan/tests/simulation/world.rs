@@ -392,6 +392,7 @@ impl World {
             history,
             checks: &leader.checks,
             store_error: None,
+            is_postponed: false,
             assigned: leader.assigned.as_ref(),
             targets: &leader.counts,
             answer: answer.as_ref(),
