@@ -7,7 +7,7 @@ use podshare_api::{Phase, Revision, RolloutStatus, StringMap, Subject, Timestamp
 use podshare_plan::{
     approval,
     health::{Evidence, Health},
-    rollout::{Request, next, take_over},
+    rollout::{Request, next, spreads, take_over},
 };
 use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
 use serde_json::json;
@@ -312,4 +312,22 @@ fn a_long_cause_is_cut_so_that_status_can_be_stored() {
     let health = Health::Unhealthy { done: 0, why: "é".repeat(450_000) };
     assert_eq!([0, DEADLINE + 1].map(|seconds| run.step(seconds, &health)), [Phase::Progressing, Phase::Halted]);
     assert!(run.state.message.len() <= 1024);
+}
+
+#[test]
+fn a_new_revision_a_resume_and_the_next_wave_spread_but_a_soak_a_pause_and_a_rollback_do_not() {
+    let step = |run: &mut Run, seconds, health: &Health| {
+        let before = run.state.clone();
+        run.step(seconds, health);
+        spreads(&before, &run.state)
+    };
+    let mut run = Run { newest: Revision(2), ..Run::new("Rollback") };
+    assert_eq!([step(&mut run, 0, &HEALTHY), step(&mut run, 0, &HEALTHY)], [true, false]);
+    for paused in [true, false] {
+        run.policy.paused = paused;
+        assert_eq!(step(&mut run, 0, &HEALTHY), !paused);
+    }
+    assert_eq!([step(&mut run, 0, &HEALTHY), step(&mut run, SOAK, &HEALTHY)], [false, true]);
+    assert_eq!([step(&mut run, 0, &unhealthy(0)), step(&mut run, DEADLINE + 1, &unhealthy(0))], [false, false]);
+    assert_eq!(run.state.phase, Phase::RolledBack);
 }

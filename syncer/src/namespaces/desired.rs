@@ -13,7 +13,7 @@ use super::{state::State, writer::Stop};
 use crate::store::Contents;
 
 /// A write takes one more slot for each such part of its content, which bounds the memory of the writes under way.
-const BYTES_PER_SLOT: usize = 96 << 10;
+const BYTES_PER_SLOT: usize = 64 << 10;
 
 /// By revision and [variant](podshare_api::Recipe::variant), a hash of content that several namespaces get.
 type Hashes<T> = Mutex<HashMap<(Revision, u64), T>>;

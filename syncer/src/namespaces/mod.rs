@@ -24,7 +24,7 @@ use self::{queue::Lane, state::State};
 use crate::{context::Context, controller, digest_key::StoredKey, store::Histories};
 
 /// The urgent lane has slots of its own, so that no fan-out keeps a new namespace waiting.
-const SLOTS: [(Lane, usize); 2] = [(Lane::Urgent, 16), (Lane::Bulk, 48)];
+const SLOTS: [(Lane, usize); 2] = [(Lane::Urgent, 16), (Lane::Bulk, 64)];
 
 /// Serves every Share until it is dropped.
 pub async fn run(context: Arc<Context>, key: StoredKey, histories: Histories) {

@@ -26,12 +26,12 @@ fn slow_writes_take_half_of_the_slots_and_leave_the_rest_to_other_shares() {
     members(&c, &id, 50);
     let gate = ok(Gate::start(&c.api, &id, secs(29), Value::Null));
     c.apply(share(&id, inline("1", group(&id))));
-    eventually("its writes", || gate.arrivals().len(), |writes| *writes >= 24);
+    eventually("its writes", || gate.arrivals().len(), |writes| *writes >= 32);
 
     c.apply_ready(share(&other, inline_secret(group(&id))));
     // No slot comes free until the first write reaches its deadline.
     let arrivals = gate.arrivals();
-    assert_eq!(arrivals.iter().filter(|at| **at < arrivals[0] + secs(10)).count(), 24);
+    assert_eq!(arrivals.iter().filter(|at| **at < arrivals[0] + secs(10)).count(), 32);
 }
 
 #[test]
