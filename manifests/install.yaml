@@ -259,7 +259,7 @@ spec:
               memory: 512Mi
             requests:
               cpu: 20m
-              memory: 48Mi
+              memory: 64Mi
           livenessProbe:
             httpGet: {path: /healthz, port: syncer-admin}
             timeoutSeconds: 5

@@ -70,7 +70,7 @@ syncer:
   leaseDuration: ""
   extraArgs: []
   resources:
-    requests: {cpu: 20m, memory: 48Mi}
+    requests: {cpu: 20m, memory: 64Mi}
     limits: {memory: 512Mi}
 
 fleet:
