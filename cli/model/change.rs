@@ -91,8 +91,7 @@ impl Change {
 
     /// Its name, less the digest of a version, and whether there was one.
     fn stem(&self) -> (&str, bool) {
-        let version = self.name.rsplit_once('-').filter(|(_, suffix)| suffix.parse::<Digest>().is_ok());
-        version.map_or((&self.name, false), |(stem, _)| (stem, true))
+        Digest::strip_from(&self.name).map_or((&self.name, false), |stem| (stem, true))
     }
 }
 

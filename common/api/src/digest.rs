@@ -56,8 +56,12 @@ impl Digest {
 
     /// What a name has in common with its versions' names, whichever of them it is.
     pub fn stem_of(name: &str) -> &str {
-        let version = name.rsplit_once('-').filter(|(_, suffix)| suffix.parse::<Self>().is_ok());
-        stem(version.map_or(name, |(plain, _)| plain))
+        stem(Self::strip_from(name).unwrap_or(name))
+    }
+
+    /// The NAME of `NAME-DIGEST`, if `name` ends in a digest.
+    pub fn strip_from(name: &str) -> Option<&str> {
+        name.rsplit_once('-').filter(|(_, suffix)| suffix.parse::<Self>().is_ok()).map(|(plain, _)| plain)
     }
 
     /// The digest in `candidate`, if that is a versioned name of `name`.

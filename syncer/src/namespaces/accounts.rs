@@ -91,7 +91,6 @@ pub async fn sync(state: &State, key: &Key) -> Option<Retry> {
 async fn write(state: &State, key: &Key, mut account: Account, wanted: Option<Wanted<'_>>) -> Result<bool, ApiError> {
     let (client, address) =
         (&state.context.client, Resource::SERVICE_ACCOUNT.named(Some(&key.namespace), &account.name));
-    let is_passing = |error: &ApiError| error.is_conflict() || error.is_not_found() || error.is_throttled();
     let mut conflicts = 0;
     loop {
         let after = account.after(&key.share, wanted);
@@ -99,7 +98,7 @@ async fn write(state: &State, key: &Key, mut account: Account, wanted: Option<Wa
             return Ok(false);
         }
         match client.merge_patch::<serde::de::IgnoredAny>(&address, &after.patch()).await {
-            Err(error) if is_passing(&error) && conflicts < MOST_CONFLICTS => conflicts += 1,
+            Err(error) if error.is_passing() && conflicts < MOST_CONFLICTS => conflicts += 1,
             written => return written.map(|_| true),
         }
         let Some(live) = client.get::<ServiceAccount>(&address).await? else { return Ok(false) };

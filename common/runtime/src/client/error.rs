@@ -101,6 +101,11 @@ impl ApiError {
         self.retry_after.is_some()
     }
 
+    /// Whether a patch is simply worked out again: its object has changed or gone, or the API server asked for a pause.
+    pub fn is_passing(&self) -> bool {
+        self.is_conflict() || self.is_not_found() || self.is_throttled()
+    }
+
     /// A permission or a CRD is missing, which no retry cures.
     pub fn needs_person(&self) -> bool {
         self.is_forbidden() || self.is_not_found()

@@ -62,7 +62,7 @@ async fn pass(state: &State, repeats: &mut Repeats) -> Option<Instant> {
             return Some(start);
         }
         let outcome = match make(state, &planned).await {
-            Err(error) if is_passing(&error) => {
+            Err(error) if error.is_passing() => {
                 again.push(Some(start));
                 continue;
             }
@@ -98,16 +98,11 @@ fn has_changed<'a>(state: &State, key: &Key, shares: impl IntoIterator<Item = &'
     shares.any(|share| share.is_none_or(|share| state.survey(&share, &state.view(&share, &key.namespace))))
 }
 
-/// Whether a restart is simply planned again: the API server asked for a pause, or the workload's watch has news.
-fn is_passing(error: &ApiError) -> bool {
-    error.is_conflict() || error.is_not_found() || error.is_throttled()
-}
-
 /// Makes a restart, and tells the workload and the Shares.
 async fn make(state: &State, restart: &Restart) -> Result<Observed, ApiError> {
     let outcome = consumers::restart(&state.context.client, restart).await;
     let event = match &outcome {
-        Err(error) if is_passing(error) => return outcome,
+        Err(error) if error.is_passing() => return outcome,
         Err(error) => Event::warning("RestartFailed", format!("{}: {error}", restart.key)),
         Ok(_) => {
             state.context.metrics.restarts.inc();
