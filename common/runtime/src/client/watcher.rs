@@ -1,7 +1,8 @@
 //! One watch: it lists, follows, resumes, and lists again whenever it may have missed a change.
 //!
 //! A restored etcd gives out the same versions a second time, and the API server accepts a watch from any of them. So a
-//! watch does not resume where the server may have been restarted: after it could not be reached, or if it is behind us.
+//! watch does not resume where the server may have been restarted: after it could not be reached, if it is behind us, or
+//! if this process was frozen.
 
 use std::time::{Duration, Instant};
 
@@ -22,6 +23,8 @@ use crate::{Backoff, Check};
 /// The server is asked to end each watch after about this many seconds, so a longer silence means a dead connection.
 const LIFETIME: std::ops::RangeInclusive<u32> = 24..=30;
 const LONGEST_SILENCE: Duration = Duration::from_secs(*LIFETIME.end() as u64 + 5);
+/// Even a watch that goes silent at the last moment has ended by this age, unless this process was not running.
+const OVERDUE: Duration = LONGEST_SILENCE.saturating_mul(2);
 /// A watch that ends sooner than this is not opened again without a pause.
 const SHORTEST_LIFE: Duration = Duration::from_secs(1);
 
@@ -107,8 +110,13 @@ impl<U: Send + 'static> Watcher<U> {
 
     async fn step(&mut self) -> Result<Option<Change<U>>, ApiError> {
         let Some(mut lines) = self.lines.take() else { return self.connect().await };
-        let Some(line) = lines.next().await? else {
-            let life = lines.opened.elapsed();
+        let line = lines.next().await;
+        let life = lines.opened.elapsed();
+        if life > OVERDUE {
+            self.next = Next::List;
+            return Ok(None);
+        }
+        let Some(line) = line? else {
             if life.as_secs() + 1 >= u64::from(*LIFETIME.start()) {
                 self.next = Next::Resume;
             }
