@@ -282,6 +282,9 @@ metadata:
   name: podshare
   labels:
     app.kubernetes.io/name: podshare
+  annotations:
+    # Without it AKS adds to namespaceSelector, and the next server-side apply conflicts with that.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: inject.podshare.dev
     admissionReviewVersions: [v1]
@@ -368,7 +371,8 @@ spec:
   type: Limited
   limited:
     nominalConcurrencyShares: 30
-    lendablePercent: 0
+    # Others may use these seats while podshare does not. The API server takes up to 10 s to give them back.
+    lendablePercent: 75
     limitResponse:
       type: Queue
       queuing: {queues: 16, handSize: 4, queueLengthLimit: 100}

@@ -1,4 +1,4 @@
-# Installs podshare. To uninstall, delete install.yaml alone: deleting the CRDs deletes every Share and its copies.
+# Installs all of podshare, for Argo CD and Flux. With kubectl, add the component without-crds.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -115,6 +115,38 @@ fn with_cert_manager_podshare_may_not_change_its_webhook_configuration() {
 }
 
 #[test]
+fn the_priority_level_lends_most_of_its_seats() {
+    let metrics = ok(Cluster::shared().api.read("/metrics"));
+    let seats = |name| podshare_sandbox::metric(text(&metrics), name, &[r#"priority_level="podshare""#]);
+    assert!(seats("apiserver_flowcontrol_lower_limit_seats") * 3.0 < seats("apiserver_flowcontrol_nominal_limit_seats"));
+}
+
+#[test]
+fn helm_waits_for_a_share_that_no_syncer_has_seen_and_upgrades_past_the_enforcer_of_aks() {
+    let c = Cluster::own().without_syncer().start();
+    let folder = tempfile::tempdir().unwrap();
+    fs::create_dir(folder.path().join("templates")).unwrap();
+    fs::write(folder.path().join("Chart.yaml"), "{apiVersion: v2, name: app, version: 1.0.0}").unwrap();
+    let install = |release: &str, fleet: bool, timeout: &str| {
+        fs::write(folder.path().join("templates/share.yaml"), valid_share(fleet).to_string()).unwrap();
+        c.helm(&["upgrade", "--install", release, folder.path().to_str().unwrap(), "--wait", "--timeout", timeout])
+    };
+    assert_has(&install("share", false, "3s").failed(), &["Share", "not ready"]);
+    assert_has(&install("fleet", true, "3s").failed(), &["FleetShare", "not ready"]);
+    let _syncer = c.spawn_syncer(&[]);
+    install("share", false, "2m").ok();
+
+    // AKS changes each webhook configuration in this way, unless it has the annotation.
+    let configuration = c.get("MutatingWebhookConfiguration", "", "podshare");
+    if configuration["metadata"]["annotations"]["admissions.enforcer/disabled"] != "true" {
+        let term = json!({"key": "control-plane", "operator": "DoesNotExist"});
+        let patch = json!([{"op": "add", "path": "/webhooks/0/namespaceSelector/matchExpressions/-", "value": term}]);
+        c.patch("MutatingWebhookConfiguration", "", "podshare", patch);
+    }
+    ok(c.install().upgrade(&json!({})));
+}
+
+#[test]
 fn a_bad_value_is_refused_by_name() {
     for (values, words) in [
         ("watchNamespace: [a]", "watchNamespace"),
@@ -150,12 +182,13 @@ fn combinations() -> Vec<Value> {
 #[test]
 fn kustomize_installs_it_and_the_api_server_accepts_combined_values_under_the_restricted_profile() {
     let c = Cluster::own().without_podshare().start();
-    let applied = c.kubectl(&["apply", "--kustomize", "manifests"]);
-    assert_eq!(applied.stderr, "", "kubectl warned");
+    c.kubectl(&["apply", "-f", "manifests/namespace.yaml", "-f", "manifests/crds.yaml"]).ok();
+    assert_eq!(c.kubectl(&["apply", "--kustomize", "docs/overlays/kubectl"]).stderr, "", "kubectl warned");
     eventually_eq("the number of admitted Pods", 2, || c.list("Pod", NAMESPACE, "").len());
     c.apply(valid_share(false));
-    c.kubectl(&["delete", "--filename", "manifests/install.yaml"]).ok();
+    c.kubectl(&["delete", "--kustomize", "docs/overlays/kubectl"]).ok();
     assert!(c.exists("Share", "", "valid") && c.exists("Namespace", "", NAMESPACE));
+    assert!(!c.exists("Deployment", NAMESPACE, "podshare"));
 
     for namespace in ["team-a", "team-b", "argocd"] {
         c.namespace_named(namespace, &[]);

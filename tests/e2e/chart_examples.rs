@@ -39,6 +39,33 @@ fn the_application_set_finds_an_overlay_for_each_tier() {
 }
 
 #[test]
+fn no_gitops_tool_may_prune_the_crds_or_the_namespace() {
+    let mut kept = build("manifests");
+    kept.retain(|object| object["kind"] == "CustomResourceDefinition" || object["kind"] == "Namespace");
+    assert_eq!(kept.len(), 3);
+    for annotations in kept.iter().map(|object| &object["metadata"]["annotations"]) {
+        assert_eq!(annotations["kustomize.toolkit.fluxcd.io/prune"], "disabled");
+        assert_eq!(annotations["argocd.argoproj.io/sync-options"], "Prune=false,Delete=false");
+    }
+}
+
+#[test]
+fn in_an_overlay_with_another_namespace_the_example_still_reads_what_it_generates() {
+    let folder = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(repository().join("manifests/examples/kustomize"), folder.path().join("base")).unwrap();
+    let other = share("other", "source: {kind: ConfigMap, namespace: tools, name: settings}");
+    fs::write(folder.path().join("other.yaml"), other.to_string()).unwrap();
+    fs::write(folder.path().join("kustomization.yaml"), "{namespace: prod, resources: [base, other.yaml]}").unwrap();
+    let built = build(folder.path().to_str().unwrap());
+    let address = |it: &Value| format!("{}/{}", text(&it["namespace"]), text(&it["name"]));
+    let generated = built.iter().filter(|it| it["kind"] == "ConfigMap").map(|it| address(&it["metadata"]));
+    let spec = |share| &built.iter().find(|it| is_ours(it) && name(it) == share).unwrap()["spec"];
+    let read = [&spec("settings")["overlays"][0]["from"], &spec("settings")["source"]].map(address);
+    assert_eq!(generated.collect::<Vec<_>>(), read);
+    assert_eq!(spec("other"), &other["spec"]);
+}
+
+#[test]
 fn generated_objects_feed_shares_and_fleet_shares() {
     let c = Cluster::shared();
     let ns = c.namespace("kustomized", &[("env", "prod")]);

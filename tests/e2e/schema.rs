@@ -32,6 +32,16 @@ fn the_kind_cannot_change_but_the_object_may_move_to_a_source() {
 }
 
 #[test]
+fn the_selector_of_a_v1beta1_resource_distribution_selects() {
+    let (c, team) = (Cluster::shared(), unique("beta"));
+    let ns = c.namespace("beta", &[("team", &team)]);
+    let targets = json!({"namespaceSelector": {"matchLabels": {"team": team}}});
+    let ready = c.apply_ready(share(&team, json!({"resource": config_map("", "env", &[]), "targets": targets})));
+    assert_eq!(ready["status"]["desired"], 1);
+    assert!(c.exists("ConfigMap", &ns, "env"));
+}
+
+#[test]
 fn a_share_at_its_limits_is_within_the_budget_of_the_rules_and_policies() {
     let keys = |count| (0..count).map(|n| (format!("KEY_{n}"), "x")).collect::<Value>();
     let names: Vec<_> = (0..10_000).map(|n| json!({"name": format!("team-{n}")})).collect();

@@ -62,6 +62,7 @@ impl FleetShareSpec {
 
 /// Where a FleetShare stands. Its counts are of clusters.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(transform = schema::status)]
 pub struct FleetShareStatus {
     #[serde(flatten)]
     pub summary: ShareStatus,

@@ -128,9 +128,15 @@ pub fn not_empty_selector(schema: &mut Schema) {
     );
 }
 
-/// Declares a likely misspelling only to refuse it. The API server may drop an unknown field silently, and a dropped
-/// exclusion would send a Secret to the namespaces that it names.
+/// Declares the other spellings of two fields, since the API server may drop an unknown field silently.
 pub fn targets(schema: &mut Schema) {
+    let mut alias = schema.pointer("/properties/namespaceLabelSelector").cloned().unwrap_or_default();
+    alias["description"] = json!("Another name for namespaceLabelSelector, as in a v1beta1 ResourceDistribution.");
+    within(schema, "/properties", |properties| set(properties, "namespaceSelector", alias));
+    let cure = "namespaceSelector is another name for namespaceLabelSelector; give only one";
+    rule(schema, "!has(self.namespaceSelector) || !has(self.namespaceLabelSelector)", cure);
+
+    // This one is only refused. If it were dropped, a Secret would go to the namespaces that it names.
     let misspelling = json!({
         "description": "Refused: a misspelling of excludedNamespaces.",
         "type": "object",
@@ -138,6 +144,11 @@ pub fn targets(schema: &mut Schema) {
     });
     within(schema, "/properties", |properties| set(properties, "excludeNamespaces", misspelling));
     rule(schema, "!has(self.excludeNamespaces)", "excludeNamespaces is misspelt; write excludedNamespaces");
+}
+
+/// Helm and Flux take an object with no status to be ready, but wait for one whose status is of another generation.
+pub fn status(schema: &mut Schema) {
+    set(schema, "default", json!({"observedGeneration": -1}));
 }
 
 pub fn inject(schema: &mut Schema) {

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_with::{As, DefaultOnError};
 
-use crate::{Changes, InjectionStatus, Kind, Subject, WavePolicy, is_default, names::REST_WAVE};
+use crate::{Changes, InjectionStatus, Kind, Subject, WavePolicy, is_default, names::REST_WAVE, schema};
 
 /// Counts a Share's changes of content and injection, from 1.
 #[derive(
@@ -30,8 +30,9 @@ impl Revision {
 )]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(transform = schema::status)]
 pub struct ShareStatus {
-    /// The generation that this status describes.
+    /// The generation that this status describes, or -1 until a syncer has seen the object.
     pub observed_generation: Option<i64>,
     /// The kind of the copies.
     pub kind: Option<Kind>,

@@ -20,6 +20,7 @@ pub struct Targets {
     /// Namespaces by name. One that is missing counts as failed until it appears.
     pub included_namespaces: NamespaceList,
     /// Namespaces by label. An empty selector adds nothing.
+    #[serde(alias = "namespaceSelector")]
     pub namespace_label_selector: Selector,
     /// Namespaces that get no copy, whatever the other rules say.
     pub excluded_namespaces: NamespaceList,

@@ -1384,8 +1384,74 @@ spec:
                                 self.all(key,
                                 key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
                         type: object
+                      namespaceSelector:
+                        description: Another name for namespaceLabelSelector, as in a v1beta1 ResourceDistribution.
+                        properties:
+                          matchExpressions:
+                            description: Further terms.
+                            items:
+                              description: One term of a selector.
+                              properties:
+                                key:
+                                  description: The label.
+                                  maxLength: 317
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: >-
+                                      a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-',
+                                      '_' and '.'
+                                    rule: >-
+                                      self.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$')
+                                operator:
+                                  description: In, NotIn, Exists or DoesNotExist.
+                                  enum:
+                                  - In
+                                  - NotIn
+                                  - Exists
+                                  - DoesNotExist
+                                  type: string
+                                values:
+                                  description: For In and NotIn.
+                                  items:
+                                    maxLength: 63
+                                    pattern: ^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$
+                                    type: string
+                                  type: array
+                              required:
+                              - key
+                              - operator
+                              type: object
+                              x-kubernetes-validations:
+                              - message: In and NotIn need values; Exists and DoesNotExist take none
+                                rule: >-
+                                  (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) &&
+                                  size(self.values) > 0)
+                            maxItems: 32
+                            type: array
+                          matchLabels:
+                            additionalProperties:
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  a label value may hold letters, digits, '-', '_' and '.', with a letter or
+                                  digit at each end
+                                rule: self.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]*[A-Za-z0-9])?)?$')
+                            description: Labels that must have exactly these values.
+                            maxProperties: 64
+                            type: object
+                            x-kubernetes-validations:
+                            - message: >-
+                                a key must be NAME or PREFIX/NAME, with NAME at most 63 letters, digits, '-',
+                                '_' and '.'
+                              rule: >-
+                                self.all(key,
+                                key.matches('^([a-z0-9]+((-+|[.])[a-z0-9]+)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'))
+                        type: object
                     type: object
                     x-kubernetes-validations:
+                    - message: namespaceSelector is another name for namespaceLabelSelector; give only one
+                      rule: "!has(self.namespaceSelector) || !has(self.namespaceLabelSelector)"
                     - message: excludeNamespaces is misspelt; write excludedNamespaces
                       rule: "!has(self.excludeNamespaces)"
                   validations:
@@ -1458,6 +1524,8 @@ spec:
             - message: "give exactly one of clusterSelector and 'allClusters: true'"
               rule: has(self.clusterSelector) != (has(self.allClusters) && self.allClusters)
           status:
+            default:
+              observedGeneration: -1
             description: Where a FleetShare stands. Its counts are of clusters.
             nullable: true
             properties:
@@ -1639,7 +1707,9 @@ spec:
                 nullable: true
                 type: string
               observedGeneration:
-                description: The generation that this status describes.
+                description: >-
+                  The generation that this status describes, or -1 until a syncer has seen the
+                  object.
                 format: int64
                 nullable: true
                 type: integer

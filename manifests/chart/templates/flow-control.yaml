@@ -6,7 +6,8 @@ spec:
   type: Limited
   limited:
     nominalConcurrencyShares: 30
-    lendablePercent: 0
+    # Others may use these seats while podshare does not. The API server takes up to 10 s to give them back.
+    lendablePercent: 75
     limitResponse:
       type: Queue
       queuing: {queues: 16, handSize: 4, queueLengthLimit: 100}

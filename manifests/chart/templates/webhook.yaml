@@ -11,8 +11,10 @@ spec:
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 {{ include "podshare.metadata" (list "podshare") }}
-  {{- if .Values.certManager.enabled }}
   annotations:
+    # Without it AKS adds to namespaceSelector, and the next server-side apply conflicts with that.
+    admissions.enforcer/disabled: "true"
+  {{- if .Values.certManager.enabled }}
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/podshare
   {{- end }}
 webhooks:

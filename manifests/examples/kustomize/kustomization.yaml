@@ -7,8 +7,11 @@ components:
   - ../../component
 resources:
   - share.yaml
+# Each names its namespace too, so that the references still match in an overlay with another one.
 configMapGenerator:
   - name: settings
+    namespace: infra
     envs: [settings.env]
   - name: settings-prod
+    namespace: infra
     literals: [LOG_LEVEL=warn]

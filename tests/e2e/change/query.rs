@@ -13,7 +13,7 @@ fn ask(rig: &Rig<'_>, query: &str) {
 
 #[test]
 fn only_a_non_empty_answer_in_time_passes_a_wave() {
-    let Some(program) = prometheus("prometheus") else { return };
+    let Some(program) = prometheus() else { return };
     let port = ok(Port::reserve());
     let c = Cluster::own().syncer_flags(&[&format!("--prometheus-url=http://{}/prom", port.address())]).start();
     let rig = Rig::new(&c, "{}");

@@ -87,10 +87,9 @@ pub fn offline(arguments: &[&str]) -> Ran {
     run(tool("podshare").args(arguments))
 }
 
-/// The path of `prometheus` or `promtool`. On `None` the test returns: [`cannot_run`] has spoken.
-pub fn prometheus(program: &str) -> Option<PathBuf> {
-    let found = podshare_sandbox::prometheus().and_then(|tools| tools.path(program));
-    found.inspect_err(|error| cannot_run(&format!("{error:#}"))).ok()
+/// The path of `prometheus`. On `None` the test returns: [`cannot_run`] has spoken.
+pub fn prometheus() -> Option<PathBuf> {
+    podshare_sandbox::prometheus().inspect_err(|error| cannot_run(&format!("{error:#}"))).ok()
 }
 
 /// Says, past the capture of output, that the calling test cannot run here. Under CI that is a failure.

@@ -12,7 +12,7 @@ use crate::pki::Authority;
 use crate::{Api, Credentials, Port, Process, Tools, Workdir, output};
 
 const CONTROLLERS: &str = "garbagecollector,namespace,serviceaccount,clusterrole-aggregation,resourcequota,\
-                           replicaset,deployment,statefulset,daemonset,job,cronjob";
+                           serviceaccount-token,replicaset,deployment,statefulset,daemonset,job,cronjob";
 
 /// How a cluster differs from the usual one.
 #[derive(Debug, Clone)]
@@ -99,6 +99,7 @@ impl Cluster {
         let mut command = self.workdir.command(self.tools.path("kube-controller-manager")?);
         command.arg("--kubeconfig").arg(user.kubeconfig()).arg(format!("--controllers={CONTROLLERS}"));
         command.args(["--secure-port=0", "--leader-elect=false", "--kube-api-qps=1000", "--kube-api-burst=2000"]);
+        command.arg("--service-account-private-key-file").arg(signing_key(&self.workdir));
         command.args(&self.options.controller_flags);
         let process = Process::spawn(&self.workdir, "kube-controller-manager", command)?;
         self.controllers.get_or_init(|| process).wait_until("at work", || {
@@ -199,10 +200,11 @@ fn api_server(workdir: &Workdir, tools: &Tools, options: &Options, authority: &A
         ("tls-cert-file", serving.certificate),
         ("tls-private-key-file", serving.key),
         ("service-account-key-file", signer.public_key_pem()),
-        ("service-account-signing-key-file", signer.serialize_pem()),
     ] {
         command.arg(format!("--{flag}")).arg(workdir.write(flag, content)?);
     }
+    std::fs::write(signing_key(workdir), signer.serialize_pem())?;
+    command.arg("--service-account-signing-key-file").arg(signing_key(workdir));
     command.args([format!("--bind-address={}", options.address), format!("--advertise-address={}", options.address)]);
     command.args([
         "--authorization-mode=RBAC",
@@ -220,6 +222,11 @@ fn api_server(workdir: &Workdir, tools: &Tools, options: &Options, authority: &A
         command.arg("--audit-log-path").arg(audit_log(workdir)).arg("--audit-log-maxsize=10000");
     }
     Ok(command)
+}
+
+/// The API server signs the tokens that expire with it, and the controllers those in Secrets.
+fn signing_key(workdir: &Workdir) -> PathBuf {
+    workdir.path().join("service-account.key")
 }
 
 fn audit_log(workdir: &Workdir) -> PathBuf {

@@ -1,4 +1,4 @@
-//! Reads how to reach a cluster from its Secret. No error quotes any part of it.
+//! Reads how to reach a cluster from its Secret. No error quotes a value.
 
 use std::collections::BTreeMap;
 
@@ -26,6 +26,8 @@ pub enum Error {
     Missing(&'static str),
     #[error("its key {key} is malformed at line {line}; correct it")]
     Malformed { key: &'static str, line: u64 },
+    #[error("in its key config, the field {0} is incomplete or has the wrong type; correct it")]
+    Field(String),
     #[error("{0}")]
     Invalid(&'static str),
     #[error(
@@ -130,45 +132,62 @@ fn from_kubeconfig(content: &Content) -> Result<Kubeconfig, Error> {
     })
 }
 
-/// The key `config` of an Argo CD cluster Secret.
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
+/// The key `config` of an Argo CD cluster Secret, after [`lower_case`].
+#[derive(Deserialize)]
 struct ArgoConfig {
     username: Option<String>,
     password: Option<String>,
+    #[serde(rename = "bearertoken")]
     bearer_token: Option<String>,
+    #[serde(rename = "tlsclientconfig")]
     tls_client_config: Option<ArgoTls>,
+    #[serde(rename = "proxyurl")]
     proxy_url: Option<String>,
+    #[serde(rename = "execproviderconfig")]
     exec_provider_config: Option<ArgoExec>,
+    #[serde(rename = "awsauthconfig")]
     aws_auth_config: Option<ArgoAws>,
 }
 
 #[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
 struct ArgoTls {
     insecure: Option<bool>,
+    #[serde(rename = "servername")]
     server_name: Option<String>,
+    #[serde(rename = "cadata")]
     ca_data: Option<String>,
+    #[serde(rename = "certdata")]
     cert_data: Option<String>,
+    #[serde(rename = "keydata")]
     key_data: Option<String>,
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 struct ArgoExec {
     command: String,
     args: Option<Vec<String>>,
     env: Option<BTreeMap<String, String>>,
+    #[serde(rename = "apiversion")]
     api_version: Option<String>,
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
 struct ArgoAws {
+    #[serde(rename = "clustername")]
     cluster_name: Option<String>,
-    #[serde(rename = "roleARN")]
+    #[serde(rename = "rolearn")]
     role_arn: Option<String>,
     profile: Option<String>,
+}
+
+/// Argo CD, like any Go program, reads the names of fields in any letter case. The keys of `env` are not such names.
+fn lower_case(config: Value) -> Value {
+    let Value::Object(fields) = config else { return config };
+    let lowered = fields.into_iter().map(|(name, value)| match name.to_ascii_lowercase() {
+        name if name == "env" => (name, value),
+        name => (name, lower_case(value)),
+    });
+    lowered.collect()
 }
 
 impl From<ArgoAws> for ArgoExec {
@@ -199,8 +218,9 @@ impl From<ArgoExec> for Value {
 fn from_argo_cd(content: &Content) -> Result<Kubeconfig, Error> {
     let malformed = |error: serde_json::Error| Error::Malformed { key: "config", line: error.line().max(1) as u64 };
     let server = text(content, "server")?;
-    let config = text(content, "config").ok().map(|json| serde_json::from_str::<ArgoConfig>(&json));
-    let config = config.transpose().map_err(malformed)?.unwrap_or_default();
+    let config = serde_json::from_str(text(content, "config").as_deref().unwrap_or("{}")).map_err(malformed)?;
+    let config: ArgoConfig = serde_path_to_error::deserialize(lower_case(config))
+        .map_err(|error| Error::Field(error.path().to_string()))?;
     let tls = config.tls_client_config.unwrap_or_default();
     let cluster = json!({
         "server": server.trim(),

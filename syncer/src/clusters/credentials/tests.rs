@@ -51,6 +51,17 @@ fn argo_cds_fields_reach_the_client() {
 }
 
 #[test]
+fn argo_cds_fields_are_read_in_any_letter_case() {
+    let ca = "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCkFRSUQKLS0tLS1FTkQgQ0VSVElGSUNBVEUtLS0tLQo=";
+    let exec = json!({"Command": "plugin", "APIVersion": "v1", "Env": {"AWS_Profile": "Prod"}});
+    let config = json!({"proxyURL": "http://127.0.0.1:1", "TLSClientConfig": {"CAData": ca}, "ExecProviderConfig": exec});
+    let config = remote(argo(config, true));
+    assert_eq!(user(&config)["exec"]["env"], json!([{"name": "AWS_Profile", "value": "Prod"}]));
+    assert_eq!(config.root_cert, Some(vec![vec![1, 2, 3]]));
+    assert_eq!(config.proxy_url.unwrap(), "http://127.0.0.1:1/");
+}
+
+#[test]
 fn an_aws_config_runs_argo_cds_command_if_that_is_allowed() {
     let config = json!({"awsAuthConfig": {"clusterName": "eu", "roleARN": "arn:role"}});
     assert!(matches!(argo(config.clone(), false), Err(Error::NotAllowed(_))));
@@ -103,8 +114,9 @@ fn a_broken_secret_is_told_what_it_lacks() {
     assert_eq!(argo(json!({"kerberos": {}}), false).err(), Some(Error::NoCredentials));
     assert_eq!(argo(json!({"proxyUrl": "ftp://u:hunter2@127.0.0.1"}), false).err(), Some(BAD_PROXY));
     assert_eq!(access(Format::Kubeconfig, &[("kubeconfig", "kind: Config")], false).err(), Some(BAD_CONTEXT));
-    let malformed = access(Format::ArgoCd, &[("server", SERVER), ("config", "{\n\"bearerToken\": 7}")], false);
+    let malformed = access(Format::ArgoCd, &[("server", SERVER), ("config", "{\n\"bearerToken\" 7}")], false);
     assert_eq!(malformed.err(), Some(Error::Malformed { key: "config", line: 2 }));
+    assert_eq!(argo(json!({"bearerToken": 7}), false).err(), Some(Error::Field("bearertoken".into())));
 }
 
 proptest! {

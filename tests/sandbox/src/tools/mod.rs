@@ -90,16 +90,14 @@ fn install(prefix: &Path, kubernetes: &str) -> Result<()> {
     download::install(&prefix.join("bin"), kubernetes)
 }
 
-/// Finds `prometheus` and `promtool` on `PATH`, or else installs them from conda-forge.
-pub fn prometheus() -> Result<Tools> {
-    let local = Tools::on_path();
-    if local.path("prometheus").is_ok() && local.path("promtool").is_ok() {
-        return Ok(local);
-    }
-    Tools::cached(&format!("prometheus-{PROMETHEUS}"), |prefix| {
-        let installer = conda_installer().context("put prometheus and promtool on PATH, or install micromamba")?;
+/// Finds `prometheus` on `PATH`, or else installs it from conda-forge.
+pub fn prometheus() -> Result<PathBuf> {
+    let install = |prefix: &Path| {
+        let installer = conda_installer().context("put prometheus on PATH, or install micromamba")?;
         conda::install(&installer, prefix, &[format!("prometheus={PROMETHEUS}")])
-    })
+    };
+    let local = Tools::on_path().path("prometheus");
+    local.or_else(|_| Tools::cached(&format!("prometheus-{PROMETHEUS}"), install)?.path("prometheus"))
 }
 
 /// The release that a value of `PODSHARE_KUBERNETES` stands for.

@@ -1,7 +1,8 @@
-//! The alert rules and the dashboard, against promtool and the metrics that the processes really serve.
+//! The alert rules, the dashboard and the manual's query, against Prometheus and the metrics that are really served.
 
-use std::process::Command;
+mod replay;
 
+use self::replay::Replay;
 use crate::chart::render;
 use crate::harness::*;
 
@@ -35,17 +36,38 @@ fn selections(expression: &str) -> Vec<(&str, String)> {
 }
 
 #[test]
-fn promtool_accepts_every_expression_and_each_alert_fires_on_its_fault_alone() {
-    let Some(promtool) = prometheus("promtool") else { return };
-    let promtool = |arguments: &[&str]| run(Command::new(&promtool).current_dir(repository()).args(arguments)).ok();
-    promtool(&["check", "rules", "manifests/chart/files/rules.yaml"]);
-    promtool(&["test", "rules", "tests/fixtures/alerts.yaml"]);
+fn prometheus_accepts_every_expression_and_each_alert_fires_on_its_fault_alone() {
+    let cases = include_str!("../../fixtures/alerts.yaml").value();
+    let Some(replay) = Replay::start(items(&cases).iter().map(|case| &case["series"])) else { return };
+    for expression in expressions() {
+        replay.holds(0, &expression, secs(0));
+    }
+    let rules = include_str!("../../../manifests/chart/files/rules.yaml").value();
+    for (number, case) in items(&cases).iter().enumerate() {
+        let rules = items(&rules["groups"]).iter().flat_map(|group| items(&group["rules"]));
+        let period = |rule: &Value| humantime::parse_duration(text(&rule["for"])).unwrap();
+        let firing = rules.filter(|rule| replay.holds(number, text(&rule["expr"]), period(rule)));
+        assert_eq!(firing.map(|rule| rule["alert"].clone()).collect::<Value>(), case["firing"], "{}", case["case"]);
+    }
+}
 
-    let as_rule = |(n, expression)| json!({"record": format!("query_{n}"), "expr": expression});
-    let rules: Value = expressions().into_iter().enumerate().map(as_rule).collect();
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, json!({"groups": [{"name": "all", "rules": rules}]}).to_string()).unwrap();
-    promtool(&["check", "rules", file.path().to_str().unwrap()]);
+#[test]
+fn the_manuals_query_holds_only_with_traffic_and_few_errors() {
+    let (good, bad) = (r#"http_requests_total{namespace="shop-canary",code="200"}"#, r#"http_requests_total{namespace="shop-canary",code="500"}"#);
+    let cases = [
+        (json!({good: [0, 600]}), true),
+        (json!({good: [0, 600], bad: [0, 1]}), true),
+        (json!({good: [0, 600], bad: [0, 60]}), false),
+        (json!({good: [5, 0], bad: [0, 0]}), false),
+        (json!({}), false),
+    ];
+    let Some(replay) = Replay::start(cases.iter().map(|(series, _)| series)) else { return };
+    let mut examples = include_str!("../../../docs/change.md").split("```").filter_map(|block| block.strip_prefix("yaml"));
+    let example = examples.find(|yaml| yaml.contains("healthyQuery")).unwrap().value();
+    let query = text(&example["spec"]["rollout"]["waves"][0]["healthyQuery"]);
+    for (number, (series, is_healthy)) in cases.iter().enumerate() {
+        assert_eq!(replay.holds(number, query, secs(0)), *is_healthy, "{series}");
+    }
 }
 
 #[test]
