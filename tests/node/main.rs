@@ -8,5 +8,6 @@ mod eject;
 mod install;
 mod node;
 mod pods;
+mod release;
 mod rollout;
 mod safety;

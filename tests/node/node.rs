@@ -1,12 +1,12 @@
-//! Gives a test a node of its own, on which Helm has installed podshare from a private registry.
+//! Gives a test a node of its own, on which Helm has installed a release of podshare from a private registry.
 
 use std::ops::Deref;
-use std::path::Path;
 
 use podshare_sandbox::chart;
 use podshare_sandbox::node::{Image, Isolation, Node};
 
 use crate::harness::*;
+use crate::release::{self, VERSION};
 
 /// The application: it crashes on one value of the shared variable, and prints any other.
 const APPLICATION: &str = r#"
@@ -26,6 +26,8 @@ pub struct Installed {
 
 /// Runs the calling test again in isolation, where it gets to `body`.
 pub fn on_a_node(body: impl FnOnce(&Installed)) {
+    // Making it can take downloads, for which the isolated run has no network.
+    release::folder();
     if let Some(isolation) = Isolation::current() {
         let node = ok(Node::start(&isolation));
         let image = ok(node.registry().push("app", &ok(Image::shell(APPLICATION))));
@@ -45,13 +47,15 @@ impl Installed {
         }}));
         let password = secret(NAMESPACE, "registry", &[(".dockerconfigjson", &registry.docker_config())]);
         self.create(merged(password, "type: kubernetes.io/dockerconfigjson"));
+        let archive = release::folder().join(format!("podshare-{VERSION}-image.tar"));
+        let image = ok(registry.copy(&format!("oci-archive:{}", archive.display()), &format!("podshare:{VERSION}")));
         let values = json!({
-            "image": ok(registry.push("podshare", &ok(Image::podshare(Path::new(BINARY))))),
+            "image": {"repository": image.rsplit_once(':').unwrap().0},
             "imagePullSecrets": [{"name": "registry"}],
             "syncer": {"pruneGrace": "1s", "leaseDuration": "5s"},
             "extraEnv": self.node.api_server_env(),
         });
-        ok(chart::install(cluster, &[&values]));
+        ok(chart::install(cluster, &release::chart(), &[&values]));
         ok(cluster.start_controllers());
         self.wait_rolled_out("Deployment", NAMESPACE, "podshare");
         ok(chart::wait_for_admission(&self.api, "default"));

@@ -16,10 +16,10 @@ pub fn repository() -> &'static Path {
     sandbox.ancestors().nth(2).unwrap_or(sandbox)
 }
 
-/// Runs `helm upgrade --install`. Of two sets of `values`, the later wins.
-pub fn install(cluster: &Cluster, values: &[&Value]) -> Result<()> {
+/// Runs `helm upgrade --install` on a chart's folder or package. Of two sets of `values`, the later wins.
+pub fn install(cluster: &Cluster, chart: &Path, values: &[&Value]) -> Result<()> {
     let mut helm = cluster.tool("helm")?;
-    helm.args(["upgrade", "--install", "podshare"]).arg(repository().join("manifests/chart"));
+    helm.args(["upgrade", "--install", "podshare"]).arg(chart);
     helm.args(["--namespace", NAMESPACE, "--create-namespace"]);
     for values in values {
         helm.arg("--values").arg(cluster.workdir().write("values.json", values.to_string())?);

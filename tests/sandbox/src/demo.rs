@@ -61,7 +61,7 @@ pub fn run(binary: &Path, keep: bool) -> Result<()> {
     writeln!(stdout())?;
     say("This cluster has no node, so the Pod is admitted but never runs")?;
     if !keep {
-        return say("To keep the cluster and point kubectl at it, run: cargo demo --keep");
+        return say("To keep the cluster and follow docs/tutorial.md on it, run: cargo demo --keep");
     }
     // A handler of our own also works where the shell has started us with the signal ignored.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;

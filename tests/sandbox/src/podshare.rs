@@ -41,7 +41,8 @@ impl Podshare {
 
     /// Upgrades the chart to `values`, or installs it again. They may replace `webhook.url`.
     pub fn upgrade(&self, values: &Value) -> Result<()> {
-        chart::install(&self.cluster, &[&json!({"webhook": {"url": self.webhook_url()}}), values])
+        let url = json!({"webhook": {"url": self.webhook_url()}});
+        chart::install(&self.cluster, &chart::repository().join("manifests/chart"), &[&url, values])
     }
 
     /// Where the API server sends reviews.

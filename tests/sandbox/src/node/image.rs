@@ -1,14 +1,14 @@
 //! Packs local programs into container images, with no engine and no base image.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::path::PathBuf;
 use std::process::Command;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::tools::sha256;
-use crate::{Tools, Workdir, output, repository};
+use crate::{Tools, Workdir, output};
 
 /// An image of one layer.
 pub struct Image {
@@ -18,29 +18,13 @@ pub struct Image {
 }
 
 impl Image {
-    /// What the Dockerfile makes of `binary`: its user and entry point, and the C library beside it.
-    pub fn podshare(binary: &Path) -> Result<Self> {
-        let dockerfile = fs::read_to_string(repository().join("Dockerfile"))?;
-        let instruction = |name: &str| {
-            let found = dockerfile.lines().rev().find_map(|line| line.strip_prefix(name));
-            found.map(str::trim).with_context(|| format!("the Dockerfile has no {name}"))
-        };
-        let entry_point: [String; 1] = serde_json::from_str(instruction("ENTRYPOINT")?)?;
-        let config = json!({"User": instruction("USER")?, "Entrypoint": entry_point});
-        Self { files: Vec::new(), config }.with_file(binary, &entry_point[0])
-    }
-
-    /// Adds a program from `PATH` as `/NAME`.
-    pub fn with(self, program: &str) -> Result<Self> {
-        self.with_file(&Tools::on_path().path(program)?, &format!("/{program}"))
-    }
-
-    /// Adds a program, and the libraries that it needs.
-    fn with_file(mut self, program: &Path, target: &str) -> Result<Self> {
-        let libraries = output(Command::new("ldd").arg(program))?;
+    /// Adds a program from `PATH` as `/NAME`, and the libraries that it needs.
+    pub fn with(mut self, name: &str) -> Result<Self> {
+        let program = Tools::on_path().path(name)?;
+        let libraries = output(Command::new("ldd").arg(&program))?;
         let libraries = libraries.split_whitespace().filter(|word| word.starts_with('/'));
         self.files.extend(libraries.map(|path| (path.into(), path.into())));
-        self.files.push((program.to_owned(), target.into()));
+        self.files.push((program, format!("/{name}").into()));
         Ok(self)
     }
 

@@ -41,16 +41,22 @@ impl Registry {
 
     /// Pushes an image, and returns the name by which a Pod pulls it.
     pub fn push(&self, name: &str, image: &Image) -> Result<String> {
-        let reference = format!("{}/{name}:latest", self.port.address());
-        let archive = image.save(&self.workdir, &reference)?;
+        let name = format!("{name}:latest");
+        self.copy(&format!("docker-archive:{}", image.save(&self.workdir, &name)?.display()), &name)
+    }
+
+    /// The same for an image that is named as skopeo names them, such as `oci-archive:FILE`.
+    pub fn copy(&self, source: &str, name: &str) -> Result<String> {
+        let reference = format!("{}/{name}", self.port.address());
         let mut skopeo = self.workdir.command("skopeo");
         skopeo.args([
             "copy",
+            "--all",
             "--insecure-policy",
             "--dest-tls-verify=false",
             &format!("--dest-creds={USER}:{PASSWORD}"),
         ]);
-        output(skopeo.args([format!("docker-archive:{}", archive.display()), format!("docker://{reference}")]))?;
+        output(skopeo.args([source, &format!("docker://{reference}")]))?;
         Ok(reference)
     }
 
