@@ -10,6 +10,7 @@ use podshare_sandbox::{Workdir, demo};
 use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::harness::*;
+use crate::pages;
 
 const ROLE: &str = "PODSHARE_TEST_OWNER";
 
@@ -113,7 +114,7 @@ fn sigkill_leaves_nothing_behind() {
 }
 
 #[test]
-fn the_demo_injects_a_pod_keeps_its_cluster_and_ends_cleanly_on_ctrl_c() {
+fn the_demo_injects_a_pod_keeps_its_cluster_for_the_tutorial_and_ends_cleanly_on_ctrl_c() {
     let demo = Owner::start(kept_demo);
     let (_, explained) = demo.printed.split_once("$ podshare explain").unwrap();
     let (explained, status) = explained.split_once("$ podshare status").unwrap();
@@ -125,5 +126,6 @@ fn the_demo_injects_a_pod_keeps_its_cluster_and_ends_cleanly_on_ctrl_c() {
     assert_eq!(pod["spec"]["imagePullSecrets"], json!([{"name": "harbor"}]));
     assert_eq!(pod["spec"]["containers"][0]["envFrom"][0]["configMapRef"]["name"], "common-env");
 
+    pages::follow(include_str!("../../docs/tutorial.md"), demo.printed.lines().last().unwrap());
     demo.leaves_nothing(5, |owner| owner.signal(Signal::INT));
 }

@@ -13,6 +13,7 @@ mod demo;
 mod fleet;
 mod monitoring;
 mod operation;
+mod pages;
 mod policies;
 mod sandbox;
 mod schema;
