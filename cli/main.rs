@@ -15,7 +15,7 @@ use clap_complete::Shell;
 
 use crate::{
     cluster::Flags,
-    commands::{create, doctor, eject, explain, plan, preview, rollout, status},
+    commands::{create, doctor, eject, explain, migrate, plan, preview, rollout, status},
     input::manifests::Errors,
 };
 
@@ -53,6 +53,7 @@ enum Command {
     Rollout(rollout::Args),
     Doctor(doctor::Args),
     Eject(eject::Args),
+    Migrate(migrate::Args),
     /// Print shell completions
     #[command(alias = "completion", after_help = COMPLETIONS)]
     Completions {
@@ -82,6 +83,7 @@ async fn main() -> ExitCode {
         Command::Rollout(args) => rollout::run(args, &flags).await,
         Command::Doctor(args) => doctor::run(args, &flags).await,
         Command::Eject(args) => eject::run(args, &flags).await,
+        Command::Migrate(args) => migrate::run(args, &flags).await,
         Command::Completions { shell } => completions(shell),
         Command::Webhook(args) => ended(podshare_webhook::run(*args).await),
         Command::Syncer(args) => ended(podshare_syncer::run(*args).await),

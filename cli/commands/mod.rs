@@ -5,6 +5,7 @@ pub mod doctor;
 pub mod eject;
 pub mod explain;
 mod fleet;
+pub mod migrate;
 pub mod plan;
 pub mod preview;
 pub mod rollout;

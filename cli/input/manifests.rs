@@ -1,4 +1,4 @@
-//! Sorts documents into the kinds that `preview` and `plan` need, and refuses what the API server would.
+//! Sorts documents into the kinds that the commands need, and refuses what the API server would.
 
 use std::{
     cell::LazyCell,
@@ -35,7 +35,9 @@ pub struct Manifests {
     pub pods: Vec<Written<Value>>,
     /// By namespace and name.
     pub accounts: workload::Accounts,
-    /// The kinds that were passed over.
+    /// OpenKruise's ResourceDistributions, which only `migrate` looks into.
+    pub distributions: Vec<Document>,
+    /// The kinds that mean nothing to a running podshare.
     pub skipped: BTreeSet<String>,
 }
 
@@ -98,6 +100,10 @@ impl Manifests {
             Role::ServiceAccount => {
                 self.accounts.insert((namespace, name), document.decode()?);
             }
+            Role::Distribution => {
+                self.skipped.insert(document.type_meta().1.to_owned());
+                self.distributions.push(document);
+            }
             Role::Workload(kind) => {
                 let pod = kind.pod(&document.value);
                 check_pod(&document, kind, &pod)?;
@@ -115,6 +121,7 @@ enum Role {
     Namespace,
     Object(Kind),
     ServiceAccount,
+    Distribution,
     Workload(&'static workload::Kind),
 }
 
@@ -135,6 +142,7 @@ fn role(document: &Document) -> Result<Option<Role>> {
         ("v1", "ConfigMap") => Role::Object(Kind::ConfigMap),
         ("v1", "Secret") => Role::Object(Kind::Secret),
         ("v1", "ServiceAccount") => Role::ServiceAccount,
+        (_, "ResourceDistribution") if group == "apps.kruise.io" => Role::Distribution,
         _ => return Ok(workload::Kind::of(api_version, kind).map(Role::Workload)),
     }))
 }
@@ -143,7 +151,7 @@ fn role(document: &Document) -> Result<Option<Role>> {
 fn settle_namespace(document: &mut Document, role: Role, default: &str) -> Result<String> {
     let has_name = !document.name().is_empty() || !text_at(&document.value, "/metadata/generateName").is_empty();
     ensure!(has_name, document.error("metadata.name", "is required, and must be a string"));
-    if matches!(role, Role::Share | Role::FleetShare | Role::Namespace) {
+    if matches!(role, Role::Share | Role::FleetShare | Role::Namespace | Role::Distribution) {
         return Ok(String::new());
     }
     let stated = &document.value["metadata"]["namespace"];

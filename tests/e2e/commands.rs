@@ -7,6 +7,7 @@ mod explain;
 mod files;
 mod fleet;
 mod manual;
+mod migrate;
 mod plan;
 mod preview;
 mod rollout;

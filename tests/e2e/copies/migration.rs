@@ -1,4 +1,4 @@
-//! Coming from OpenKruise's ResourceDistribution.
+//! A ResourceDistribution that is made a Share by hand. `commands/migrate.rs` has the adoption of its copies.
 
 use super::*;
 
@@ -38,20 +38,6 @@ const EXPORTED: &str = r#"
       succeeded: 1
       observedGeneration: 4"#;
 
-const CRD: &str = "
-    apiVersion: apiextensions.k8s.io/v1
-    kind: CustomResourceDefinition
-    metadata: {name: resourcedistributions.apps.kruise.io}
-    spec:
-      group: apps.kruise.io
-      scope: Cluster
-      names: {kind: ResourceDistribution, plural: resourcedistributions}
-      versions:
-        - name: v1alpha1
-          served: true
-          storage: true
-          schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}";
-
 /// Makes namespaces for a ResourceDistribution, and returns it with its targets.
 fn distribution(c: &Client) -> (Value, [String; 2]) {
     let id = unique("kruise");
@@ -86,33 +72,4 @@ fn so_does_an_exported_one_whose_empty_selector_adds_nothing() {
     c.kubectl(&["apply", "-f", &c.file("exported.json", as_share(&exported).to_string())]).ok();
     c.wait_ready(name(&exported));
     assert_eq!(holders(&c, MAP, name(&exported)), [named]);
-}
-
-#[test]
-fn a_resource_distributions_copies_are_adopted_once_it_has_orphaned_them() {
-    let c = Stage::new(&[]);
-    c.apply(CRD);
-    let (distribution, targets) = distribution(&c);
-    let created = eventually("the new kind", || c.try_create(&distribution), Result::is_ok).unwrap().object;
-    ok(c.control_plane().start_controllers());
-    let id = name(&created);
-    let owner = json!({
-        "apiVersion": created["apiVersion"], "kind": created["kind"], "name": id, "uid": uid(&created),
-        "controller": true, "blockOwnerDeletion": true,
-    });
-    let theirs = targets.each_ref().map(|namespace| {
-        let metadata = json!({"metadata": {"namespace": namespace, "ownerReferences": [owner]}});
-        c.create(merged(distribution["spec"]["resource"].clone(), metadata)).object
-    });
-
-    c.apply(merged(as_share(&distribution), "spec: {copy: {onConflict: AdoptIfIdentical}}"));
-    assert_has(failure(&wait_counts(&c, id, [2, 0, 2])), &["ResourceDistribution", "--cascade=orphan"]);
-    theirs.iter().for_each(|copy| assert_untouched(&c, MAP, copy));
-
-    c.delete_with("ResourceDistribution", "", id, Propagation::Orphan);
-    c.wait_ready(id);
-    for (namespace, before) in targets.iter().zip(&theirs) {
-        let copy = c.get(MAP, namespace, "game");
-        assert_eq!((uid(&copy), super::owner(&copy)), (uid(before), id));
-    }
 }
