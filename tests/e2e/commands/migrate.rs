@@ -53,7 +53,9 @@ fn migrate_and_apply(c: &Cluster, tool: &str) -> String {
     for value in ["hunter2", "aHVudGVyMg"] {
         assert!(!shares.to_string().contains(value) && !ran.stderr.contains(value), "{ran:?}");
     }
-    c.kubectl(&["apply", "--server-side", "-f", &c.file("shares.yaml", &ran.stdout)]).ok();
+    let file = c.file("shares.yaml", &ran.stdout);
+    assert_line(&c.podshare(&["plan", "-f", &file]).exited(1), &["0 to create", "0 to prune"]);
+    c.kubectl(&["apply", "--server-side", "-f", &file]).ok();
 
     let again = c.podshare(&["migrate", tool]);
     assert_has(&again.stderr, &["makes these copies already"]);

@@ -86,9 +86,9 @@ impl<'a> Source<'a> {
         });
         warnings.extend(left_alone(&refused, "it does not allow them, or that cannot be told from here"));
         if self.auto.as_ref().is_none_or(|auto| !auto.includes(&self.allowed)) {
-            warnings.push(format!(
-                "more namespaces may ask it for a mirror; with podshare, each must be added to a Share instead"
-            ));
+            warnings.push(
+                "more namespaces may ask it for a mirror; with podshare, each must be added to a Share instead".into(),
+            );
         }
 
         // Reflector leaves a hand-made mirror its name and type, and a Share has one of each.
