@@ -1,4 +1,4 @@
-# No image is published: build and push one (docs/install.md).
+# No image is published. release/build makes one, and a chart that names it (docs/install.md).
 # `image` may also be one string, such as registry.example.com/podshare@sha256:...
 image:
   repository: podshare
