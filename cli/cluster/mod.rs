@@ -3,6 +3,8 @@
 pub mod consumers;
 mod install;
 mod keys;
+mod leader;
+mod probe;
 pub mod revisions;
 mod tracked;
 mod usage;

@@ -70,7 +70,7 @@ impl Tracked {
 
     /// What `-o` prints of it. Never the spec, which may hold a Secret.
     pub fn brief(&self) -> Value {
-        json!({"kind": self.resource().kind, "name": self.name(), "status": self.status})
+        json!({"kind": self.resource().kind, "name": self.name(), "pinnedRevision": self.spec.policy().pinned_revision, "status": self.status})
     }
 
     /// What to call it in a command.

@@ -1,12 +1,12 @@
 //! `podshare preview`: the copies and Pods that some manifests would give, with no cluster.
 
-use std::{collections::HashMap, process::ExitCode, sync::Arc};
+use std::{process::ExitCode, sync::Arc};
 
 use anyhow::Result;
 use k8s_openapi::api::core::v1::ServiceAccount;
 use podshare_api::{
-    Content, Entry, Failure, FleetShareSpec, Kind, ObjectRef, Recipe, Revision, Scope, Selector, Share, ShareSpec,
-    ShareStatus, StringMap, names,
+    Content, Failure, FleetShareSpec, ObjectRef, Recipe, Revision, Scope, Selector, Share, ShareSpec, ShareStatus,
+    StringMap, names,
 };
 use podshare_inject::MESH_CONTAINERS;
 use podshare_plan::{fleet::Cluster, share::Spec};
@@ -95,8 +95,8 @@ pub fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     add_namespaces(&mut world, &manifests);
 
     let mut preview = Preview { world, objects: args.output.map(|_| Vec::new()), ..Preview::default() };
-    for (share, document) in in_order_of_need(&shares) {
-        preview.share(share, document)?;
+    for (share, document) in preview.world.in_order_of_need(shares, |(share, _)| &share.spec) {
+        preview.share(&share, document)?;
     }
     for Written { object, document } in &manifests.shares {
         if let Some(spec) = object.spec.fleet() {
@@ -135,26 +135,6 @@ fn add_namespaces(world: &mut World, manifests: &Manifests) {
     }
 }
 
-/// By name, except that a Share whose source is another's copy comes after those that have no such source.
-fn in_order_of_need<T>(shares: &[(Share, T)]) -> Vec<&(Share, T)> {
-    let mut writers = HashMap::<_, usize>::new();
-    shares.iter().for_each(|(share, _)| *writers.entry((share.spec.kind(), share.spec.copy_name())).or_default() += 1);
-    let is_copy = |source: ObjectRef, of: &Share| {
-        let (named, own) = ((source.kind, &*source.name), (of.spec.kind(), of.spec.copy_name()));
-        writers.get(&named).is_some_and(|count| *count > usize::from(named == own))
-    };
-    let mut ordered: Vec<_> = shares.iter().collect();
-    ordered.sort_by_cached_key(|(share, _)| share.spec.sources().any(|source| is_copy(source, share)));
-    ordered
-}
-
-/// Stands in for a source that lives only in the cluster, so that the rest of the spec can be checked.
-fn stand_in(spec: &ShareSpec) -> Content {
-    let entries = spec.copy.keys.iter().map(|mapping| (mapping.key.clone(), Entry::text(spec.kind(), "")));
-    let secret_type = (spec.kind() == Kind::Secret).then(|| "Opaque".into());
-    Content { kind: spec.kind(), secret_type, entries: entries.collect() }
-}
-
 impl Preview {
     fn share(&mut self, share: &Share, document: &Document) -> Result<()> {
         let recipe =
@@ -187,7 +167,7 @@ impl Preview {
     }
 
     fn reader(&self, spec: &ShareSpec) -> impl Fn(&ObjectRef) -> Option<Content> {
-        |source| self.world.content(source).or_else(|| Some(stand_in(spec)))
+        |source| self.world.content(source).or_else(|| Some(model::stand_in(spec)))
     }
 
     fn copies(

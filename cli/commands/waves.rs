@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use anyhow::Result;
 use podshare_api::{Approval, Labels, Phase, RolloutStatus, Timestamp, Wave};
 use podshare_plan::rollout::UNPROVEN;
+use serde::Serialize;
 
 use crate::{
     cluster::{Cluster, Install, Tracked, permitted},
@@ -34,17 +35,49 @@ pub async fn sizes(cluster: &Cluster, tracked: &Tracked) -> Result<Sizes> {
     Ok(tracked.spec.policy().wave_names().map(|wave| (wave.to_owned(), size(wave))).collect())
 }
 
-/// One row for each wave.
-pub fn table(tracked: &Tracked, sizes: &Sizes) -> Page {
+/// Where one wave stands.
+#[derive(Serialize)]
+pub struct Row<'a> {
+    name: &'a str,
+    targets: Option<usize>,
+    gates: String,
+    state: Line,
+}
+
+/// One row for each wave; none if there is only `rest`.
+pub fn rows<'a>(tracked: &'a Tracked, sizes: &Sizes) -> Vec<Row<'a>> {
+    let policy = tracked.spec.policy();
+    let row = |name| {
+        let wave = policy.wave(name);
+        let state = tracked.summary().rollout.as_ref().map_or(Tone::Faint.of("waiting"), |it| state(it, name, wave));
+        Row { name, targets: sizes.get(name).copied(), gates: wave.map(gates).unwrap_or_default(), state }
+    };
+    policy.wave_names().filter(|_| !policy.waves.is_empty()).map(row).collect()
+}
+
+/// Those rows as a table.
+pub fn table(tracked: &Tracked, rows: &[Row<'_>]) -> Page {
     let targets = format!("{}S", tracked.target_noun().to_uppercase());
     let mut table = Table::new(&["WAVE", &targets, "GATES", "STATE"]);
-    for name in tracked.spec.policy().wave_names() {
-        let wave = tracked.spec.policy().wave(name);
-        let state = tracked.summary().rollout.as_ref().map_or(Tone::Faint.of("waiting"), |it| state(it, name, wave));
-        let size = sizes.get(name).map(Line::from).unwrap_or_default();
-        table.row([name.into(), size, wave.map(gates).unwrap_or_default().into(), state]);
+    for Row { name, targets, gates, state } in rows {
+        table.row([name.into(), targets.map(Line::from).unwrap_or_default(), gates.into(), state.clone()]);
     }
     table.into()
+}
+
+/// The command with which a rollout goes on, if it waits for one.
+pub fn next_step(tracked: &Tracked) -> Option<String> {
+    let rollout = tracked.summary().rollout.as_ref()?;
+    let run = |verb: &str| format!("podshare rollout {verb} {}", tracked.argument());
+    Some(match rollout.phase {
+        _ if rollout.newest_at_pin.is_some() => run("resume --unpin"),
+        Phase::AwaitingApproval if rollout.reason == UNPROVEN => format!("{}, or {}", run("restart"), run("approve")),
+        Phase::AwaitingApproval => run("approve"),
+        Phase::Paused => run("resume"),
+        Phase::Halted => format!("remove the cause, or go back with {}", run("undo")),
+        Phase::RolledBack => format!("correct the content, or send it everywhere with {}", run("approve --all")),
+        Phase::Progressing | Phase::Complete => return None,
+    })
 }
 
 /// The workloads that are not on the current content yet; empty if there are none.

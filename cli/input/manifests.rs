@@ -5,9 +5,11 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
-use anyhow::{Error, Result, ensure};
+use anyhow::{Error, Result, bail, ensure};
 use k8s_openapi::api::core::v1 as core;
-use podshare_api::{Content, Digest, FleetShare, Kind, Namespace, Object, ObjectRef, Share, ShareSpec, names};
+use podshare_api::{
+    Content, Digest, FleetShare, Kind, Namespace, Object, ObjectRef, Share, ShareSpec, StringMap, names,
+};
 use serde_json::Value;
 
 use crate::{
@@ -29,6 +31,8 @@ pub struct Manifests {
     /// Shares by name, and then FleetShares.
     pub shares: Vec<Written<Tracked>>,
     pub namespaces: Vec<Namespace>,
+    /// Their labels as they were written, by namespace.
+    pub labels: BTreeMap<String, StringMap>,
     /// Secrets and ConfigMaps, as the API server would store them.
     pub objects: BTreeMap<ObjectRef, Object>,
     /// Each Pod, and the Pod that each workload would make.
@@ -91,6 +95,7 @@ impl Manifests {
             Role::FleetShare => self.shares.push(admitted(document, &schemas[1])?),
             Role::Namespace => {
                 let labels = document.decode::<core::Namespace>()?.metadata.labels.unwrap_or_default();
+                self.labels.insert(name.clone(), labels.clone());
                 self.namespaces
                     .push(Namespace { labels: model::namespace(&name, labels).labels, ..document.decode()? });
             }
@@ -186,6 +191,10 @@ fn admitted(mut document: Document, schema: &Schema) -> Result<Written<Tracked>>
 
 fn stored(kind: Kind, mut document: Document) -> Result<Object> {
     for field in ["data", "binaryData", "stringData"] {
+        if let Some(key) = document.value[field].as_object().and_then(|it| it.keys().find(|key| !model::is_key(key))) {
+            let (place, name) = (document.place(&format!("{field}.{key}")), document.name());
+            bail!("{place}: {kind} {name}: {field}: {}; does a ':' lack the space after it?", model::KEY_RULE);
+        }
         let entries = document.value.get_mut(field).and_then(Value::as_object_mut);
         entries.into_iter().flatten().filter(|(_, value)| value.is_null()).for_each(|(_, value)| *value = "".into());
     }

@@ -90,6 +90,12 @@ impl Files {
     }
 }
 
+/// A field's path or a key, up to a part with an odd character. A typo such as `{password:hunter2}` puts a value there.
+fn shown(field: &str) -> String {
+    let odd = field.find(|c: char| !c.is_ascii_alphanumeric() && !"-_./[]".contains(c));
+    odd.map_or(field.into(), |at| format!("{}[hidden]", field[..at].trim_end_matches(|c| c != '.')))
+}
+
 /// What a folder holds, by name.
 pub fn folder(path: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(path).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
@@ -137,7 +143,8 @@ impl Document {
     pub fn error(&self, field: &str, cause: impl Display) -> Error {
         let object = format!("{} {}", self.type_meta().1, self.name());
         let separator = if field.is_empty() { "" } else { ": " };
-        anyhow!("{}: {}: {field}{separator}{cause}", self.place(field), object.trim_end())
+        let shown = shown(field);
+        anyhow!("{}: {}: {shown}{separator}{cause}", self.place(field), object.trim_end())
     }
 
     /// The object as a `T`. An error names the field, but not what stood there.

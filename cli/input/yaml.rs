@@ -218,6 +218,7 @@ impl Source {
                 _ => return refuse("a key must be text; quote a {{template}}, or render it first"),
             };
             if let Some(earlier) = written.insert(key.clone(), line) {
+                let key = super::shown(&key);
                 return refuse(&format!(
                     "key {key:?} is already on line {earlier}; remove one, or put --- between objects"
                 ));

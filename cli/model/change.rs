@@ -6,7 +6,7 @@ use podshare_api::{Digest, Entry, Kind, Object, ObjectRef, names};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Outcome, State};
+use super::{Outcome, State, reasons};
 use crate::output::{self, Line, Page, Tone};
 
 const HIDDEN: &str = "[hidden]";
@@ -170,7 +170,7 @@ pub fn report(outcomes: &[Outcome]) -> Page {
         page.indent(diff.clone());
     }
     for ((reason, message), namespaces) in failures {
-        page.line(Tone::Bad.of(format!("! {reason}")) + format!(" in {}: {message}", output::some_of(namespaces)));
+        page.line(reasons::failure(reason, output::some_of(namespaces), message));
     }
     page
 }

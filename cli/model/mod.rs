@@ -5,6 +5,7 @@ mod change;
 mod check;
 mod objects;
 pub mod reasons;
+mod sources;
 pub mod workload;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -23,7 +24,8 @@ pub use self::{
     admission::Admission,
     change::{Action, Change, hide_differing, hide_secret, report},
     check::Checked,
-    objects::Objects,
+    objects::{KEY_RULE, Objects, is_key},
+    sources::stand_in,
 };
 
 /// Stands for a Secret's digest. The real one needs the cluster's key, and one without a key would let passwords be guessed.

@@ -8,6 +8,15 @@ use std::{
 
 use podshare_api::{Digest, Kind, Object, ObjectRef, names};
 
+/// What [`is_key`] asks for.
+pub const KEY_RULE: &str = "a key needs 1 to 253 letters, digits, '-', '_' and '.', and no leading '..'";
+
+/// Whether a Secret or ConfigMap may have this key. Never show one that it may not: a typo can make a value part of it.
+pub fn is_key(key: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    (1..=253).contains(&key.len()) && key.chars().all(is_allowed) && key != "." && !key.starts_with("..")
+}
+
 #[derive(Clone, Default)]
 pub struct Objects {
     /// By kind and namespace, sorted by name.

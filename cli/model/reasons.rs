@@ -83,6 +83,11 @@ pub fn alert() -> Line {
     Tone::Warning.of("! ")
 }
 
+/// The line for the targets that fail for one cause.
+pub fn failure(reason: &str, targets: String, message: &str) -> Line {
+    Tone::Bad.of(format!("! {reason}")) + format!(" in {targets}: {message}")
+}
+
 /// A table's row for one Share's verdict on a Pod.
 pub fn verdict(share: &str, verdict: &Verdict) -> [Line; 2] {
     let sign = match verdict {

@@ -22,7 +22,7 @@ use unicode_width::UnicodeWidthStr;
 
 pub use self::{diff::diff, table::Table};
 
-/// What a piece of text means, which decides its colour.
+/// What a piece of text means, which decides its colour. The gravest are last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tone {
     Plain,
@@ -56,6 +56,11 @@ impl Tone {
 pub struct Line(Vec<(Tone, String)>);
 
 impl Line {
+    /// The gravest of its tones.
+    pub fn tone(&self) -> Tone {
+        self.0.iter().map(|(tone, _)| *tone).max().unwrap_or(Tone::Plain)
+    }
+
     fn width(&self) -> usize {
         self.0.iter().map(|(_, text)| text.width()).sum()
     }
@@ -66,6 +71,12 @@ impl Line {
             _ => text.clone(),
         };
         self.0.iter().map(piece).collect::<String>() + "\n"
+    }
+}
+
+impl Serialize for Line {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.render(false).trim_end())
     }
 }
 
@@ -242,9 +253,14 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// The first few names, and how many more there are.
 pub fn some_of<T: Display>(names: impl IntoIterator<Item = T>) -> String {
-    const SHOWN: usize = 6;
+    list(names, false)
+}
+
+/// Every name if the list may be endless, and otherwise [`some_of`] them.
+pub fn list<T: Display>(names: impl IntoIterator<Item = T>, is_endless: bool) -> String {
+    let most = if is_endless { usize::MAX } else { 6 };
     let mut names = names.into_iter();
-    let shown = names.by_ref().take(SHOWN).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
+    let shown = names.by_ref().take(most).map(|name| name.to_string()).collect::<Vec<_>>().join(", ");
     match names.count() {
         0 => shown,
         more => format!("{shown} and {more} more"),

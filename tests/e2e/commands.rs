@@ -11,6 +11,7 @@ mod migrate;
 mod plan;
 mod preview;
 mod rollout;
+mod status;
 
 use std::{path::Path, process::Stdio};
 

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::{
     input::{self, text},
+    model::{KEY_RULE, is_key},
     output,
 };
 
@@ -52,7 +53,7 @@ impl Sources {
 impl Data {
     /// The error for an invalid key does not show it, since it may be a line of a secret value that spans several.
     fn add(&mut self, key: &str, value: Vec<u8>, place: String) -> Result<()> {
-        ensure!(is_key(key), "{place}: a key needs 1 to 253 letters, digits, '-', '_' and '.', and no leading '..'");
+        ensure!(is_key(key), "{place}: {KEY_RULE}");
         if let Some((_, earlier)) = self.0.get(key) {
             bail!("{place}: key {key} was already given at {earlier}; remove one of them");
         }
@@ -98,11 +99,6 @@ impl Data {
         }
         Ok(())
     }
-}
-
-fn is_key(key: &str) -> bool {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    (1..=253).contains(&key.len()) && key.chars().all(is_allowed) && key != "." && !key.starts_with("..")
 }
 
 fn variable(line: &str) -> Result<(&str, String)> {

@@ -1,18 +1,28 @@
 //! `podshare create`: prints a Share made from flags, and the Secret that holds its values.
 
+mod change;
 mod data;
+mod inject;
+mod value;
 
-use std::process::ExitCode;
+use std::{process::ExitCode, sync::Arc};
 
 use anyhow::{Result, anyhow, ensure};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::{
-    Content, CopySpec, Entry, EnvFrom, FleetShare, FleetShareSpec, Inject, InlineMetadata, InlineObject, Kind,
-    ObjectRef, PullSecret, Rollout, Scope, Selector, Share, ShareSpec, Targets, VolumeMount, names,
+    Content, CopySpec, CreateNamespaces, Entry, FleetShare, FleetShareSpec, InlineMetadata, InlineObject, KeyMapping,
+    Kind, ObjectRef, OnConflict, Prune, Recipe, Revision, Scope, Selector, Share, ShareSpec, Targets, names,
 };
+use podshare_plan::{problem::Problem, share::Spec};
 use serde_json::json;
 
-use crate::{cluster::Flags, input::schema::Schema, output::Format};
+use self::value::{key_value, object_ref, one_of, renamed};
+use crate::{
+    cluster::Flags,
+    input::schema::Schema,
+    model::{self, Checked},
+    output::{self, Format},
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,6 +34,12 @@ Examples:
 
   # A pull secret that follows an existing Secret
   podshare create harbor --from secret/infra/harbor --pull-secret --registries harbor.example.com
+
+  # A CA bundle that must parse, as a file and a variable that names it
+  podshare create ca --from cm/infra/ca --validate-format ca.crt=PEM --mount ca.crt=/etc/ca.crt --env SSL_CERT_FILE=/etc/ca.crt
+
+  # A password whose changes restart the canary first, and are rolled back if it fails
+  podshare create db --from secret/infra/db --env-key DB_PASSWORD=password --restart --wave canary:ring=canary --on-failure Rollback
 
   # A file, mounted in the teams' namespaces of every production cluster
   podshare create logging --from-file log.xml --mount /etc/app --to 'team-*' --clusters tier=production";
@@ -46,7 +62,13 @@ pub struct Args {
     targets: Where,
 
     #[command(flatten, next_help_heading = "Injection (by default, none)")]
-    injection: Injection,
+    injection: inject::Injection,
+
+    #[command(flatten, next_help_heading = "Checks (a change that fails one reaches no target)")]
+    checks: change::Checks,
+
+    #[command(flatten, next_help_heading = "Rollout (by default, everywhere at once and with no restart)")]
+    rollout: change::Rollout,
 }
 
 #[derive(clap::Args)]
@@ -74,9 +96,23 @@ struct Object {
     #[arg(long)]
     versioned: bool,
 
-    /// Restart workloads when the content changes
-    #[arg(long)]
-    restart: bool,
+    /// Copy only these keys, each under its own name or NAME
+    #[arg(long, value_name = "[NAME=]KEY", value_delimiter = ',', value_parser = renamed, alias = "key")]
+    keys: Vec<(Option<String>, String)>,
+
+    /// Labels for the copies
+    #[arg(long, value_name = "KEY=VALUE", value_delimiter = ',', value_parser = key_value)]
+    copy_labels: Vec<(String, String)>,
+
+    /// What to do with another object of the copy's name [default: Skip]
+    #[arg(long, value_name = "ACTION", ignore_case = true)]
+    #[arg(value_parser = one_of::<OnConflict>(&["Skip", "AdoptIfIdentical", "Overwrite"]))]
+    on_conflict: Option<OnConflict>,
+
+    /// When a copy is deleted that is no longer wanted [default: WhenUnused]
+    #[arg(long, value_name = "WHEN", ignore_case = true)]
+    #[arg(value_parser = one_of::<Prune>(&["WhenUnused", "Immediately", "Never"]))]
+    prune: Option<Prune>,
 }
 
 #[derive(clap::Args)]
@@ -101,6 +137,10 @@ struct Where {
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     exclude: Vec<String>,
 
+    /// Create the namespaces of --to that are missing
+    #[arg(long, requires = "to")]
+    create_namespaces: bool,
+
     /// Print a FleetShare, for the clusters with these labels
     #[arg(long, value_name = "SELECTOR")]
     clusters: Option<Selector>,
@@ -110,68 +150,62 @@ struct Where {
     all_clusters: bool,
 }
 
-#[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("injects").args(["env_from", "pull_secret", "mount"]).multiple(true))]
-struct Injection {
-    /// Give containers the keys as variables
-    #[arg(long)]
-    env_from: bool,
-
-    /// Put this before each variable's name
-    #[arg(long, value_name = "PREFIX", requires = "env_from")]
-    env_prefix: Option<String>,
-
-    /// Add the Secret to imagePullSecrets
-    #[arg(long)]
-    pull_secret: bool,
-
-    /// Add it only for images from these hosts
-    #[arg(long, value_name = "HOSTS", value_delimiter = ',', requires = "pull_secret")]
-    registries: Vec<String>,
-
-    /// Mount the keys as files at this path
-    #[arg(long, value_name = "PATH")]
-    mount: Option<String>,
-
-    /// Mount only this key, as the file at that path
-    #[arg(long, value_name = "KEY", requires = "mount")]
-    sub_path: Option<String>,
-
-    /// Inject only into Pods with these labels
-    #[arg(long, value_name = "SELECTOR", requires = "injects")]
-    pod_selector: Option<Selector>,
-}
-
 /// Runs the command.
-pub fn run(Args { name, output, object, targets, injection }: Args, flags: &Flags) -> Result<ExitCode> {
+pub fn run(
+    Args { name, output, object, targets, injection, checks, rollout }: Args,
+    flags: &Flags,
+) -> Result<ExitCode> {
     let namespace = flags.namespace.as_deref();
     ensure!(
         namespace.is_none() || object.is_new_secret(),
         "a Share has no namespace, and -n does not narrow its targets; to choose who gets it, use --to NAMES"
     );
     let (origin, secret) = object.spec(&name, namespace.unwrap_or(&Scope::default().own_namespace))?;
-    let share = ShareSpec { targets: targets.namespaces(), inject: injection.spec(), ..origin };
+    let share = ShareSpec {
+        targets: targets.namespaces(),
+        service_accounts: injection.service_accounts.clone(),
+        inject: injection.spec(),
+        validations: checks.spec(),
+        ..origin
+    };
     let (mut manifest, schema) = if targets.all_clusters || targets.clusters.is_some() {
         let (cluster_selector, all_clusters) = (targets.clusters, targets.all_clusters);
-        let spec = FleetShareSpec { cluster_selector, all_clusters, share, ..FleetShareSpec::default() };
+        let spec = FleetShareSpec { cluster_selector, all_clusters, share: share.clone(), ..FleetShareSpec::default() };
         (json!(FleetShare::new(&name, spec)), Schema::of::<FleetShare>())
     } else {
-        (json!(Share::new(&name, share)), Schema::of::<Share>())
+        (json!(Share::new(&name, share.clone())), Schema::of::<Share>())
     };
+    rollout.add_to(&mut manifest["spec"]);
     if let Some(violation) = schema.admit(&mut manifest).first() {
         let field = if violation.field.is_empty() { "NAME" } else { &violation.field };
         return Err(anyhow!("these flags make a Share that would be refused: {field}: {}", violation.cause));
     }
+    if let Some(problem) = problem(share, secret.as_ref()) {
+        output::warn(format!("with this content the Share would not be Ready: {}", problem.message));
+    }
     // Client-side apply keeps the manifest in an annotation, and those may total 256 KiB.
     let secret = secret.map(|secret| json!(secret));
     if secret.as_ref().unwrap_or(&manifest).to_string().len() > 250 << 10 {
-        crate::output::warn("this is too large for a client-side apply; use kubectl apply --server-side");
+        output::warn("this is too large for a client-side apply; use kubectl apply --server-side");
     }
     match secret {
         Some(secret) => output.print_objects([secret, manifest].into_iter())?,
         None => output.print(&manifest)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// What the syncer would hold against the content, if the flags gave it.
+fn problem(share: ShareSpec, secret: Option<&podshare_api::Object>) -> Option<Problem> {
+    if share.resource.is_none() {
+        secret?;
+    }
+    let recipe = match Recipe::new(&share, |_| Some(Content::stored(Kind::Secret, secret?))) {
+        Ok(recipe) => Arc::new(recipe),
+        Err(error) => return Some(error.into()),
+    };
+    let target = model::namespace("any", [].into());
+    Checked::new(&Spec::Share(share), (Revision(1), &recipe), None, [(&target).into()].into_iter()).problem
 }
 
 impl Object {
@@ -184,8 +218,15 @@ impl Object {
     fn spec(self, name: &str, namespace: &str) -> Result<(ShareSpec, Option<podshare_api::Object>)> {
         let mut spec = ShareSpec {
             source: self.from.clone(),
-            copy: CopySpec { name: self.copy_name.clone(), versioned: self.versioned, ..CopySpec::default() },
-            rollout: self.restart.then(|| Rollout { restart: true, ..Rollout::default() }),
+            copy: CopySpec {
+                name: self.copy_name.clone(),
+                labels: self.copy_labels.iter().cloned().collect(),
+                keys: self.keys.iter().cloned().map(|(rename, key)| KeyMapping { key, rename }).collect(),
+                on_conflict: self.on_conflict.unwrap_or_default(),
+                prune: self.prune.unwrap_or_default(),
+                versioned: self.versioned,
+                ..CopySpec::default()
+            },
             ..ShareSpec::default()
         };
         if self.from.is_some() {
@@ -231,32 +272,7 @@ impl Where {
             included_namespaces: list(&self.to),
             namespace_label_selector: self.selector.clone().unwrap_or_default(),
             excluded_namespaces: list(&self.exclude),
-            create_namespaces: None,
+            create_namespaces: self.create_namespaces.then(CreateNamespaces::default),
         }
     }
-}
-
-impl Injection {
-    fn spec(self) -> Option<Inject> {
-        let (prefix, sub_path) = (self.env_prefix.unwrap_or_default(), self.sub_path.unwrap_or_default());
-        let inject = Inject {
-            image_pull_secret: self.pull_secret.then_some(PullSecret { registries: self.registries }),
-            env_from: self.env_from.then_some(EnvFrom { prefix, optional: false }),
-            volume: self.mount.map(|mount_path| VolumeMount { mount_path, sub_path }),
-            pod_selector: self.pod_selector.unwrap_or_default(),
-            ..Inject::default()
-        };
-        (inject != Inject::default()).then_some(inject)
-    }
-}
-
-fn object_ref(text: &str) -> Result<ObjectRef, &'static str> {
-    const FORM: &str = "write secret/NAMESPACE/NAME or configmap/NAMESPACE/NAME";
-    let [kind, namespace, name] = text.split('/').collect::<Vec<_>>()[..] else { return Err(FORM) };
-    let kind = match kind.to_lowercase().as_str() {
-        "secret" | "secrets" => Kind::Secret,
-        "configmap" | "configmaps" | "cm" => Kind::ConfigMap,
-        _ => return Err(FORM),
-    };
-    Ok(ObjectRef::new(kind, namespace, name))
 }

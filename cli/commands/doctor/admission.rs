@@ -2,10 +2,8 @@
 
 use std::{cmp::Reverse, time::Duration};
 
-use podshare_api::{Namespace, Selector, Share, names};
+use podshare_api::{Namespace, Share, names};
 use podshare_runtime::{ApiError, Resource};
-use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::{
     finding::{Finding, failure, pass, warning},
@@ -15,8 +13,6 @@ use crate::cluster::{Cluster, Install, permitted};
 
 /// A namespace's quota or policy may refuse the Pod, so a few namespaces are tried.
 const ATTEMPTS: usize = 5;
-/// Above the longest timeout that a webhook may have, so that the API server's own error arrives.
-const DEADLINE: Duration = Duration::from_secs(35);
 /// A webhook may be a moment behind, so it gets this many tries, with a pause after each.
 const LOOKS: usize = 4;
 const PAUSE: Duration = Duration::from_secs(1);
@@ -44,7 +40,7 @@ pub async fn probe(cluster: &Cluster, install: &Install) -> Result<Finding, ApiE
     let quoted_name = install.webhook["name"].to_string();
     for tried @ Namespace { name: namespace, .. } in injected.into_iter().take(ATTEMPTS) {
         match dry_run(cluster, install, tried).await {
-            Ok((pod, _)) if pod["metadata"]["annotations"][names::SKIPPED] == "{}" => {
+            Ok((false, _)) => {
                 return Ok(failure(format!("a dry-run Pod in {namespace} was admitted without the webhook"), cure));
             }
             Ok((_, Some(share))) => {
@@ -66,42 +62,20 @@ pub async fn probe(cluster: &Cluster, install: &Install) -> Result<Finding, ApiE
     Ok(finding)
 }
 
-/// The admitted Pod, and a Share on which the webhook stays behind.
+/// Whether a Pod passes through the webhook, and a Share on which that stays behind.
 async fn dry_run(
     cluster: &Cluster,
     install: &Install,
     namespace: &Namespace,
-) -> Result<(Value, Option<String>), ApiError> {
-    let (address, sent) = (Resource::POD.named(Some(&namespace.name), "podshare-doctor").dry_run(), pod(install));
-    let mut looks = 0;
+) -> Result<(bool, Option<String>), ApiError> {
+    let (sent, mut looks) = (install.plain_pod(), 0);
     loop {
-        let admitted = cluster.client.with_deadline(DEADLINE).create(&address, &sent).await?;
+        let Some(admitted) = cluster.probe(&namespace.name, &sent).await? else { return Ok((false, None)) };
         let unseen = following::unseen_by_webhook(cluster, install, namespace, [&sent, &admitted]).await?;
         looks += 1;
         if unseen.is_none() || looks == LOOKS {
-            return Ok((admitted, unseen));
+            return Ok((true, unseen));
         }
         tokio::time::sleep(PAUSE).await;
     }
-}
-
-/// The probe's Pod. The webhook removes a `skipped` annotation that it did not write, so a Pod that still has this one
-/// never reached the webhook. The rest satisfies quotas and the restricted Pod Security profile.
-fn pod(install: &Install) -> Value {
-    let labels = Selector::deserialize(&install.webhook["objectSelector"]).unwrap_or_default().match_labels;
-    let amount = json!({"cpu": "10m", "memory": "16Mi"});
-    json!({
-        "apiVersion": "v1",
-        "kind": "Pod",
-        "metadata": {"generateName": "podshare-doctor-", "labels": labels, "annotations": {names::SKIPPED: "{}"}},
-        "spec": {
-            "securityContext": {"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}},
-            "containers": [{
-                "name": "doctor",
-                "image": "registry.k8s.io/pause:3.10",
-                "resources": {"requests": amount, "limits": amount},
-                "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
-            }],
-        },
-    })
 }

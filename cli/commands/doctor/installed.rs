@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
 use podshare_api::{Condition, Kind, Object, ObjectRef, Timestamp, names};
-use podshare_runtime::{ApiError, LEASE, Resource, lease_duration};
+use podshare_runtime::{ApiError, LEASE, Resource};
 use serde_json::Value;
 use x509_parser::pem::Pem;
 
@@ -23,8 +22,6 @@ const ADMISSION: &str = "admissionregistration.k8s.io/v1";
 const POLICY: Resource = Resource::new(ADMISSION, "ValidatingAdmissionPolicy", "validatingadmissionpolicies");
 const BINDING: Resource =
     Resource::new(ADMISSION, "ValidatingAdmissionPolicyBinding", "validatingadmissionpolicybindings");
-/// Longer than a leader takes between renewals, at the default `--lease-duration`.
-const RENEWAL: Duration = Duration::from_secs(5);
 
 /// Whether the API server serves Shares and FleetShares.
 pub async fn crds(cluster: &Cluster) -> Result<Finding, ApiError> {
@@ -86,20 +83,9 @@ pub async fn webhook(cluster: &Cluster, install: &Install, own: &str) -> Result<
 /// Whether a syncer leads, and sees edits.
 pub async fn lease(cluster: &Cluster, own: &str) -> Result<Finding, ApiError> {
     let address = Resource::LEASE.named(Some(own), LEASE);
-    let read = async || Ok::<_, ApiError>(cluster.client.get::<Lease>(&address).await?.and_then(|lease| lease.spec));
-    let holder = |lease: &LeaseSpec| lease.holder_identity.clone().filter(|holder| !holder.is_empty());
-    let first = read().await?.unwrap_or_default();
-    let age = first.renew_time.as_ref().map(|time| Timestamp::now().duration_since(time.0).unsigned_abs());
-    let duration = lease_duration(&first).unwrap_or_default();
-    let mut leader = holder(&first).filter(|_| age.is_some_and(|age| age < RENEWAL.max(duration / 3)));
-    if leader.is_none() {
-        // The Lease may only look old because this machine's clock is wrong, so wait and see whether it is renewed.
-        tokio::time::sleep(RENEWAL).await;
-        leader = read().await?.filter(|second| second.renew_time != first.renew_time).as_ref().and_then(holder);
-    }
     let logs = format!("kubectl logs -n {own} -l app.kubernetes.io/name=podshare --all-containers --prefix");
     let cure = format!("start podshare syncer, or read its log: {logs}");
-    let Some(leader) = leader else {
+    let Some(leader) = cluster.leader(own).await? else {
         return Ok(failure(format!("nobody renews {address}, so no copy is written"), cure));
     };
     Ok(match some_of(following::unseen_by_syncer(cluster).await?) {

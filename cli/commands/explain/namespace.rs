@@ -7,46 +7,59 @@ use podshare_api::{Kind, Namespace, Share};
 use podshare_inject::{Found, ShareRules};
 use podshare_plan::copy::{Goal, PruneRecord};
 
-use super::explanation::{Explanation, Got, Setting, Unwanted};
+use super::{
+    explanation::{Explanation, Got, Unwanted},
+    pod,
+    setting::Setting,
+};
 use crate::{
     cluster::{Cluster, Usage},
     model::{World, reasons},
 };
 
+const ON: &str = "Injection is on.";
+
 impl Explanation {
     pub(super) async fn namespace(&mut self, cluster: &Cluster, name: &str) -> Result<()> {
         self.subject = format!("Namespace {name}");
-        let Setting { install, mut world, namespace, shares } = self.setting(cluster, name).await?;
-        let is_on = namespace.as_ref().is_some_and(|namespace| install.passes_over(namespace).is_none());
-        if is_on {
-            self.notes.insert(0, "Injection is on.".into());
-        }
-        let Some((namespace, shares)) = namespace.zip(shares) else {
-            for copy in Kind::ALL.into_iter().flat_map(|kind| world.seen(kind, name)) {
-                if let Some(share) = &copy.shape.share {
-                    self.answer(share, Got::Yes, format!("{} {}", copy.kind, copy.name));
-                }
-            }
-            return Ok(());
-        };
-        shares.iter().for_each(|share| self.share(share, &world, &namespace, is_on));
+        let setting = self.setting(cluster, name).await?;
+        let Some((shares, namespace)) = setting.sight() else { return self.by_dry_run(cluster, &setting).await };
+        let off = setting.injection_off();
+        let is_on = off.is_none();
+        self.notes.insert(0, off.unwrap_or(ON.into()));
+        shares.iter().for_each(|share| self.share(share, &setting, namespace, is_on));
         for required in namespace.required_shares().filter(|_| is_on) {
             let is_served = self.shares.iter().any(|it| it.share == required && it.result == Got::Yes);
             let state = if is_served { "" } else { ", and are refused while it does not reach them" };
             self.notes.push(format!("Its Pods require Share {required}{state}."));
         }
+        let mut world = setting.world.clone();
         cluster.load_shares(&mut world).await?;
-        self.leftovers(cluster, &world, &namespace, &shares).await
+        self.leftovers(cluster, &world, namespace, shares).await
     }
 
-    fn share(&mut self, share: &Share, world: &World, namespace: &Namespace, is_on: bool) {
-        let rule = ShareRules::new(share).get(namespace).clone();
+    /// Answers, for a user who may not see the Shares, from what a plain Pod would get and from the copies.
+    async fn by_dry_run(&mut self, cluster: &Cluster, setting: &Setting) -> Result<()> {
+        let next = self.next(cluster, setting, &setting.install.plain_pod(), None).await?;
+        if let Some(pod) = &next.pod {
+            self.notes.insert(0, ON.into());
+            self.recorded(setting, pod, None);
+        }
+        let result = if next.is_passed_over { Got::No } else { Got::Yes };
+        let plain = if next.pod.is_some() { " into every Pod" } else { "" };
+        setting.copies().for_each(|(share, copy)| self.answer(&share, result, pod::unused(&copy, &next) + plain));
+        Ok(())
+    }
+
+    fn share(&mut self, share: &Share, setting: &Setting, namespace: &Namespace, is_on: bool) {
+        let (rule, world) = (ShareRules::new(share).get(namespace).clone(), &setting.world);
         let (injects, name) = (reasons::injects(rule.inject.as_ref()), &*namespace.name);
         let failure = share.status.iter().flat_map(|status| &status.failures).find(|it| it.namespace == name);
         let is_for_containers = is_on && rule.inject.as_ref().is_some_and(|inject| inject.is_for_containers());
         let found = world.find(&rule, name, &rule.copy_name);
         let skip = rule.skip(namespace, found).filter(|_| is_for_containers);
         let copy = format!("{} {}", rule.kind, rule.copy_name);
+        let lack = setting.lack(&rule.share, rule.kind, &rule.copy_name, true);
         let (result, detail) = match (reasons::no_target(&share.spec.targets, &world.scope, namespace), failure, skip) {
             (Some(why), ..) => (Got::No, why),
             (_, Some(failure), skip) => {
@@ -57,7 +70,9 @@ impl Explanation {
                 (Got::Missing, format!("it has no content; see podshare status {}", rule.share))
             }
             (.., Some(why)) => (Got::Missing, format!("new Pods skip it: {why}")),
+            _ if let Some(why) = lack => (Got::Missing, format!("{copy}; {why}")),
             _ if injects.is_empty() => (Got::Yes, format!("{copy}, not injected")),
+            _ if !is_on => (Got::No, format!("{copy} is copied, and not injected")),
             _ => (Got::Yes, format!("{copy}, for Pods as {injects}")),
         };
         self.answer(&rule.share, result, detail);

@@ -88,7 +88,7 @@ fn applied(manifest: &Value, live: Option<&Value>) -> Value {
     let live = live.unwrap_or(&Value::Null);
     for field in ["labels", "annotations"] {
         if let Some(map) = object["metadata"].get_mut(field).and_then(Value::as_object_mut) {
-            map.retain(|key, _| !is_set_by(["kubectl", "kubectl-client-side-apply"], live, ["metadata", field, key]));
+            map.retain(|key, _| !is_set_by(&["kubectl", "kubectl-client-side-apply"], live, ["metadata", field, key]));
         }
         if manifest["metadata"][field].is_object() {
             json_patch::merge(&mut object["metadata"][field], &manifest["metadata"][field]);
@@ -96,7 +96,7 @@ fn applied(manifest: &Value, live: Option<&Value>) -> Value {
     }
     object["spec"] = manifest["spec"].clone();
     for field in ["paused", "pinnedRevision"].into_iter().filter(|field| manifest["spec"]["rollout"][field].is_null()) {
-        if is_set_by(["podshare", "kubectl-patch"], live, ["spec", "rollout", field]) {
+        if is_set_by(&["podshare", "kubectl-patch"], live, ["spec", "rollout", field]) {
             object["spec"]["rollout"][field] = live["spec"]["rollout"][field].clone();
         }
     }
@@ -104,7 +104,7 @@ fn applied(manifest: &Value, live: Option<&Value>) -> Value {
 }
 
 /// Whether one of these field managers owns the field at `path`.
-fn is_set_by(managers: [&str; 2], live: &Value, path: [&str; 3]) -> bool {
+pub fn is_set_by(managers: &[&str], live: &Value, path: [&str; 3]) -> bool {
     let writers = items_at(live, "/metadata/managedFields").iter();
     writers
         .filter(|writer| managers.iter().any(|manager| writer["manager"] == *manager))

@@ -5,17 +5,18 @@ mod delete;
 mod edit;
 mod fleet;
 mod handover;
+mod namespaces;
 mod next_pods;
 mod revision;
 mod share;
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
     process::ExitCode,
 };
 
 use anyhow::{Result, ensure};
-use podshare_api::{Object, ObjectRef, WavePolicy};
+use podshare_api::{Namespace, Object, ObjectRef, WavePolicy};
 use podshare_runtime::Resource;
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -37,6 +38,9 @@ Examples:
 
   # What would an edit of a source do, through every Share that follows it?
   podshare plan -f harbor-secret.yaml -n infra
+
+  # What would a namespace gain or lose with other labels?
+  podshare plan -f namespace.yaml
 
   # What would deleting a Share remove, what would stay, and whose next Pods would lose it?
   podshare plan --delete harbor
@@ -72,6 +76,8 @@ struct Planner {
     shares: Vec<Tracked>,
     /// The cluster as the plans so far leave it.
     world: World,
+    /// The namespaces to which the files give other labels, as they are now; `None` for a new one.
+    relabelled: BTreeMap<String, Option<Namespace>>,
     /// These two are listed when the first plan needs them. `None` if the user may not.
     next_pods: OnceCell<Option<Vec<(Workload, Value)>>>,
     consumers: OnceCell<Option<Consumers>>,
@@ -84,7 +90,9 @@ struct Plan {
     /// By namespace; for a FleetShare, by cluster.
     outcomes: Vec<Outcome>,
     restarts: Vec<Workload>,
-    /// Those whose next Pods would lack a deleted Share.
+    /// The relabelled namespaces whose new Pods begin (`true`) or cease to get the Share.
+    injection: BTreeMap<String, bool>,
+    /// Those whose next Pods would lack the Share, because it is deleted or their namespace is relabelled.
     losing: Vec<Workload>,
     next_pods: BTreeSet<NextPods>,
     notes: Vec<String>,
@@ -103,10 +111,17 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     let mut install = Install::find(&cluster).await?;
     install.cluster_namespace = args.cluster_namespace.unwrap_or(install.cluster_namespace);
     let mut world = cluster.world(&install).await?;
-    manifests.namespaces.iter().for_each(|namespace| world.add_namespace(namespace.clone()));
     let shares = cluster.load_shares(&mut world).await?;
-    let mut planner =
-        Planner { cluster, install, manifests, shares, world, next_pods: OnceCell::new(), consumers: OnceCell::new() };
+    let mut planner = Planner {
+        cluster,
+        install,
+        manifests,
+        shares,
+        world,
+        relabelled: BTreeMap::new(),
+        next_pods: OnceCell::new(),
+        consumers: OnceCell::new(),
+    };
     let plans = match &args.delete {
         Some(argument) => vec![planner.deletion(argument).await?],
         None => planner.apply().await?,
@@ -120,6 +135,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
 
 impl Planner {
     async fn apply(&mut self) -> Result<Vec<Plan>> {
+        self.apply_namespaces().await?;
         let (edits, mut plans) = (self.edits().await?, Vec::new());
         let edited: HashSet<_> = edits.iter().map(|edit| edit.after.address()).collect();
         self.shares.retain(|it| !edited.contains(&it.address()));
@@ -127,7 +143,7 @@ impl Planner {
             after.add_to(&mut self.world);
             self.shares.push(after.clone());
         }
-        for edit in edits {
+        for edit in self.world.in_order_of_need(edits, |edit| edit.after.spec.share()) {
             plans.push(if edit.after.spec.fleet().is_some() {
                 self.fleet_share(edit).await?
             } else {
@@ -137,7 +153,7 @@ impl Planner {
         Ok(plans)
     }
 
-    /// The Shares and FleetShares in the files, and those in the cluster that follow a source in the files.
+    /// The Shares and FleetShares in the files, and those in the cluster that a source or Namespace there bears on.
     async fn edits(&self) -> Result<Vec<Edit>> {
         let mut edits = Vec::new();
         for Written { document, .. } in &self.manifests.shares {
@@ -146,11 +162,15 @@ impl Planner {
         let written: HashSet<_> = edits.iter().map(|edit| edit.after.address()).collect();
         for live in &self.shares {
             let follows = live.spec.sources().iter().any(|source| self.manifests.objects.contains_key(source));
-            if follows && !written.contains(&live.address()) {
+            let is_relabelled = live.spec.fleet().is_none() && self.is_relabelled_for(live.spec.share());
+            if (follows || is_relabelled) && !written.contains(&live.address()) {
                 edits.push(Edit::none(live.clone()));
             }
         }
-        ensure!(!edits.is_empty(), "the input holds no Share or FleetShare, and no object that one follows");
+        ensure!(
+            !edits.is_empty() || !self.manifests.namespaces.is_empty(),
+            "the input holds no Share, FleetShare or Namespace, and no object that a Share follows"
+        );
         Ok(edits)
     }
 
@@ -184,6 +204,7 @@ impl Plan {
             new_namespaces: vec![],
             outcomes: vec![],
             restarts: vec![],
+            injection: BTreeMap::new(),
             losing: vec![],
             next_pods: BTreeSet::new(),
             notes: vec![],
@@ -191,7 +212,10 @@ impl Plan {
     }
 
     fn has_effect(&self) -> bool {
-        self.edit.is_change || !self.new_namespaces.is_empty() || self.outcomes.iter().any(|it| !it.changes.is_empty())
+        self.edit.is_change
+            || !self.injection.is_empty()
+            || !self.new_namespaces.is_empty()
+            || self.outcomes.iter().any(|it| !it.changes.is_empty())
     }
 
     fn failures(&self) -> impl Iterator<Item = Value> {
@@ -247,6 +271,7 @@ impl Plan {
             "changes": changes.collect::<Value>(),
             "failures": self.failures().collect::<Value>(),
             "restarts": self.restarts,
+            "injection": self.injection,
             "losing": self.losing,
             "nextPods": self.next_pods,
             "notes": self.notes,
@@ -261,6 +286,10 @@ impl Plan {
             .iter()
             .for_each(|name| effects.line(Action::Create.line() + " Namespace " + Tone::Strong.of(name)));
         effects.append(model::report(&self.outcomes));
+        for (namespace, is_injected) in &self.injection {
+            let (sign, what) = if *is_injected { (Tone::Good.of("+ "), "get") } else { (Tone::Bad.of("! "), "lose") };
+            effects.line(sign + format!("new Pods in {namespace} {what} it"));
+        }
         for Workload { namespace, workload } in &self.restarts {
             effects.line(Tone::Warning.of("~ restart") + format!(" {workload} in {namespace}"));
         }
@@ -272,7 +301,7 @@ impl Plan {
             if !lack.is_empty() {
                 let keys = lack.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
                 effects.line(Tone::Bad.of("! ") + format!("{pods} need a key that the copy would lack: {keys}"));
-            } else if !self.restarts.contains(of) {
+            } else if !self.restarts.contains(of) && !self.losing.contains(of) {
                 effects.line(Tone::Warning.of("~ ") + format!("{pods} change"));
             }
         }

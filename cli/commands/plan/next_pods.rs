@@ -70,6 +70,7 @@ impl Planner {
         let mut changed = BTreeSet::new();
         for (of, pod) in pods {
             let Some(namespace) = self.world.namespaces.get(&of.namespace) else { continue };
+            let earlier = self.relabelled.get(&of.namespace).and_then(Option::as_ref).unwrap_or(namespace);
             let bears_on_it = |share: &Share| {
                 let copy = ObjectRef::new(share.spec.kind(), &of.namespace, share.spec.copy_name());
                 share.spec.targets.selects(namespace, &self.world.scope) || self.world.objects.contains(&copy)
@@ -78,10 +79,10 @@ impl Planner {
                 continue;
             }
             let untouched = || {
-                let spec = self.admitted(world, &[], namespace, pod)?["spec"].take();
+                let spec = self.admitted(world, &[], earlier, pod)?["spec"].take();
                 Ok(Admitted { spec, ..Admitted::default() })
             };
-            let old = before.map_or_else(untouched, |before| self.admit(world, before, namespace, pod))?;
+            let old = before.map_or_else(untouched, |before| self.admit(world, before, earlier, pod))?;
             let new = self.admit(&self.world, after, namespace, pod)?;
             changed.extend((old != new).then(|| NextPods { of: of.clone(), lack: &new.lacks - &old.lacks }));
         }

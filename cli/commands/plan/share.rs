@@ -45,6 +45,7 @@ impl Planner {
             plan.notes.push(format!("it selects no namespace; its targets are {}", reasons::targets(&spec.targets)));
         }
         self.accounts(&mut plan, Some(&share)).await?;
+        self.note_injection(&mut plan);
         if plan.has_effect() {
             let list = async || Ok([self.templates().await?, self.other_controllers().await?].concat());
             let pods = self.next_pods.get_or_try_init(async || permitted(list().await)).await?;
@@ -52,6 +53,8 @@ impl Planner {
                 .extend(pods.is_none().then(|| "you may not list workloads, so their next Pods are not known".into()));
             plan.next_pods =
                 self.next_pods(pods.as_deref().unwrap_or_default(), (&earlier, before.as_ref()), &share)?;
+            let changed = plan.next_pods.iter().map(|pods| pods.of.clone());
+            plan.losing = changed.filter(|it| plan.injection.get(&it.namespace) == Some(&false)).collect();
         }
         if planned.is_new {
             let wave_of = |name: &str| Some(tracked.spec.policy().wave_of(&self.world.namespaces.get(name)?.labels));

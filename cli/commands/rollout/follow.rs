@@ -203,17 +203,16 @@ fn ending(tracked: &Tracked) -> Option<bool> {
 }
 
 fn headline(tracked: &Tracked) -> Line {
-    let (status, name) = (tracked.summary(), tracked.argument());
+    let status = tracked.summary();
+    let go_on = waves::next_step(tracked).map(|step| format!("; to go on: {step}")).unwrap_or_default();
     let targets = output::count(status.desired as usize, tracked.target_noun());
     let stalled = tracked.condition(Condition::STALLED).filter(|stalled| stalled.holds());
     let state = match (status.rollout.as_ref().filter(|_| tracked.is_observed()), stalled) {
         (_, Some(stalled)) => Tone::Bad.of(&stalled.reason) + format!(", {}", stalled.message),
         (None, _) => "waiting for the syncer".into(),
         (Some(rollout), _) if status.holds_back_edit() => {
-            let (newest, cure) =
-                (status.revision.unwrap_or_default(), format!("podshare rollout resume --unpin {name}"));
-            Tone::Bad.of(PINNED)
-                + format!(", revision {} holds back revision {newest}; to go on: {cure}", rollout.revision)
+            let newest = status.revision.unwrap_or_default();
+            Tone::Bad.of(PINNED) + format!(", revision {} holds back revision {newest}{go_on}", rollout.revision)
         }
         (Some(rollout), _) if ending(tracked).is_some() => {
             let word =
@@ -222,14 +221,10 @@ fn headline(tracked: &Tracked) -> Line {
         }
         (Some(rollout), _) => {
             let (phase, detail) = match rollout.phase {
-                Phase::AwaitingApproval if rollout.reason == UNPROVEN => (
-                    rollout.phase,
-                    format!(
-                        "; {UNPROVEN}, since no workload has run on all of it; to go on: podshare rollout restart {name}, or podshare rollout approve {name}"
-                    ),
-                ),
-                Phase::AwaitingApproval => (rollout.phase, format!("; to go on: podshare rollout approve {name}")),
-                Phase::Paused => (rollout.phase, format!("; to go on: podshare rollout resume {name}")),
+                Phase::AwaitingApproval if rollout.reason == UNPROVEN => {
+                    (rollout.phase, format!("; {UNPROVEN}, since no workload has run on all of it{go_on}"))
+                }
+                Phase::AwaitingApproval | Phase::Paused => (rollout.phase, go_on),
                 Phase::Complete => (Phase::Progressing, String::new()),
                 _ => (rollout.phase, format!("; {}", rollout.message)),
             };
@@ -242,9 +237,7 @@ fn headline(tracked: &Tracked) -> Line {
 
 fn page(tracked: &Tracked, sizes: &Sizes) -> Page {
     let mut page = Page::from_iter([headline(tracked)]);
-    if !tracked.spec.policy().waves.is_empty() {
-        page.indent(waves::table(tracked, sizes));
-    }
+    page.indent(waves::table(tracked, &waves::rows(tracked, sizes)));
     let restarts = Some(waves::restarts(tracked)).filter(|restarts| !restarts.is_empty());
     page.indent(restarts.map(|restarts| format!("Workloads: {restarts}").into()).into_iter().collect::<Page>());
     page

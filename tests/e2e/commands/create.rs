@@ -131,6 +131,14 @@ fn flags_that_make_an_invalid_share_are_refused_with_the_cure() {
         (&["Bad_Name"][..], "lower-case letters"),
         (&["x", "--pull-secret"], "needs a Secret"),
         (&["x", "--mount", "etc"], "absolute path"),
+        (&["x", "--mount", "/a", "--mount", "/a"], "a mountPath of its own"),
+        (&["x", "--env", "A"], "needs an '='"),
+        (&["x", "--wave", "ring=canary"], "NAME:SELECTOR"),
+        (&["x", "--wave", "a:b=c", "--soak", "1 day"], "such as 30s"),
+        (&["x", "--soak", "1m"], "--wave"),
+        (&["x", "--validate-format", "a=toml"], "JSON, YAML or PEM"),
+        (&["x", "--prune", "later"], "WhenUnused, Immediately, Never"),
+        (&["x", "--service-accounts", "default"], "Secret"),
         (&["x", "--to", "a b"], "one namespace name"),
         (&["x", "--from", "secret/harbor"], "secret/NAMESPACE/NAME"),
         (&["x", "--from", "cm/a/b", "--from-literal", "A=1"], "cannot be used with"),
@@ -186,4 +194,57 @@ fn what_it_prints_applies_as_it_is() {
           targets: {allNamespaces: true, excludedNamespaces: {list: [{name: kube-*}]}}
           inject: {imagePullSecret: {registries: [a.io, b.io]}}";
     assert_eq!(apply(flags, &["--dry-run=server"])["spec"], expected.value());
+}
+
+#[test]
+fn each_common_field_has_a_flag() {
+    let c = Cluster::shared();
+    let accepted = |flags: &str| {
+        let yaml = run(tool("podshare").arg("create").args(flags.split_whitespace())).ok();
+        let applied = run_with_input(c.command("kubectl").args(["apply", "-f-", "-ojson", "--dry-run=server"]), yaml);
+        parsed(&applied.ok())["spec"].take()
+    };
+    let flags = "
+        flags --from secret/infra/db --keys ca.crt,pw=password --copy-labels team=a --on-conflict adoptifidentical
+        --prune Never --to shop --create-namespaces --env OPTS=a=b,c --env-key DB_PASSWORD=pw --mount /etc/a=b
+        --mount ca.crt=/etc/ca.crt --skip-containers proxy --priority -1 --service-accounts default,builder-*
+        --validate-key pw --validate-format ca.crt=pem --validate-pattern pw=.{8,} --restart --max-unhealthy 2
+        --max-concurrent-restarts 3 --wave canary:ring=canary --soak 48h --approval manual --progress-deadline 15m
+        --on-failure rollback";
+    let expected = "
+        source: {kind: Secret, namespace: infra, name: db}
+        copy: {keys: [{key: ca.crt}, {key: password, as: pw}], labels: {team: a}, onConflict: AdoptIfIdentical, prune: Never}
+        targets: {includedNamespaces: {list: [{name: shop}]}, createNamespaces: {}}
+        inject:
+          env: [{name: OPTS, value: 'a=b,c'}, {name: DB_PASSWORD, key: pw}]
+          volumeMounts: [{mountPath: /etc/a=b}, {mountPath: /etc/ca.crt, subPath: ca.crt}]
+          skipContainers: [proxy]
+          priority: -1
+        serviceAccounts: [default, builder-*]
+        validations: [{key: pw}, {key: ca.crt, format: PEM}, {key: pw, pattern: '.{8,}'}]
+        rollout:
+          restart: true
+          maxUnhealthy: 2
+          maxConcurrentRestarts: 3
+          waves: [{name: canary, selector: {matchLabels: {ring: canary}}, soak: 48h, approval: Manual}]
+          progressDeadline: 15m
+          onFailure: Rollback";
+    assert_eq!(accepted(flags), expected.value());
+
+    let fleet = accepted("flags --from cm/a/b --all-clusters --mount /a --sub-path k --restart --wave eu:region=eu");
+    assert_eq!(fleet["rollout"], "waves: [{name: eu, selector: {matchLabels: {region: eu}}}]".value());
+    assert_eq!(fleet["share"]["rollout"], json!({"restart": true}));
+    assert_eq!(fleet["share"]["inject"], "volume: {mountPath: /a, subPath: k}".value());
+}
+
+#[test]
+fn content_that_would_fail_a_check_gets_a_warning_without_its_value() {
+    for flags in ["--validate-format=A=JSON", "--env-key=B", "--keys=B"] {
+        let ran = offline(&["create", "x", "--secret", "--from-literal", "A=hunter2", flags]);
+        assert!(ran.stderr.contains("would not be Ready") && !ran.stderr.contains("hunter2"), "{flags}: {ran:?}");
+    }
+    assert_eq!(
+        offline(&["create", "x", "--from-literal", "A=1", "--validate-format=A=JSON", "--env-key=A"]).stderr,
+        ""
+    );
 }

@@ -1,4 +1,4 @@
-//! `podshare explain` and `podshare status`: what happened, and why.
+//! `podshare explain`: what happened, and why.
 
 use super::*;
 
@@ -87,62 +87,6 @@ fn a_pod_that_got_nothing_is_told_why_and_its_text_is_escaped() {
 }
 
 #[test]
-fn status_shows_each_namespace_and_who_uses_the_share_but_no_secret() {
-    let c = Cluster::shared();
-    let [good, taken] = ["status", "status-taken"].map(|name| c.namespace(name, &[INJECT]));
-    c.create(secret(&taken, "env", &[]));
-    let spec = |password| {
-        merged(env_spec(&[&good, &taken], &[]), json!({"resource": {"kind": "Secret", "stringData": {"A": password}}}))
-    };
-    c.apply(share(&good, spec("hunter2")));
-    c.wait_share(&good, |it| it["status"]["succeeded"] == 1 && it["status"]["failed"] == 1);
-    c.create(workload("Deployment", &good, "web"));
-    eventually_eq("the Pod", 1, || c.list("Pod", &good, "podshare.dev/injected").len());
-    c.apply(share(&good, spec("hunter3")));
-    eventually_eq("the copy", json!({"A": "hunter3"}), || c.data("Secret", &good, "env"));
-    c.wait_share(&good, |it| it["status"]["revision"] == 2 && condition(it, "Stalled")["status"] == "True");
-
-    let [all, one, json] =
-        [&["status"][..], &["status", &good], &["status", &good, "-o", "json"]].map(|it| c.podshare(it).ok());
-    assert_line(&all, &[&good, "Secret env", "Conflict", "1/2", "envFrom"]);
-    assert_line(&one, &[&good, "revision 2", "1 (1 outdated)", "Deployment web"]);
-    assert_line(&one, &[&format!("! Conflict in {taken}"), "onConflict"]);
-    assert_eq!(parsed(&json)["namespaces"][0]["usedBy"], json!({"Deployment web": {"pods": 1, "outdated": 1}}));
-    let history = c.podshare(&["rollout", "history", &good, "--revision", "2"]).ok();
-    assert_line(&history, &["+", "A", "[hidden, after]"]);
-    let shown = [all, one, json, history].concat();
-    assert!(!shown.contains("hunter") && !shown.contains("aHVudGVy"), "{shown}");
-
-    let ran = c.podshare(&["rollout", "status", &good]);
-    assert_eq!((ran.code, ran.stdout.contains("Conflict")), (1, true), "{ran:?}");
-    assert_has(&c.podshare(&["status", "absent"]).failed(), &["there is no Share or FleetShare absent"]);
-    c.delete("Share", "", &good);
-}
-
-#[test]
-fn a_new_registry_password_outdates_no_pod() {
-    let c = Cluster::shared();
-    let ns = c.namespace("status-pull", &[INJECT]);
-    let login = |password: &str| {
-        let config = json!({"auths": {"registry.example.com": {"password": password}}}).to_string();
-        let mut resource = secret(&ns, "login", &[(".dockerconfigjson", &config)]);
-        (resource["metadata"], resource["type"]) = (json!({"name": "login"}), "kubernetes.io/dockerconfigjson".into());
-        share(&ns, json!({"resource": resource, "targets": only(&[&ns])}))
-    };
-    c.apply_ready(login("old"));
-    let web = merged(pod(&ns, "web"), "spec: {imagePullSecrets: [{name: login}]}");
-    eventually(
-        "the webhook to see the Share",
-        || c.dry_run(&web).object,
-        |it| it["metadata"]["annotations"].is_object(),
-    );
-    c.create(&web);
-    c.apply_ready(login("new"));
-    let status = parsed(&c.podshare(&["status", &ns, "-o", "json"]).ok());
-    assert_eq!(status["namespaces"][0]["usedBy"], json!({"Pod web": {"pods": 1, "outdated": 0}}));
-}
-
-#[test]
 fn a_shares_env_beats_the_pods_own_env_from_and_loses_to_its_env() {
     let c = Cluster::shared();
     let ns = c.namespace("explain-env", &[INJECT]);
@@ -161,4 +105,104 @@ fn a_shares_env_beats_the_pods_own_env_from_and_loses_to_its_env() {
         "SECOND": {"from": "the container's env", "overrides": [shared]},
     });
     assert_eq!(report["containers"][0]["variables"], expected);
+}
+
+/// Waits until the webhook's record on a new Pod names a Share, or no longer does.
+fn wait_for_webhook(c: &Client, ns: &str, share: &str, is_given: bool) {
+    let given = || record(&c.dry_run(pod(ns, "probe")).object, "podshare.dev/injected-shares")[share].is_object();
+    eventually_eq("the webhook", is_given, given);
+}
+
+#[test]
+fn a_tick_is_only_for_what_a_pod_has_and_a_new_one_would_get() {
+    let c = Cluster::shared();
+    let ns = c.namespace("explain-tick", &[INJECT]);
+    let explain = |subject: &str| c.podshare(&["explain", subject, "-n", &ns]).ok();
+    let (tick, alert) = (format!("✓ {ns} "), format!("! {ns} "));
+    c.apply_ready(share(&ns, merged(env_spec(&[&ns], &[("A", "1")]), "inject: {volume: {mountPath: /etc/company}}")));
+    wait_for_webhook(&c, &ns, &ns, true);
+    c.create(pod(&ns, "web"));
+    let shown = explain("pod/web");
+    assert_line(&shown, &[&tick, "by envFrom, volume"]);
+    assert_line(&shown, &["/etc/company", &format!("Share {ns}")]);
+
+    c.delete("Share", "", &ns);
+    assert_line(&explain("pod/web"), &[&alert, "its Share is gone"]);
+    c.delete("ConfigMap", &ns, "env");
+    assert_line(&explain("pod/web"), &[&alert, "that object does not exist"]);
+}
+
+#[test]
+fn a_copy_that_a_quota_keeps_out_or_that_is_not_injected_gets_no_tick() {
+    let c = Cluster::shared();
+    let (full, off) = (c.namespace("explain-full", &[INJECT]), c.namespace("explain-off", &[]));
+    let quota =
+        json!({"metadata": {"namespace": full, "name": "none"}, "spec": {"hard": {"configmaps": "0", "secrets": "0"}}});
+    c.create(merged(quota, "{apiVersion: v1, kind: ResourceQuota}"));
+    let probe = || c.api.dry_run(&config_map(&full, "probe", &[])).err().map(|error| format!("{error:#}"));
+    eventually("the quota", probe, |error| error.as_ref().is_some_and(|error| error.contains("exceeded quota")));
+    let login = "
+        resource: {kind: Secret, metadata: {name: login}, type: kubernetes.io/dockerconfigjson, stringData: {.dockerconfigjson: '{}'}}
+        inject: {imagePullSecret: {}}";
+    c.apply(share(&full, env_spec(&[&full], &[("A", "1")])));
+    c.apply(share(&off, merged(json!({"targets": only(&[&full, &off])}), login)));
+    c.wait_unready(&full, "Refused");
+    c.wait_share(&off, |it| it["status"]["failed"] == 1 && it["status"]["succeeded"] == 1);
+    wait_for_webhook(&c, &full, &off, true);
+    c.create(pod(&full, "web"));
+    c.create(merged(workload("Deployment", &full, "web"), "spec: {replicas: 0}"));
+
+    for subject in ["pod/web", "deploy/web"] {
+        let shown = c.podshare(&["explain", subject, "-n", &full]).ok();
+        assert_line(&shown, &[&format!("! {full} ")]);
+        assert_line(&shown, &[&format!("! {off} "), "Secret login", "does not exist"]);
+    }
+    let shown = c.podshare(&["explain", &format!("ns/{off}")]).ok();
+    assert_line(&shown, &[&format!("- {off} "), "Secret login is copied, and not injected"]);
+    [full, off].iter().for_each(|name| c.delete("Share", "", name));
+}
+
+#[test]
+fn a_user_with_only_edit_is_told_what_the_webhook_gives_a_dry_run_pod() {
+    let c = Cluster::shared();
+    let ns = c.namespace("explain-edit", &[INJECT]);
+    let bind = |role: &str| {
+        let user = format!("{ns}-{role}");
+        c.create(json!({
+            "apiVersion": "rbac.authorization.k8s.io/v1", "kind": "RoleBinding", "metadata": {"namespace": ns, "name": role},
+            "subjects": [{"kind": "User", "name": user}], "roleRef": {"kind": "ClusterRole", "name": role},
+        }));
+        let user = c.user(&user);
+        eventually("the role", || user.api.list("Pod", &ns, "").is_ok(), |is_allowed| *is_allowed);
+        user
+    };
+    let (editor, viewer) = (bind("edit"), bind("view"));
+    let explain = |user: &Client, subject: &str| user.podshare(&["explain", subject, "-n", &ns]).ok();
+    c.create(pod(&ns, "old"));
+    c.create(merged(workload("Deployment", &ns, "web"), "spec: {replicas: 0}"));
+    let claim = "
+        replicas: 0
+        template: {spec: {containers: [{name: app, image: app, volumeMounts: [{name: data, mountPath: /data}]}]}}
+        volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1}}}}]";
+    c.create(merged(workload("StatefulSet", &ns, "db"), json!({"spec": claim.value()})));
+    let shown = explain(&viewer, "deploy/web");
+    assert_has(&shown, &["What a new Pod gets is not known", "none that you can see"]);
+
+    c.apply_ready(share(&ns, env_spec(&[&ns], &[("LOG_LEVEL", "info")])));
+    wait_for_webhook(&c, &ns, &ns, true);
+    c.create(pod(&ns, "new"));
+    for subject in ["deploy/web", "sts/db", "pod/new"] {
+        let shown = explain(&editor, subject);
+        assert_line(&shown, &[&format!("✓ {ns} "), "ConfigMap env, by envFrom"]);
+        assert_line(&shown, &["LOG_LEVEL", &format!("Share {ns}")]);
+    }
+    assert_line(&explain(&editor, "pod/old"), &[&format!("! {ns} "), "a new Pod gets it"]);
+    assert_has(&explain(&editor, &format!("ns/{ns}")), &["Injection is on.", &format!("✓ {ns} ")]);
+    assert_eq!(c.list("Pod", &ns, "").len(), 2);
+
+    c.label_namespace(&ns, INJECT.0, None);
+    wait_for_webhook(&c, &ns, &ns, false);
+    assert_line(&explain(&editor, "pod/new"), &[&format!("! {ns} "), "a new Pod would not get it"]);
+    assert_has(&explain(&editor, &format!("ns/{ns}")), &["Injection is off: ", "is copied, and not injected"]);
+    c.delete("Share", "", &ns);
 }

@@ -232,3 +232,46 @@ fn it_names_the_workloads_whose_next_pods_change_or_lack_a_key_and_says_when_not
     let unusable = share(&id, merged(spec.clone(), "inject: {volume: {mountPath: /etc/x, subPath: x}}"));
     assert_has(&c.plan(&unusable, 2), &["would not be Ready", "key \"x\" is missing"]);
 }
+
+#[test]
+fn a_namespace_alone_shows_what_it_gains_and_loses_by_its_labels() {
+    let c = Cluster::shared();
+    let ns = c.namespace("plan-labels", &[INJECT]);
+    let by_label = format!("{ns}-by-label");
+    c.kubectl(&["label", "namespace", &ns, &format!("team={ns}")]).ok();
+    c.apply_ready(share(&ns, env_spec(&[&ns], &[("A", "1")])));
+    let targets = json!({"includedNamespaces": null, "namespaceLabelSelector": {"matchLabels": {"team": ns}}});
+    c.apply_ready(share(
+        &by_label,
+        merged(env_spec(&[], &[]), json!({"copy": {"name": "team"}, "targets": targets, "inject": null})),
+    ));
+    c.create(merged(workload("Deployment", &ns, "web"), "spec: {replicas: 0}"));
+    let labelled = |labels: &[_]| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": ns, "labels": map(labels)}});
+
+    // An apply keeps the label that was set by hand.
+    assert_eq!(c.plan(&labelled(&[INJECT]), 0), "Nothing would change.\n");
+    let shown = c.plan(&labelled(&[(INJECT.0, "disabled")]), 1);
+    assert_has(
+        &shown,
+        &[&format!("new Pods in {ns} lose it"), &format!("the next Pods of Deployment web in {ns} lose it")],
+    );
+    assert!(!shown.contains("prune ConfigMap"), "{shown}");
+    assert_has(&c.plan(&labelled(&[INJECT, ("team", "other")]), 1), &[&format!("- prune ConfigMap team in {ns}")]);
+    c.label_namespace(&ns, INJECT.0, None);
+    assert_has(&c.plan(&labelled(&[INJECT]), 1), &[&format!("new Pods in {ns} get it"), "Deployment web"]);
+    [ns, by_label].iter().for_each(|name| c.delete("Share", "", name));
+}
+
+#[test]
+fn plan_and_preview_follow_a_chain_of_shares_whatever_their_names() {
+    let c = Cluster::shared();
+    let [first, second, third] = ["chain"; 3].map(|name| c.namespace(name, &[]));
+    let link = |from: &str, to: &str| json!({"source": {"kind": "ConfigMap", "namespace": from, "name": "env"}, "targets": only(&[to])});
+    let specs = [("c", env_spec(&[&first], &[("A", "1")])), ("b", link(&first, &second)), ("a", link(&second, &third))];
+    let shares = specs.map(|(name, spec)| share(&format!("{first}-{name}"), spec));
+    let input = json!({"apiVersion": "v1", "kind": "List", "items": shares});
+    let previewed = piped(&["preview", "-f", "-"], input.to_string());
+    assert!(!previewed.stderr.contains("not in the input"), "{previewed:?}");
+    assert_has(&previewed.ok(), &["3 Shares, 3 copies"]);
+    assert_has(&c.plan(&input, 1), &["3 to create"]);
+}

@@ -174,3 +174,24 @@ fn content_that_the_cluster_or_a_check_would_refuse_fails_it_with_the_cause() {
         );
     }
 }
+
+#[test]
+fn a_typo_that_makes_a_secrets_value_part_of_a_key_does_not_show_it() {
+    let head = "apiVersion: podshare.dev/v1alpha1\nkind: Share\nmetadata: {name: db}\nspec:\n  targets: {allNamespaces: true}\n";
+    let source = |data: &str| {
+        let secret = format!("apiVersion: v1\nkind: Secret\nmetadata: {{name: db, namespace: a}}\n{data}");
+        format!("{secret}\n---\n{head}  source: {{kind: Secret, namespace: a, name: db}}\n")
+    };
+    let inline = |data: &str| format!("{head}  resource: {{kind: Secret, metadata: {{name: db}}, {data}}}\n");
+    for (input, cause) in [
+        (source("stringData: {password:hunter2}"), ":4: Secret db: stringData: a key needs"),
+        (source("data: {password=hunter2: '?'}"), ":4: Secret db: data: a key needs"),
+        (source("stringData: {password:hunter2, password:hunter2}"), ":4: "),
+        (inline("stringData: {password:hunter2: 1}"), "spec.resource.stringData.[hidden]: must be a string"),
+        (inline("stringData: {a: b}, password:hunter2"), "spec.resource.[hidden]: unknown field"),
+    ] {
+        let ran = piped(&["preview", "-f", "-"], input);
+        assert!(!ran.stdout.contains("hunter2") && !ran.stderr.contains("hunter2"), "{ran:?}");
+        assert_has(&ran.failed(), &[cause]);
+    }
+}

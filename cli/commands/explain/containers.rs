@@ -1,12 +1,12 @@
-//! Which entry of a container wins for each variable. Only names are read out, never values.
+//! What each container has: which entry wins for each variable, and where Shares are mounted. Only names are read out, never values.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 use podshare_api::{Injected, names};
-use podshare_inject::{Addition, Additions, Earlier};
+use podshare_inject::{Addition, Additions, Earlier, Pod};
 use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     cluster::{Cluster, Keys},
@@ -15,13 +15,23 @@ use crate::{
     output::{Page, Table, Tone},
 };
 
-/// The variables of one container.
+/// The variables and mounts of one container.
 #[derive(Serialize)]
 pub struct Container {
     name: String,
     variables: BTreeMap<String, Variable>,
     /// The `envFrom` entries whose keys are not known, and why.
     unknown: Vec<String>,
+    mounts: Vec<Mount>,
+}
+
+/// A mount of a Share's copy.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Mount {
+    mount_path: String,
+    sub_path: String,
+    share: String,
 }
 
 #[derive(Default, Serialize)]
@@ -40,8 +50,8 @@ pub async fn of(cluster: &Cluster, pod: &Value, hidden: &Additions) -> Result<Ve
     let containers = lists.flat_map(|list| (0..).map(move |at| format!("{list}/{at}")).zip(items_at(pod, list)));
     let (mut keys, mut found) = (Keys::default(), Vec::new());
     for (place, spec) in containers {
-        let mut container =
-            Container { name: text_at(spec, "/name").into(), variables: BTreeMap::new(), unknown: vec![] };
+        let (name, mounts) = (text_at(spec, "/name").into(), mounts(pod, spec, &injected));
+        let mut container = Container { name, variables: BTreeMap::new(), unknown: vec![], mounts };
         for entry in items_at(spec, "/envFrom") {
             let Some(at) = Keys::object(&cluster.namespace, entry) else { continue };
             let share = injected.iter().find(|(_, used)| used.kind == at.kind && used.name == at.name);
@@ -67,6 +77,20 @@ pub async fn of(cluster: &Cluster, pod: &Value, hidden: &Additions) -> Result<Ve
     Ok(found)
 }
 
+fn mounts(pod: &Value, container: &Value, injected: &Injected) -> Vec<Mount> {
+    let mut found = Vec::new();
+    for mount in items_at(container, "/volumeMounts") {
+        let volume = items_at(pod, "/spec/volumes").iter().find(|volume| volume["name"] == mount["name"]);
+        let alone = json!({"spec": {"volumes": [volume.unwrap_or(&json!({}))]}}).to_string();
+        let Ok(alone) = serde_json::from_str::<Pod>(&alone) else { continue };
+        for (share, _) in injected.iter().filter(|(_, used)| !alone.ways_to(used.kind, &used.name).is_empty()) {
+            let [mount_path, sub_path] = ["/mountPath", "/subPath"].map(|field| text_at(mount, field).into());
+            found.push(Mount { mount_path, sub_path, share: share.clone() });
+        }
+    }
+    found
+}
+
 impl Container {
     fn set(&mut self, name: String, origin: &str) {
         let variable = self.variables.entry(name).or_default();
@@ -76,9 +100,9 @@ impl Container {
         }
     }
 
-    /// Adds its section, if it has any variable.
+    /// Adds its section, if it has any variable or mount.
     pub fn show(&self, page: &mut Page) {
-        if self.variables.is_empty() && self.unknown.is_empty() {
+        if self.variables.is_empty() && self.unknown.is_empty() && self.mounts.is_empty() {
             return;
         }
         let mut table = Table::new(&["VARIABLE", "FROM", "WINS OVER"]);
@@ -88,5 +112,10 @@ impl Container {
         page.heading(Tone::Strong.of(format!("Container {}", self.name)));
         page.indent(table);
         page.indent(self.unknown.iter().map(|why| Tone::Warning.of("? ") + why).collect::<Page>());
+        let mut mounts = Table::new(&["MOUNT", "FROM", "KEY"]);
+        for Mount { mount_path, sub_path, share } in &self.mounts {
+            mounts.row([mount_path.into(), format!("Share {share}").into(), sub_path.into()]);
+        }
+        page.indent(mounts);
     }
 }
