@@ -14,7 +14,10 @@ use serde_json::Value;
 
 use crate::{
     cluster::Tracked,
-    input::{Document, Files, schema::Schema},
+    input::{
+        Document, Files,
+        schema::{NAME_RULE, Schema},
+    },
     json::text_at,
     model::{self, workload},
 };
@@ -148,14 +151,30 @@ fn role(document: &Document) -> Result<Option<Role>> {
         ("v1", "Secret") => Role::Object(Kind::Secret),
         ("v1", "ServiceAccount") => Role::ServiceAccount,
         (_, "ResourceDistribution") if group == "apps.kruise.io" => Role::Distribution,
-        _ => return Ok(workload::Kind::of(api_version, kind).map(Role::Workload)),
+        _ if let Some(known) = workload::Kind::of(api_version, kind) => Role::Workload(known),
+        _ if !group.contains('.') && is_misspelt(kind) => {
+            return Err(document.error("kind", format!("{api_version} has no such kind; check the spelling of both")));
+        }
+        _ => return Ok(None),
     }))
+}
+
+/// Whether a kind that Kubernetes' own groups lack is no name at all, or one that is read here in another case or group.
+fn is_misspelt(kind: &str) -> bool {
+    let workloads = workload::KINDS.iter().map(|it| it.resource.kind);
+    let mut known = ["Namespace", "ConfigMap", "Secret", "ServiceAccount"].into_iter().chain(workloads);
+    kind.contains(|c: char| !c.is_ascii_alphanumeric()) || known.any(|it| it.eq_ignore_ascii_case(kind))
 }
 
 /// Gives a namespaced object its namespace, and returns that.
 fn settle_namespace(document: &mut Document, role: Role, default: &str) -> Result<String> {
     let has_name = !document.name().is_empty() || !text_at(&document.value, "/metadata/generateName").is_empty();
     ensure!(has_name, document.error("metadata.name", "is required, and must be a string"));
+    for field in ["name", "namespace"] {
+        let name = document.value["metadata"][field].as_str().unwrap_or_default();
+        let is_valid = name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-' | '.'));
+        ensure!(is_valid, document.error(&format!("metadata.{field}"), NAME_RULE));
+    }
     if matches!(role, Role::Share | Role::FleetShare | Role::Namespace | Role::Distribution) {
         return Ok(String::new());
     }

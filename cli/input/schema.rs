@@ -10,6 +10,8 @@ use serde_json::{Map, Value, json};
 use crate::json::items_at;
 
 const DNS_SUBDOMAIN: &str = "^[a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+/// The same in words.
+pub const NAME_RULE: &str = "use lower-case letters, digits, '-' and '.', with a letter or digit at each end";
 
 /// One reason for refusal. It never quotes a value.
 #[derive(Debug)]
@@ -164,8 +166,7 @@ impl Walk<'_> {
             && !self.matches(pattern, text)
         {
             match pattern {
-                DNS_SUBDOMAIN => self
-                    .refuse(field, "use lower-case letters, digits, '-' and '.', with a letter or digit at each end"),
+                DNS_SUBDOMAIN => self.refuse(field, NAME_RULE),
                 _ => self.refuse(field, format!("must match {pattern}")),
             }
         }

@@ -82,12 +82,13 @@ fn with_hint(error: SyntaxError, text: &str) -> SyntaxError {
         let is_markup = |at: usize| line[..at].trim().is_empty() || line[..at].ends_with([':', '-']);
         let cause = match line.find('\u{a0}') {
             _ if line.starts_with("```") => "this is a Markdown fence; remove it",
+            _ if line.trim_start().starts_with("//") => "JSON has no comments, and those of YAML start with #",
             Some(at) if is_markup(at) => "a no-break space stands where YAML needs a space; type it again",
             _ => return None,
         };
         Some(SyntaxError { line: index + 1, cause: cause.into() })
     };
-    text.lines().enumerate().take(error.line).skip(error.line.saturating_sub(2)).find_map(hint).unwrap_or(error)
+    text.lines().enumerate().take(error.line).skip(error.line.saturating_sub(3)).find_map(hint).unwrap_or(error)
 }
 
 /// Splits JSON objects that follow one another with no `---`, as jq prints them.

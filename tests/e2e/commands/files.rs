@@ -151,6 +151,11 @@ fn a_broken_file_gets_its_name_line_and_cause_but_no_value() {
         (b"data:\n  a: hunter2!\n", 2, "\"a\" is not base64"),
         (b"---\nhunter2\n", 6, "needs apiVersion and kind"),
         (b"---\napiVersion: v1\nkind: Secret\nmetadata: {name: s}\ntype: hunter2\n", 6, "also given, differently, at"),
+        (b"---\nkind: namespace\napiVersion: v1\n", 6, "v1 has no such kind"),
+        (b"---\nkind: Deployment.\napiVersion: apps/v1\n", 6, "apps/v1 has no such kind"),
+        (b"---\nkind: Deployment\napiVersion: v1\n", 6, "v1 has no such kind"),
+        (b"---\nkind: Namespace\napiVersion: v1\nmetadata: {name: My Shop}\n", 8, "lower-case letters"),
+        (b"---\n// note\n{\n  \"kind\": \"Secret\"\n}\n", 6, "JSON has no comments"),
         (b"---\nkind: Share\napiVersion: podshare.dev/v1\n", 7, "must be podshare.dev/v1alpha1"),
         (b"---\nkind: Share\napiVersion: apps.kruise.io/v1alpha1\n", 7, "must be podshare.dev/v1alpha1"),
     ] {
