@@ -116,6 +116,9 @@ impl Container {
         for Mount { mount_path, sub_path, share } in &self.mounts {
             mounts.row([mount_path.into(), format!("Share {share}").into(), sub_path.into()]);
         }
+        if !self.variables.is_empty() && !self.mounts.is_empty() {
+            page.gap();
+        }
         page.indent(mounts);
     }
 }

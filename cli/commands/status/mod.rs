@@ -54,11 +54,14 @@ pub struct Args {
 
 /// All that is told of one Share.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Detail<'a> {
     #[serde(flatten)]
     summary: Summary<'a>,
     warnings: &'a [&'a str],
     failures: Vec<Failure>,
+    /// How many targets failed for a cause that is not known.
+    unknown_failures: usize,
     waves: Vec<waves::Row<'a>>,
     namespaces: Vec<namespaces::Row>,
 }
@@ -84,9 +87,10 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
     } else {
         for summary @ Summary { tracked, .. } in summaries {
             let (namespaces, mut failures) = namespaces::read(&cluster, &install, tracked, only).await?;
+            let unknown_failures = (tracked.summary().failed as usize).saturating_sub(failures.len());
             failures.retain(|it| tracked.spec.fleet().is_some() || only.is_none_or(|only| only == it.namespace));
             let waves = waves::rows(tracked, &waves::sizes(&cluster, tracked).await?);
-            let detail = Detail { summary, warnings, failures, waves, namespaces };
+            let detail = Detail { summary, warnings, failures, unknown_failures, waves, namespaces };
             if let Some(format) = args.output {
                 return format.print(&detail).map(|()| ExitCode::SUCCESS);
             }

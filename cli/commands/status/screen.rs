@@ -42,14 +42,14 @@ impl Screen {
         }
         self.page.gap();
         let header = ["NAME", "COPY", "STATE", "UP TO DATE", "REVISION", "INJECTS", "AGE"];
-        self.page.append(self.table(&header, all.iter().map(Summary::row).collect(), 2, MOST_SHARES));
+        self.page.append(self.table(&header, all.iter().map(Summary::row).collect(), ("Share", MOST_SHARES), 2));
         if all.is_empty() {
             self.page.line("There are no Shares; podshare create prints one.");
         }
     }
 
     /// Adds one Share.
-    pub fn detail(&mut self, Detail { summary, failures, waves, namespaces, .. }: &Detail<'_>) {
+    pub fn detail(&mut self, Detail { summary, failures, waves, namespaces, unknown_failures, .. }: &Detail<'_>) {
         let tracked = summary.tracked;
         // The message quotes the first failure, which has a line of its own here.
         let first = tracked.summary().failures.first().map(|it| format!("; {}: {}", it.namespace, it.message));
@@ -57,6 +57,10 @@ impl Screen {
         self.page.heading(Tone::Strong.of(tracked.address()) + ": " + summary.state.clone() + format!(", {message}"));
 
         let mut problems = self.cut(by_cause(failures, self.is_endless));
+        if *unknown_failures > 0 {
+            let count = output::count(*unknown_failures, &format!("more {}", tracked.target_noun()));
+            problems.line(reasons::alert() + format!("{count} failed; a status keeps only the first 50 causes"));
+        }
         problems.append(Page::from_iter(summary.next.iter().map(next)));
         problems.append(behind(summary, namespaces));
         self.page.indent(problems);
@@ -69,8 +73,8 @@ impl Screen {
         let namespaces = self.table(
             &header,
             namespaces.iter().map(|it| it.cells(has_waves, self.is_endless)).collect(),
+            ("namespace", MOST_TARGETS),
             2,
-            MOST_TARGETS,
         );
         let clusters = tracked.status.clusters.iter().map(|member| {
             let has_failed = tracked.summary().failures.iter().any(|it| it.namespace == member.name);
@@ -79,7 +83,8 @@ impl Screen {
             let revision = member.revision.map_or("-".into(), |revision| revision.to_string());
             [(&member.name).into(), ready, revision.into(), (&member.message).into()]
         });
-        let clusters = self.table(&["CLUSTER", "READY", "REVISION", "MESSAGE"], clusters.collect(), 1, MOST_TARGETS);
+        let clusters =
+            self.table(&["CLUSTER", "READY", "REVISION", "MESSAGE"], clusters.collect(), ("cluster", MOST_TARGETS), 1);
         for section in [facts.into(), waves::table(tracked, waves), namespaces, clusters] {
             if !section.is_empty() {
                 self.page.gap();
@@ -97,7 +102,13 @@ impl Screen {
     }
 
     /// The rows, worst first by their cell `state`. If there are over `most`, those that are well or do not fit are counted.
-    fn table<const N: usize>(&self, header: &[&str; N], mut rows: Vec<[Line; N]>, state: usize, most: usize) -> Page {
+    fn table<const N: usize>(
+        &self,
+        header: &[&str; N],
+        mut rows: Vec<[Line; N]>,
+        (noun, most): (&str, usize),
+        state: usize,
+    ) -> Page {
         let is_troubled = |row: &[Line; N]| row[state].tone() >= Tone::Warning;
         rows.sort_by_key(|row| Reverse(is_troubled(row).then(|| row[state].tone())));
         let fits = self.is_endless || rows.len() <= most;
@@ -105,11 +116,11 @@ impl Screen {
         let mut counts = BTreeMap::<_, usize>::new();
         rows.drain(shown..).for_each(|row| *counts.entry(Reverse(row[state].clone())).or_default() += 1);
 
-        let mut table = Table::new(header);
+        let (mut table, noun) = (Table::new(header), format!("{}{noun}", if shown > 0 { "more " } else { "" }));
         rows.into_iter().for_each(|row| table.row(row));
         for (Reverse(word), count) in counts {
             let mut row = std::array::from_fn(|_| Line::default());
-            (row[0], row[state]) = (format!("({count}{})", if shown > 0 { " more" } else { " in all" }).into(), word);
+            (row[0], row[state]) = (output::count(count, &noun).into(), word);
             table.row(row);
         }
         let mut page = Page::from(table);

@@ -62,7 +62,7 @@ impl<'a> Summary<'a> {
                 None => Some("if that lasts, run podshare doctor".into()),
                 Some(_) => waves::next_step(tracked).or_else(|| {
                     let follow = format!("podshare rollout status {}", tracked.argument());
-                    is_stalled.then(|| format!("remove the cause; podshare tries again by itself, as {follow} shows"))
+                    is_stalled.then(|| format!("remove the cause, then run {follow}"))
                 }),
             },
             created_at: tracked.metadata.creation_timestamp.as_ref().map(|time| time.0),

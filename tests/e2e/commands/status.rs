@@ -137,10 +137,16 @@ fn hundreds_of_targets_clusters_or_shares_fit_a_screen_that_leads_with_what_is_w
     let member = |n: usize| json!({"name": format!("edge-{n:03}"), "ready": n != 250, "revision": 1});
     let fleet = json!({"allClusters": true, "share": env_spec(&["team-00"], &[])});
     c.apply(merged(share("fleet", fleet), "kind: FleetShare"));
-    c.patch("FleetShare", "", "fleet/status", json!({"status": {"clusters": Value::from_iter((0..300).map(member))}}));
+    c.patch(
+        "FleetShare",
+        "",
+        "fleet/status",
+        json!({"status": {"failed": 1, "clusters": Value::from_iter((0..300).map(member))}}),
+    );
     let shown = screen(&c, &["fleet"]);
     assert_line(&shown, &["edge-250", "no"]);
-    assert_line(&shown, &["299 more", "yes"]);
+    assert_line(&shown, &["299 more clusters", "yes"]);
+    assert_has(&shown, &["1 more cluster failed"]);
 
     drop(syncer);
     (0..60).for_each(|n| drop(c.create(share(&format!("more-{n}"), env_spec(&["team-00"], &[])))));
