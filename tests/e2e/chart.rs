@@ -118,7 +118,9 @@ fn with_cert_manager_podshare_may_not_change_its_webhook_configuration() {
 fn the_priority_level_lends_most_of_its_seats() {
     let metrics = ok(Cluster::shared().api.read("/metrics"));
     let seats = |name| podshare_sandbox::metric(text(&metrics), name, &[r#"priority_level="podshare""#]);
-    assert!(seats("apiserver_flowcontrol_lower_limit_seats") * 3.0 < seats("apiserver_flowcontrol_nominal_limit_seats"));
+    assert!(
+        seats("apiserver_flowcontrol_lower_limit_seats") * 3.0 < seats("apiserver_flowcontrol_nominal_limit_seats")
+    );
 }
 
 #[test]

@@ -235,11 +235,9 @@ impl Object {
         }
         let content = self.content()?;
         if content.kind == Kind::Secret {
-            spec.source = Some(ObjectRef::new(Kind::Secret, namespace, name));
-            let labels = Some([(names::SHAREABLE.into(), "true".into())].into());
-            let metadata =
-                ObjectMeta { name: Some(name.into()), namespace: Some(namespace.into()), labels, ..Default::default() };
-            return Ok((spec, Some(content.to_object(metadata))));
+            let source = spec.source.insert(ObjectRef::new(Kind::Secret, namespace, name));
+            let secret = new_source(source, &content);
+            return Ok((spec, Some(secret)));
         }
         let object = content.to_object(ObjectMeta::default());
         spec.resource = Some(InlineObject {
@@ -275,4 +273,14 @@ impl Where {
             create_namespaces: self.create_namespaces.then(CreateNamespaces::default),
         }
     }
+}
+
+/// The object that holds a Secret's values. They stay out of the Share, because more people may read that.
+pub fn new_source(at: &ObjectRef, content: &Content) -> podshare_api::Object {
+    content.to_object(ObjectMeta {
+        name: Some(at.name.clone()),
+        namespace: Some(at.namespace.clone()),
+        labels: Some([(names::SHAREABLE.into(), "true".into())].into()),
+        ..ObjectMeta::default()
+    })
 }

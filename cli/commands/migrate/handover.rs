@@ -4,12 +4,11 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use podshare_api::{Content, Digest, Object, ObjectRef, OnConflict, Share, ShareSpec, Targets, names};
 use serde_json::{Value, json};
 
 use super::{Notes, distribution, inventory::Inventory};
-use crate::input::schema::Schema;
+use crate::{commands::create, input::schema::Schema};
 
 /// A Share's name becomes the value of a label.
 const MAX_NAME: usize = 63;
@@ -100,17 +99,12 @@ impl Draft {
         copies(&self.spec) == copies(other) && (has_source || (is_inline && has_name))
     }
 
-    /// The Secret for the values, which stay out of the Share because more people may read that.
+    /// The Secret for the values, if there is none yet.
     fn new_source(&self, inventory: &Inventory) -> Result<Option<Object>> {
         let Some(at) = self.spec.source.as_ref().filter(|_| self.needs_source) else { return Ok(None) };
         let is_free = inventory.objects.get(at).is_none_or(|it| Content::stored(at.kind, it) == self.content);
         ensure!(is_free, "its values would overwrite {at}; choose another namespace with -n");
-        Ok(Some(self.content.to_object(ObjectMeta {
-            name: Some(at.name.clone()),
-            namespace: Some(at.namespace.clone()),
-            labels: Some([(names::SHAREABLE.into(), "true".into())].into()),
-            ..ObjectMeta::default()
-        })))
+        Ok(Some(create::new_source(at, &self.content)))
     }
 
     /// The objects of the copy's name, but for the source.

@@ -53,7 +53,10 @@ fn prometheus_accepts_every_expression_and_each_alert_fires_on_its_fault_alone()
 
 #[test]
 fn the_manuals_query_holds_only_with_traffic_and_few_errors() {
-    let (good, bad) = (r#"http_requests_total{namespace="shop-canary",code="200"}"#, r#"http_requests_total{namespace="shop-canary",code="500"}"#);
+    let (good, bad) = (
+        r#"http_requests_total{namespace="shop-canary",code="200"}"#,
+        r#"http_requests_total{namespace="shop-canary",code="500"}"#,
+    );
     let cases = [
         (json!({good: [0, 600]}), true),
         (json!({good: [0, 600], bad: [0, 1]}), true),
@@ -62,7 +65,8 @@ fn the_manuals_query_holds_only_with_traffic_and_few_errors() {
         (json!({}), false),
     ];
     let Some(replay) = Replay::start(cases.iter().map(|(series, _)| series)) else { return };
-    let mut examples = include_str!("../../../docs/change.md").split("```").filter_map(|block| block.strip_prefix("yaml"));
+    let mut examples =
+        include_str!("../../../docs/change.md").split("```").filter_map(|block| block.strip_prefix("yaml"));
     let example = examples.find(|yaml| yaml.contains("healthyQuery")).unwrap().value();
     let query = text(&example["spec"]["rollout"]["waves"][0]["healthyQuery"]);
     for (number, (series, is_healthy)) in cases.iter().enumerate() {

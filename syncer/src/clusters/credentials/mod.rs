@@ -219,8 +219,8 @@ fn from_argo_cd(content: &Content) -> Result<Kubeconfig, Error> {
     let malformed = |error: serde_json::Error| Error::Malformed { key: "config", line: error.line().max(1) as u64 };
     let server = text(content, "server")?;
     let config = serde_json::from_str(text(content, "config").as_deref().unwrap_or("{}")).map_err(malformed)?;
-    let config: ArgoConfig = serde_path_to_error::deserialize(lower_case(config))
-        .map_err(|error| Error::Field(error.path().to_string()))?;
+    let config: ArgoConfig =
+        serde_path_to_error::deserialize(lower_case(config)).map_err(|error| Error::Field(error.path().to_string()))?;
     let tls = config.tls_client_config.unwrap_or_default();
     let cluster = json!({
         "server": server.trim(),

@@ -54,7 +54,8 @@ fn argo_cds_fields_reach_the_client() {
 fn argo_cds_fields_are_read_in_any_letter_case() {
     let ca = "LS0tLS1CRUdJTiBDRVJUSUZJQ0FURS0tLS0tCkFRSUQKLS0tLS1FTkQgQ0VSVElGSUNBVEUtLS0tLQo=";
     let exec = json!({"Command": "plugin", "APIVersion": "v1", "Env": {"AWS_Profile": "Prod"}});
-    let config = json!({"proxyURL": "http://127.0.0.1:1", "TLSClientConfig": {"CAData": ca}, "ExecProviderConfig": exec});
+    let config =
+        json!({"proxyURL": "http://127.0.0.1:1", "TLSClientConfig": {"CAData": ca}, "ExecProviderConfig": exec});
     let config = remote(argo(config, true));
     assert_eq!(user(&config)["exec"]["env"], json!([{"name": "AWS_Profile", "value": "Prod"}]));
     assert_eq!(config.root_cert, Some(vec![vec![1, 2, 3]]));
