@@ -135,6 +135,16 @@ impl Tracked {
         (status.succeeded + status.failed) as usize + held_back.count() >= status.desired as usize
     }
 
+    /// The condition `Stalled`, if it holds for the present spec.
+    pub fn stall(&self) -> Option<&Condition> {
+        self.summary().stall().filter(|_| self.is_observed())
+    }
+
+    /// The command that lifts its pin.
+    pub fn unpin_command(&self) -> String {
+        format!("podshare rollout resume --unpin {}", self.argument())
+    }
+
     /// A condition, unless the status is of an earlier spec.
     pub fn condition(&self, name: &str) -> Option<&Condition> {
         self.summary().condition(name).filter(|_| self.is_observed())

@@ -17,13 +17,12 @@ use crate::{
 pub type Sizes = BTreeMap<String, usize>;
 
 /// Counts the targets of each wave.
-pub async fn sizes(cluster: &Cluster, tracked: &Tracked) -> Result<Sizes> {
-    let install = Install::find(cluster).await?;
+pub async fn sizes(cluster: &Cluster, install: &Install, tracked: &Tracked) -> Result<Sizes> {
     let targets: Option<Vec<Labels>> = match tracked.spec.fleet() {
-        Some(spec) => permitted(fleet::registered(cluster, &install).await)?.map(|members| {
+        Some(spec) => permitted(fleet::registered(cluster, install).await)?.map(|members| {
             members.into_iter().map(|member| member.labels).filter(|labels| spec.selects(labels)).collect()
         }),
-        None => permitted(cluster.world(&install).await)?.map(|world| {
+        None => permitted(cluster.world(install).await)?.map(|world| {
             let targets = world.targets(&tracked.spec.share().targets);
             targets.map(|namespace| namespace.labels.clone()).collect()
         }),
@@ -70,7 +69,7 @@ pub fn next_step(tracked: &Tracked) -> Option<String> {
     let rollout = tracked.summary().rollout.as_ref()?;
     let run = |verb: &str| format!("podshare rollout {verb} {}", tracked.argument());
     Some(match rollout.phase {
-        _ if rollout.newest_at_pin.is_some() => run("resume --unpin"),
+        _ if rollout.newest_at_pin.is_some() => tracked.unpin_command(),
         Phase::AwaitingApproval if rollout.reason == UNPROVEN => format!("{}, or {}", run("restart"), run("approve")),
         Phase::AwaitingApproval => run("approve"),
         Phase::Paused => run("resume"),

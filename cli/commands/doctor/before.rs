@@ -9,7 +9,7 @@ use super::finding::{Finding, failure, pass};
 use crate::cluster::Cluster;
 
 /// The oldest minor release of Kubernetes 1 that the chart accepts.
-const OLDEST: u32 = 30;
+pub const OLDEST: u32 = 30;
 const DEADLINE: Duration = Duration::from_secs(15);
 
 const REVIEW: Resource =

@@ -31,5 +31,6 @@ pub fn failure(detail: impl ToString, cure: impl ToString) -> Finding {
 
 /// The cure when one of the chart's objects is missing. `own` is podshare's namespace.
 pub fn reinstall(own: &str) -> String {
-    format!("install the chart again: helm upgrade --install podshare manifests/chart -n {own}")
+    let chart = concat!("dist/podshare-", env!("CARGO_PKG_VERSION"), ".tgz");
+    format!("install the chart again: helm upgrade --install podshare {chart} -n {own} --reset-then-reuse-values")
 }

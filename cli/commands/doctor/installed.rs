@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use podshare_api::{Condition, Kind, Object, ObjectRef, Timestamp, names};
+use podshare_api::{Kind, Object, ObjectRef, Timestamp, names};
 use podshare_runtime::{ApiError, LEASE, Resource};
 use serde_json::Value;
 use x509_parser::pem::Pem;
@@ -147,7 +147,7 @@ pub async fn shares(cluster: &Cluster) -> Finding {
         Ok(all) => all,
         Err(error) => return warning(error, "see the other checks"),
     };
-    let stalled = all.iter().filter(|it| it.condition(Condition::STALLED).is_some_and(Condition::holds));
+    let stalled = all.iter().filter(|it| it.stall().is_some());
     match some_of(stalled.map(Tracked::argument)) {
         stalled if stalled.is_empty() => pass(format!("{}, none stalled", count(all.len(), "Share"))),
         stalled => warning(format!("stalled: {stalled}"), "see why: podshare status"),

@@ -49,7 +49,10 @@ struct Check {
 fn check(name: &'static str, finding: Result<Finding, ApiError>) -> Check {
     let unmade = |error: ApiError| match error.code() {
         Some(403) => failure(error, "run podshare doctor as someone who may read that"),
-        Some(404) => failure(error, "check that the server is Kubernetes 1.30 or later: kubectl version"),
+        Some(404) => failure(
+            error,
+            format!("check that the server is Kubernetes 1.{} or later: kubectl version", before::OLDEST),
+        ),
         _ => failure(error, "check the cluster's address and your credentials: kubectl version"),
     };
     Check { name, finding: finding.unwrap_or_else(unmade) }

@@ -156,7 +156,7 @@ impl Draft {
                 .push(about(missing, "named, but missing; the Share is not Ready until it exists or leaves the list"));
         }
         let source = self.spec.source.as_ref().filter(|_| !self.needs_source).and_then(|at| inventory.objects.get(at));
-        if inventory.requires_shareable && source.is_some_and(|it| it.label(names::SHAREABLE) != Some("true")) {
+        if inventory.requires_shareable && source.is_some_and(|it| !it.is_shareable()) {
             warnings
                 .push(Some(format!("this install follows it only once it has the label {}=true", names::SHAREABLE)));
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Error, Result, bail};
 use podshare_api::{
-    Changes, Exposure, InjectionStatus, ObjectRef, Outcome, Recipe, Revision, Subject, Targets, Timestamp,
+    Changes, ContentError, Exposure, InjectionStatus, ObjectRef, Outcome, Recipe, Revision, Subject, Targets, Timestamp,
 };
 use podshare_plan::{
     problem::Problem,
@@ -57,7 +57,7 @@ impl Planner {
         let newest = history.highest(tracked.summary().revision).unwrap_or_default();
         let revision = match (pinned, content) {
             (Some(pinned), _) => {
-                let unpin = format!("podshare rollout resume --unpin {}", tracked.argument());
+                let unpin = tracked.unpin_command();
                 notes.push(format!("revision {pinned} is pinned, so no other content goes out; to end that: {unpin}"));
                 history.pinned(pinned, &tracked.spec).map(|_| pinned).map_err(Error::msg)?
             }
@@ -66,7 +66,7 @@ impl Planner {
                 return Ok(Some(Planned { revision, recipe: recipe.into(), is_new, history }));
             }
             (None, Ok(_)) => newest,
-            (None, Err(Problem { reason: "SourceMissing" | Problem::SOURCE_NOT_WATCHED, message })) => {
+            (None, Err(Problem { reason: ContentError::SOURCE_MISSING | Problem::SOURCE_NOT_WATCHED, message })) => {
                 notes.push(format!("it would not be Ready: {message}"));
                 tracked.summary().rollout.as_ref().map_or(newest, |rollout| rollout.revision)
             }

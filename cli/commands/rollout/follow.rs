@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep};
 
 use super::pods::{self, Pods};
 use crate::{
-    cluster::{Cluster, Tracked, permitted},
+    cluster::{Cluster, Install, Tracked, permitted},
     commands::{
         exit_code,
         waves::{self, Sizes},
@@ -69,7 +69,7 @@ pub async fn run(
     loop {
         let targets = Some((tracked.metadata.generation, tracked.summary().desired));
         if std::mem::replace(&mut counted, targets) != targets {
-            sizes = waves::sizes(cluster, &tracked).await?;
+            sizes = waves::sizes(cluster, &Install::find(cluster).await?, &tracked).await?;
         }
         let lags =
             is_behind(&tracked, &source) && (ending(&tracked) != Some(false) || (watch && start.elapsed() < NOTICE));
@@ -131,7 +131,7 @@ pub async fn noticed(cluster: &Cluster, mut tracked: Tracked) -> Result<Tracked>
         || is_behind(&tracked, &source)
         || (is_blind && start.elapsed() < NOTICE)
     {
-        match tracked.summary().stall().filter(|stall| tracked.is_observed() && !is_of_rollout(&tracked, stall)) {
+        match tracked.stall().filter(|stall| !is_of_rollout(&tracked, stall)) {
             Some(stall) if start.elapsed() >= NOTICE => bail!("{} is stalled: {}", tracked.address(), stall.message),
             _ if start.elapsed() >= OUTAGE => {
                 bail!("the syncer has not seen the last change to {}; run podshare doctor", tracked.address())
@@ -206,8 +206,7 @@ fn headline(tracked: &Tracked) -> Line {
     let status = tracked.summary();
     let go_on = waves::next_step(tracked).map(|step| format!("; to go on: {step}")).unwrap_or_default();
     let targets = output::count(status.desired as usize, tracked.target_noun());
-    let stalled = tracked.condition(Condition::STALLED).filter(|stalled| stalled.holds());
-    let state = match (status.rollout.as_ref().filter(|_| tracked.is_observed()), stalled) {
+    let state = match (status.rollout.as_ref().filter(|_| tracked.is_observed()), tracked.stall()) {
         (_, Some(stalled)) => Tone::Bad.of(&stalled.reason) + format!(", {}", stalled.message),
         (None, _) => "waiting for the syncer".into(),
         (Some(rollout), _) if status.holds_back_edit() => {

@@ -162,10 +162,7 @@ fn approve(tracked: &Tracked, all: bool, expected: Option<Revision>) -> Result<S
     let (address, status) = (tracked.address(), tracked.summary());
     ensure!(tracked.is_observed(), "the syncer has not seen the last change to {address} yet; try again");
     if let Some(pinned) = tracked.spec.policy().pinned_revision {
-        bail!(
-            "{address} is pinned to revision {pinned}; first: podshare rollout resume --unpin {}",
-            tracked.argument()
-        );
+        bail!("{address} is pinned to revision {pinned}; first: {}", tracked.unpin_command());
     }
     let (newest, rollout) = status.revision.zip(status.rollout.as_ref()).with_context(|| tracked.no_revision())?;
     let revision = if all { newest } else { rollout.revision };
@@ -222,7 +219,7 @@ async fn undo(cluster: &Cluster, tracked: &Tracked, wanted: Option<Revision>) ->
         "revision {current} fails a check and never went out, so {revision} is in force; correct the content, or see --to-revision"
     );
     history.pinned(revision, &tracked.spec).map_err(anyhow::Error::msg)?;
-    let unpin = format!("podshare rollout resume --unpin {}", tracked.argument());
+    let unpin = tracked.unpin_command();
     let outcome = format!("pinned to revision {revision}. Once the content is corrected: {unpin}");
     // An approval that stayed would send the undone revision past its gates when the pin is removed.
     let metadata = json!({"annotations": {names::APPROVE: null}});

@@ -89,7 +89,7 @@ pub async fn run(args: Args, flags: &Flags) -> Result<ExitCode> {
             let (namespaces, mut failures) = namespaces::read(&cluster, &install, tracked, only).await?;
             let unknown_failures = (tracked.summary().failed as usize).saturating_sub(failures.len());
             failures.retain(|it| tracked.spec.fleet().is_some() || only.is_none_or(|only| only == it.namespace));
-            let waves = waves::rows(tracked, &waves::sizes(&cluster, tracked).await?);
+            let waves = waves::rows(tracked, &waves::sizes(&cluster, &install, tracked).await?);
             let detail = Detail { summary, warnings, failures, unknown_failures, waves, namespaces };
             if let Some(format) = args.output {
                 return format.print(&detail).map(|()| ExitCode::SUCCESS);

@@ -45,7 +45,7 @@ struct Copied<'a> {
 impl<'a> Summary<'a> {
     pub fn new(tracked: &'a Tracked) -> Self {
         let (spec, ready) = (tracked.spec.share(), tracked.condition(Condition::READY));
-        let is_stalled = tracked.condition(Condition::STALLED).is_some_and(Condition::holds);
+        let is_stalled = tracked.stall().is_some();
         let state = match ready {
             None => Tone::Warning.of("Unobserved"),
             Some(ready) if [NO_TARGETS, PINNED].contains(&&*ready.reason) => Tone::Warning.of(&ready.reason),

@@ -40,10 +40,13 @@ pub enum ContentError {
 }
 
 impl ContentError {
+    /// The reason of [`Self::SourceMissing`].
+    pub const SOURCE_MISSING: &str = "SourceMissing";
+
     /// The reason that a condition or failure gives.
     pub fn reason(&self) -> &'static str {
         match self {
-            Self::SourceMissing(_) => "SourceMissing",
+            Self::SourceMissing(_) => Self::SOURCE_MISSING,
             Self::RefusedType(_) => "SourceRefused",
             Self::KeyMissing(_) => "KeyMissing",
             Self::Template { error: TemplateError::LabelMissing { .. }, .. } => "LabelMissing",

@@ -68,6 +68,11 @@ pub struct Object {
 }
 
 impl Object {
+    /// Whether its owner lets a syncer with `--require-shareable` follow it.
+    pub fn is_shareable(&self) -> bool {
+        self.label(crate::names::SHAREABLE) == Some("true")
+    }
+
     /// The value of one label.
     pub fn label(&self, key: &str) -> Option<&str> {
         self.metadata.labels.as_ref()?.get(key).map(String::as_str)

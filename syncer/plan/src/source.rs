@@ -32,7 +32,7 @@ pub struct Present {
 impl Source {
     /// The source that stands at `place`, given the flag `--require-shareable`.
     pub fn new(place: &ObjectRef, object: &Object, require_shareable: bool) -> Self {
-        if require_shareable && object.label(names::SHAREABLE) != Some("true") {
+        if require_shareable && !object.is_shareable() {
             let message = format!("{place} lacks the label {}=true", names::SHAREABLE);
             return Self::Refused(Problem::new(Problem::SOURCE_NOT_SHAREABLE, message));
         }

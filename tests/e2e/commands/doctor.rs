@@ -23,7 +23,7 @@ fn each_fault_of_an_install_is_named_with_its_cure() {
     c.delete("CustomResourceDefinition", "", "fleetshares.podshare.dev");
     assert_has(
         &wait_for(&c, "✗ CRDs", 1),
-        &["crds.yaml", "podshare-share-sources not in force", "helm upgrade", "manifests/chart -n podshare-system"],
+        &["crds.yaml", "podshare-share-sources not in force", "helm upgrade", ".tgz -n podshare-system"],
     );
 
     let set = |field: &str, value: &str| {

@@ -1,8 +1,8 @@
 //! What injection needs to know of a Share, and of the objects in a namespace.
 
 use podshare_api::{
-    Changes, Condition, Digest, Exposure, Failure, Inject, Kind, Namespace, Selector, ShareStatus, SourceInPlace,
-    StringMap, Unusable, names,
+    Changes, Condition, ContentError, Digest, Exposure, Failure, Inject, Kind, Namespace, Selector, ShareStatus,
+    SourceInPlace, StringMap, Unusable, names,
 };
 
 use crate::Skip;
@@ -121,7 +121,7 @@ impl Rule {
         let reason = self.failures.reason(name);
         match found {
             Found::Nothing if self.has_no_revision => Standing::NoRevision,
-            Found::Nothing if is_source => Standing::Failed(Some("SourceMissing")),
+            Found::Nothing if is_source => Standing::Failed(Some(ContentError::SOURCE_MISSING)),
             Found::Nothing if reason.is_some() || self.failures.last_listed.as_deref().is_some_and(|it| it < name) => {
                 Standing::Failed(reason)
             }

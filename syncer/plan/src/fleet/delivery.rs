@@ -100,7 +100,7 @@ impl Delivery {
     /// Whether an object that the member holds will do in place of [`object`](Self::object).
     pub fn is_intact(&self, found: &Object, content: &Content) -> bool {
         found.immutable == Some(true)
-            && found.label(names::SHAREABLE) == Some("true")
+            && found.is_shareable()
             && Self::owner_of(found) == Some(&self.name)
             && Content::stored(content.kind, found) == *content
     }
