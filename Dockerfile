@@ -1,4 +1,4 @@
-# release/build runs the last stage without Docker, on files that it gives in place of the first.
+# The image that release/build makes, for systems on which that does not run. It reads USER and ENTRYPOINT from here.
 FROM rust:1.95-bookworm AS build
 WORKDIR /src
 COPY . .

@@ -27,7 +27,7 @@ jobs:
     timeout-minutes: 90
     container: &debian
       image: rust:1.95-bookworm
-      # For buildah and the node, whose containerd cannot keep its layers on the container's own overlay.
+      # For the node, whose containerd cannot keep its layers on the container's own overlay.
       options: --privileged --volume /tmp
     steps:
       - &checkout

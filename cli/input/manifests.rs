@@ -6,11 +6,11 @@ use std::{
 };
 
 use anyhow::{Error, Result, bail, ensure};
-use k8s_openapi::api::core::v1 as core;
+use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::ObjectMeta};
 use podshare_api::{
     Content, Digest, FleetShare, Kind, Namespace, Object, ObjectRef, Share, ShareSpec, StringMap, names,
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::{
     cluster::Tracked,
@@ -97,7 +97,7 @@ impl Manifests {
             Role::Share => self.shares.push(admitted(document, &schemas[0])?),
             Role::FleetShare => self.shares.push(admitted(document, &schemas[1])?),
             Role::Namespace => {
-                let labels = document.decode::<core::Namespace>()?.metadata.labels.unwrap_or_default();
+                let labels = metadata(&document)?.labels.unwrap_or_default();
                 self.labels.insert(name.clone(), labels.clone());
                 self.namespaces
                     .push(Namespace { labels: model::namespace(&name, labels).labels, ..document.decode()? });
@@ -208,7 +208,18 @@ fn admitted(mut document: Document, schema: &Schema) -> Result<Written<Tracked>>
     Ok(Written { object: document.decode()?, document })
 }
 
+/// An object's metadata. As for kubectl, an unknown field is an error: `lables` would be read as no labels.
+fn metadata(document: &Document) -> Result<ObjectMeta> {
+    let metadata: ObjectMeta = document.decode_at("/metadata")?;
+    let (known, mut written) = (json!(metadata), document.value["metadata"].as_object().into_iter().flatten());
+    match written.find(|(field, value)| !value.is_null() && known[field].is_null()) {
+        Some((field, _)) => Err(document.error(&format!("metadata.{field}"), "is no field; check its spelling")),
+        None => Ok(metadata),
+    }
+}
+
 fn stored(kind: Kind, mut document: Document) -> Result<Object> {
+    metadata(&document)?;
     for field in ["data", "binaryData", "stringData"] {
         if let Some(key) = document.value[field].as_object().and_then(|it| it.keys().find(|key| !model::is_key(key))) {
             let (place, name) = (document.place(&format!("{field}.{key}")), document.name());

@@ -72,9 +72,12 @@ fn a_merged_release_has_the_same_image_and_its_chart_and_manifests_name_that() {
 }
 
 #[test]
-fn an_image_with_a_tag_is_refused_before_anything_is_made() {
-    let out = tempfile::tempdir().unwrap();
-    assert_has(&build(out.path(), &["registry.example.com/podshare:1"]).failed(), &["no scheme, tag or digest"]);
+fn a_bad_image_name_and_a_merge_of_one_architecture_twice_are_refused_and_make_nothing() {
+    let (out, made) = (tempfile::tempdir().unwrap(), folder().to_str().unwrap());
+    for image in ["registry.example.com/podshare:1", "registry.example.com/-x..y"] {
+        assert_has(&build(out.path(), &[image]).failed(), &["is no image name"]);
+    }
+    assert_has(&build(out.path(), &["--merge", made, "--merge", made, "podshare"]).failed(), &["two of the releases"]);
     assert_eq!(fs::read_dir(out.path()).unwrap().count(), 0);
 }
 

@@ -45,9 +45,9 @@ impl Explanation {
             self.notes.insert(0, ON.into());
             self.recorded(setting, pod, None);
         }
-        let result = if next.is_passed_over { Got::No } else { Got::Yes };
-        let plain = if next.pod.is_some() { " into every Pod" } else { "" };
-        setting.copies().for_each(|(share, copy)| self.answer(&share, result, pod::unused(&copy, &next) + plain));
+        // Of a copy that the Pod does not get, only its Share could tell whether it is still wanted here.
+        let plain = if next.pod.is_some() { " into every Pod; it may be left over" } else { "" };
+        setting.copies().for_each(|(share, copy)| self.answer(&share, Got::No, pod::unused(&copy, &next) + plain));
         Ok(())
     }
 

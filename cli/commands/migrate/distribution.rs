@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
-use podshare_api::{Kind, Object, ObjectRef, Share, ShareSpec, names};
+use podshare_api::{Content, Entry, Kind, Object, ObjectRef, Share, ShareSpec, names};
 use serde_json::{Value, json};
 
 use super::{
@@ -120,10 +121,21 @@ fn draft(
             warnings.push("copies of a source cannot be immutable, so each is deleted and created again".into());
         }
         (spec.copy.labels, spec.copy.annotations) = (spec.copy_labels(), spec.copy_annotations());
+        for (key, _) in spec.copy.annotations.extract_if(.., |_, text| may_hold_values(text, &content)) {
+            warnings.push(format!("new copies do not get the annotation {key}, since it may hold the Secret's values"));
+        }
         spec.copy.name = spec.resource.take().map(|it| it.metadata.name);
         spec.source = Some(ObjectRef::new(Kind::Secret, home, &source_name(name, inventory)));
     }
     Ok(Draft { origin: format!("{KIND} {name}"), name: name.into(), spec, content, needs_source, holders })
+}
+
+/// Tools such as kapp and Fleet keep the whole object in an annotation. Packed, it can be told only by its length.
+fn may_hold_values(annotation: &str, content: &Content) -> bool {
+    let values = content.entries.values().map(Entry::bytes).filter(|value| !value.is_empty());
+    let mut spellings =
+        values.flat_map(|value| [BASE64_STANDARD.encode(&value), String::from_utf8_lossy(&value).into()]);
+    annotation.len() > 128 || spellings.any(|value| annotation.contains(&value))
 }
 
 /// The namespaces in which OpenKruise found another object in its way.
@@ -175,12 +187,15 @@ mod tests {
 
     #[test]
     fn a_secrets_values_leave_the_share_for_a_source_that_is_no_copy() {
-        let metadata =
-            json!({"name": "db-source", "labels": {"a": "b"}, "annotations": {names::LAST_APPLIED: "hunter2"}});
+        let annotations = json!({
+            names::LAST_APPLIED: "older", "plain": "{A: hunter2}", "base64": "aHVudGVyMg==", "packed": "H4sI".repeat(40),
+            "team": "shop",
+        });
+        let metadata = json!({"name": "db-source", "labels": {"a": "b"}, "annotations": annotations});
         let object = distribution(json!({"spec": {"resource": {"metadata": metadata}}}));
         let spec = json!(convert(&Inventory::example(&[], &[object])).0);
         assert_eq!(spec["source"], json!({"kind": "Secret", "namespace": "infra", "name": "db-source-2"}));
-        assert_eq!(spec["copy"], json!({"name": "db-source", "labels": {"a": "b"}}));
+        assert_eq!(spec["copy"], json!({"name": "db-source", "labels": {"a": "b"}, "annotations": {"team": "shop"}}));
         assert!(spec["resource"].is_null());
     }
 

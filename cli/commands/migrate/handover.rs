@@ -56,18 +56,27 @@ impl Draft {
         taken: &mut BTreeSet<String>,
         warnings: &mut Vec<String>,
     ) -> Result<Vec<Value>> {
+        self.content.clone().checked()?;
+        self.spec.copy.on_conflict = OnConflict::AdoptIfIdentical;
+        let spared = self.spare_others(inventory);
+        warnings.extend(self.stranded(inventory));
         // Printing it again would undo what has been edited since, and could prune the copies that it has made.
-        if let Some((name, spec)) = inventory.shares.iter().find(|(name, spec)| self.is_done_by(name, spec)) {
+        let twins = Vec::from_iter(inventory.shares.iter().filter(|(_, spec)| self.has_copies_of(spec)));
+        if let Some((name, _)) = twins.first() {
+            let known = inventory.namespaces.keys().chain(&self.holders).map(String::as_str);
+            let is_missed = |it: &&str| {
+                inventory.selects(&self.spec.targets, it) == Some(true)
+                    && twins.iter().all(|(_, spec)| inventory.selects(&spec.targets, it) == Some(false))
+            };
+            let missed = BTreeSet::from_iter(known.chain(self.spec.targets.named()).filter(is_missed));
+            if let Some(missed) = about(missed, "add to its targets what should keep the copy") {
+                bail!("Share {name} makes the same copies, but not in {missed}");
+            }
             warnings.push(format!("Share {name} makes these copies already, and is not printed again"));
-            warnings.extend(self.stranded(&spec.targets, inventory));
             return Ok(Vec::new());
         }
-        self.content.clone().checked()?;
         let source = self.new_source(inventory)?;
-
-        self.spec.copy.on_conflict = OnConflict::AdoptIfIdentical;
-        warnings.extend(self.spare_others(inventory));
-        warnings.extend(self.stranded(&self.spec.targets, inventory));
+        warnings.extend(spared);
         warnings.extend(self.surprises(inventory));
 
         let name =
@@ -90,13 +99,13 @@ impl Draft {
         format!("{}-{digest}", start.trim_end_matches('.'))
     }
 
-    /// Whether an existing Share makes the same copies. One with inline content can be told only by its name.
-    fn is_done_by(&self, name: &str, other: &ShareSpec) -> bool {
-        let copies = |it: &ShareSpec| (it.kind(), it.copy_name().to_owned(), it.copy.secret_type.clone());
-        let has_source = self.spec.source.is_some() && self.spec.source == other.source;
-        let has_name = name == self.name || name == self.alias();
-        let is_inline = self.needs_source || self.spec.source.is_none();
-        copies(&self.spec) == copies(other) && (has_source || (is_inline && has_name))
+    /// Whether an existing Share makes copies of the same name and type from the same object.
+    fn has_copies_of(&self, other: &ShareSpec) -> bool {
+        let copies = |it: &ShareSpec| {
+            let inline = it.resource.as_ref().and_then(|inline| inline.content().ok());
+            (it.source.clone(), inline, it.copy_name().to_owned(), it.copy.secret_type.clone())
+        };
+        copies(&self.spec) == copies(other)
     }
 
     /// The Secret for the values, if there is none yet.
@@ -123,8 +132,8 @@ impl Draft {
         about(&spared, &format!("excluded, since the {} there is not one of these copies", self.spec.copy_name()))
     }
 
-    fn stranded(&self, targets: &Targets, inventory: &Inventory) -> Option<String> {
-        let stranded = self.holders.iter().filter(|it| inventory.selects(targets, it) == Some(false));
+    fn stranded(&self, inventory: &Inventory) -> Option<String> {
+        let stranded = self.holders.iter().filter(|it| inventory.selects(&self.spec.targets, it) == Some(false));
         about(stranded, "no target of the Share, so the copy there stays and gets no updates")
     }
 
@@ -151,6 +160,10 @@ impl Draft {
             };
             let empty = inventory.namespaces.keys().filter(|it| is_target(it)).filter(is_empty);
             warnings.push(about(empty, "selected, but without a copy today; the Share makes one"));
+            let home = self.spec.source.iter().map(|at| &at.namespace);
+            let home = home.filter(|it| !inventory.namespaces.contains_key(*it));
+            warnings
+                .push(about(home, "missing, so the Secret cannot be applied; create it, or choose another with -n"));
             let missing = targets.named().filter(|it| !inventory.namespaces.contains_key(*it));
             warnings
                 .push(about(missing, "named, but missing; the Share is not Ready until it exists or leaves the list"));
@@ -228,6 +241,7 @@ mod tests {
             "a: the copy has a controller",
             "a: the copy is immutable",
             "b: selected, but without a copy",
+            "infra: missing, so the Secret",
             "c: named, but missing",
             "podshare.dev/shareable=true",
         ];
@@ -247,6 +261,19 @@ mod tests {
         let (again, notes) = finish(drafts(), &Inventory::example(&[], &shares));
         assert!(again.is_empty() && notes.errors.is_empty());
         assert!(names.iter().all(|name| notes.warnings.iter().any(|it| it.contains(&format!("{name} makes these")))));
+    }
+
+    #[test]
+    fn only_a_share_of_the_same_object_that_reaches_every_target_has_done_the_job() {
+        let run = |source: &str, target: &str| {
+            let mut spec = draft(source, &[]).spec;
+            spec.targets.included_namespaces = [target.to_owned()].into_iter().collect();
+            let inventory = Inventory::example(&["a", "b", "c"], &[json!(Share::new("db", spec))]);
+            let (objects, notes) = finish(vec![Draft { needs_source: true, ..draft("infra", &[]) }], &inventory);
+            (objects.len(), notes.errors.concat())
+        };
+        assert_eq!([run("infra", "*"), run("other", "*")], [(0, String::new()), (2, String::new())]);
+        assert!(run("infra", "a").1.contains("but not in namespaces b, c"));
     }
 
     #[test]

@@ -200,6 +200,12 @@ fn a_user_with_only_edit_is_told_what_the_webhook_gives_a_dry_run_pod() {
     assert_has(&explain(&editor, &format!("ns/{ns}")), &["Injection is on.", &format!("✓ {ns} ")]);
     assert_eq!(c.list("Pod", &ns, "").len(), 2);
 
+    c.patch("Share", "", &ns, "spec: {targets: {excludedNamespaces: {list: [{name: '*'}]}}}");
+    wait_for_webhook(&c, &ns, &ns, false);
+    assert_line(&explain(&editor, &format!("ns/{ns}")), &[&format!("- {ns} "), "it may be left over"]);
+    c.patch("Share", "", &ns, "spec: {targets: {excludedNamespaces: null}}");
+    wait_for_webhook(&c, &ns, &ns, true);
+
     c.label_namespace(&ns, INJECT.0, None);
     wait_for_webhook(&c, &ns, &ns, false);
     assert_line(&explain(&editor, "pod/new"), &[&format!("! {ns} "), "a new Pod would not get it"]);

@@ -155,6 +155,7 @@ fn a_broken_file_gets_its_name_line_and_cause_but_no_value() {
         (b"---\nkind: Deployment.\napiVersion: apps/v1\n", 6, "apps/v1 has no such kind"),
         (b"---\nkind: Deployment\napiVersion: v1\n", 6, "v1 has no such kind"),
         (b"---\nkind: Namespace\napiVersion: v1\nmetadata: {name: My Shop}\n", 8, "lower-case letters"),
+        (b"---\nkind: Namespace\napiVersion: v1\nmetadata: {name: a, lables: {a: b}}\n", 8, "lables: is no field"),
         (b"---\n// note\n{\n  \"kind\": \"Secret\"\n}\n", 6, "JSON has no comments"),
         (b"---\nkind: Share\napiVersion: podshare.dev/v1\n", 7, "must be podshare.dev/v1alpha1"),
         (b"---\nkind: Share\napiVersion: apps.kruise.io/v1alpha1\n", 7, "must be podshare.dev/v1alpha1"),

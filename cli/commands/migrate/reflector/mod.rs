@@ -136,6 +136,10 @@ impl<'a> Source<'a> {
             !namespaces.is_empty(),
             "a Share cannot say {unequal}, and the files have no Namespaces to list instead; add them, or leave out -f"
         );
+        ensure!(
+            self.inventory.is_live || !mirrors.is_empty() || (auto.is_readable() && self.allowed.is_readable()),
+            "only its mirrors can tell what {unequal} matches, and the files have none; add them, or leave out -f"
+        );
         let mirrors: BTreeMap<_, _> =
             mirrors.iter().filter(|(at, _)| at.name == self.at.name).map(|(at, it)| (&at.namespace, *it)).collect();
         let is_left = |name: &&String| {

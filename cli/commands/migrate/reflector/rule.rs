@@ -45,6 +45,11 @@ impl Rule {
         self.0.iter().any(|term| term.matches(namespace.name, namespace.labels).unwrap_or(namespace.is_served))
     }
 
+    /// Whether every term can be evaluated.
+    pub fn is_readable(&self) -> bool {
+        !self.0.iter().any(|term| matches!(term.test, Test::Unreadable))
+    }
+
     /// Whether it is sure to match whatever `other` does.
     pub fn includes(&self, other: &Self) -> bool {
         other.0.iter().all(|term| self.covers(term))

@@ -75,6 +75,10 @@ fn where_a_pattern_cannot_be_read_only_the_content_shows_that_a_mirror_is_allowe
     let (drafts, notes) = convert(&["shop", "kube-x", "kube-y"], &objects);
     assert_eq!(drafts, ["db to shop"]);
     assert!(notes.contains("cannot say \"^(?!kube).*\""), "{notes}");
+
+    let (files, mut notes) =
+        (Inventory { is_live: false, ..Inventory::example(&["shop"], &objects[..1]) }, Notes::default());
+    assert!(super::drafts(&files, &mut notes).is_empty() && notes.errors[0].contains("the files have none"));
 }
 
 #[test]
