@@ -7,9 +7,7 @@ use std::{
 
 use anyhow::{Error, Result, bail, ensure};
 use k8s_openapi::{api::core::v1 as core, apimachinery::pkg::apis::meta::v1::ObjectMeta};
-use podshare_api::{
-    Content, Digest, FleetShare, Kind, Namespace, Object, ObjectRef, Share, ShareSpec, StringMap, names,
-};
+use podshare_api::{Content, Digest, FleetShare, Kind, Namespace, Object, ObjectRef, Share, ShareSpec, names};
 use serde_json::{Value, json};
 
 use crate::{
@@ -34,8 +32,6 @@ pub struct Manifests {
     /// Shares by name, and then FleetShares.
     pub shares: Vec<Written<Tracked>>,
     pub namespaces: Vec<Namespace>,
-    /// Their labels as they were written, by namespace.
-    pub labels: BTreeMap<String, StringMap>,
     /// Secrets and ConfigMaps, as the API server would store them.
     pub objects: BTreeMap<ObjectRef, Object>,
     /// Each Pod, and the Pod that each workload would make.
@@ -98,7 +94,6 @@ impl Manifests {
             Role::FleetShare => self.shares.push(admitted(document, &schemas[1])?),
             Role::Namespace => {
                 let labels = metadata(&document)?.labels.unwrap_or_default();
-                self.labels.insert(name.clone(), labels.clone());
                 self.namespaces
                     .push(Namespace { labels: model::namespace(&name, labels).labels, ..document.decode()? });
             }

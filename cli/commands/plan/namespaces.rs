@@ -20,7 +20,7 @@ impl Planner {
             let live: Value = self.cluster.client.get(&address).await?.unwrap_or_default();
             let mut labels = Option::<StringMap>::deserialize(&live["metadata"]["labels"])?.unwrap_or_default();
             labels.retain(|key, _| is_set_by(&BY_HAND, &live, ["metadata", "labels", key]));
-            labels.extend(self.manifests.labels[name].clone());
+            labels.extend(written.labels.iter().map(|(key, value)| (key.into(), value.into())));
             let after = Namespace { labels: model::namespace(name, labels).labels, ..written.clone() };
             let before = self.world.namespaces.insert(name.into(), after.clone());
             if before.as_ref().is_none_or(|before| before.labels != after.labels) {

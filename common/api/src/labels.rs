@@ -13,10 +13,15 @@ pub struct Labels(Box<str>);
 const END: char = '\0';
 
 impl Labels {
+    /// Each key with its value.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
+        let mut parts = self.0.split(END);
+        std::iter::from_fn(move || parts.next().zip(parts.next()))
+    }
+
     /// The value of one label.
     pub fn get(&self, key: &str) -> Option<&str> {
-        let mut parts = self.0.split(END);
-        std::iter::from_fn(|| parts.next().zip(parts.next())).find_map(|(found, value)| (found == key).then_some(value))
+        self.iter().find_map(|(found, value)| (found == key).then_some(value))
     }
 }
 
