@@ -18,6 +18,10 @@ pub type Sizes = BTreeMap<String, usize>;
 
 /// Counts the targets of each wave.
 pub async fn sizes(cluster: &Cluster, install: &Install, tracked: &Tracked) -> Result<Sizes> {
+    // Such a rollout has no rows, so the list of every namespace would be for nothing.
+    if tracked.spec.policy().waves.is_empty() {
+        return Ok(Sizes::new());
+    }
     let targets: Option<Vec<Labels>> = match tracked.spec.fleet() {
         Some(spec) => permitted(fleet::registered(cluster, install).await)?.map(|members| {
             members.into_iter().map(|member| member.labels).filter(|labels| spec.selects(labels)).collect()

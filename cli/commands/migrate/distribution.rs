@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::{
     Notes,
-    handover::{Draft, about, exclude},
+    handover::{Draft, about},
     inventory::{Distribution, Inventory},
 };
 use crate::{
@@ -108,7 +108,7 @@ fn draft(
         skipped.extend(conflicts(object).filter(|it| !holders.contains(*it)));
         warnings.extend(about(&skipped, "excluded, since its status reports another object of that name there"));
     }
-    exclude(&mut spec.targets, system.into_iter().chain(skipped).map(String::from));
+    spec.targets.excluded_namespaces.extend(system.into_iter().chain(skipped).map(String::from));
 
     for field in ["finalizers", "ownerReferences"] {
         if !items_at(&object["spec"]["resource"]["metadata"], &format!("/{field}")).is_empty() {

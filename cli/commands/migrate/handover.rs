@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Result, bail, ensure};
-use podshare_api::{Content, Digest, Object, ObjectRef, OnConflict, Share, ShareSpec, Targets, names};
+use podshare_api::{Content, Digest, Object, ObjectRef, OnConflict, Share, ShareSpec, names};
 use serde_json::{Value, json};
 
 use super::{Notes, distribution, inventory::Inventory};
@@ -41,11 +41,6 @@ pub fn manifests(drafts: Vec<Draft>, inventory: &Inventory, notes: &mut Notes) -
         notes.warnings.extend(warnings.iter().map(|warning| format!("{origin}: {warning}")));
     }
     manifests
-}
-
-/// Adds names to `excludedNamespaces`.
-pub fn exclude(targets: &mut Targets, names: impl IntoIterator<Item = String>) {
-    targets.excluded_namespaces = targets.excluded_namespaces.iter().cloned().chain(names).collect();
 }
 
 impl Draft {
@@ -128,7 +123,7 @@ impl Draft {
         let others = self.namesakes(inventory).map(|(at, _)| &at.namespace).filter(|it| !self.holders.contains(*it));
         let spared: Vec<_> =
             others.filter(|it| inventory.selects(&self.spec.targets, it) != Some(false)).cloned().collect();
-        exclude(&mut self.spec.targets, spared.clone());
+        self.spec.targets.excluded_namespaces.extend(spared.clone());
         about(&spared, &format!("excluded, since the {} there is not one of these copies", self.spec.copy_name()))
     }
 
@@ -187,7 +182,7 @@ pub fn about<T: std::fmt::Display>(namespaces: impl IntoIterator<Item = T>, what
 
 #[cfg(test)]
 mod tests {
-    use podshare_api::Kind;
+    use podshare_api::{Kind, Targets};
 
     use super::*;
 

@@ -59,6 +59,14 @@ impl FromIterator<String> for NamespaceList {
     }
 }
 
+impl Extend<String> for NamespaceList {
+    fn extend<I: IntoIterator<Item = String>>(&mut self, names: I) {
+        let Self { names, patterns } = names.into_iter().collect();
+        self.names.extend(names);
+        self.patterns.extend(patterns);
+    }
+}
+
 impl From<WireList> for NamespaceList {
     fn from(wire: WireList) -> Self {
         wire.list.into_iter().map(|entry| entry.name).collect()
@@ -96,8 +104,7 @@ impl Targets {
 
     /// These, less the namespaces that `other` excludes.
     pub fn without_excluded(mut self, other: &Self) -> Self {
-        self.excluded_namespaces =
-            self.excluded_namespaces.iter().chain(other.excluded_namespaces.iter()).cloned().collect();
+        self.excluded_namespaces.extend(other.excluded_namespaces.iter().cloned());
         self
     }
 

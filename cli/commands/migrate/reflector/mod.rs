@@ -102,7 +102,7 @@ impl<'a> Source<'a> {
                 groups.entry((&at.name, Content::stored(at.kind, mirror).secret_type)).or_default();
             let is_covered = self.inventory.selects(targets, &at.namespace).unwrap_or(is_on(mirror, IS_AUTOMATIC));
             if !is_covered && !self.inventory.namespaces.get(&at.namespace).is_some_and(|it| it.terminating) {
-                include(targets, [at.namespace.clone()]);
+                targets.included_namespaces.extend([at.namespace.clone()]);
             }
             holders.insert(at.namespace.clone());
         }
@@ -153,7 +153,7 @@ impl<'a> Source<'a> {
         warnings.push(format!(
             "a Share cannot say {unequal}, so it lists the namespaces reached that way today ({listed}) and misses later ones"
         ));
-        include(&mut targets, today);
+        targets.included_namespaces.extend(today);
         Ok(targets)
     }
 
@@ -169,10 +169,6 @@ impl<'a> Source<'a> {
             !entries.is_empty() && mirror.is_some_and(|it| Content::stored(self.at.kind, it).entries == *entries);
         Candidate { name, labels: self.inventory.namespaces.get(name).map(|it| &it.labels), is_served }
     }
-}
-
-fn include(targets: &mut Targets, names: impl IntoIterator<Item = String>) {
-    targets.included_namespaces = targets.included_namespaces.iter().cloned().chain(names).collect();
 }
 
 fn left_alone(mirrors: &[Placed], why: &str) -> Option<String> {
